@@ -1,0 +1,28 @@
+//! The one seam between a debugger and a program: [`Backend`] and the plain data that crosses it.
+//!
+//! A backend is a live process on this machine, a gdb-remote stub, or a dump. It knows threads,
+//! registers, memory and traps, and nothing about symbols. The engine and `scry-server` both drive it.
+
+mod address;
+mod backend;
+mod error;
+mod event;
+mod ids;
+mod launch;
+mod registers;
+mod signal;
+
+pub use address::{FileAddress, LoadAddress};
+pub use backend::{
+    Access, Backend, BreakpointKind, Capabilities, MemoryRegion, Motion, Permissions, Resume, StopFilter,
+    SyscallFilter, ThreadAction, Watchpoint,
+};
+pub use error::{Error, Result};
+pub use event::{Event, ExitStatus, Stop, StopReason};
+pub use ids::{Pid, ThreadId};
+pub use launch::{LaunchConfig, Redirect};
+pub use registers::{
+    Arch, ByteOrder, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo, RegisterRole,
+    TargetDescription,
+};
+pub use signal::Signal;
