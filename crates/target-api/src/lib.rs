@@ -11,6 +11,7 @@ mod ids;
 mod launch;
 mod registers;
 mod signal;
+pub mod x86_64;
 
 pub use address::{FileAddress, LoadAddress};
 pub use backend::{
