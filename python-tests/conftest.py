@@ -1,0 +1,54 @@
+"""Fixtures shared by all the tests."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, SCRY, Batch, Repl, Word, compile_program, require
+
+
+def pytest_sessionstart() -> None:
+    if not SCRY.exists():
+        raise pytest.UsageError(f"{SCRY} does not exist: run `cargo build`, or set SCRY")
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
+    """Compiles a source of programs/, once for each set of flags. Tests must not change the result."""
+
+    @functools.cache
+    def compiled(source: Word, *flags: Word, compiler: str | None = None) -> Path:
+        output = tmp_path_factory.mktemp("build") / Path(source).stem
+        compile_program(PROGRAMS / source, output, flags, compiler)
+        return output
+
+    return compiled
+
+
+@pytest.fixture
+def scry(tmp_path: Path) -> Batch:
+    """Scry in batch mode, in the test's own directory."""
+    return Batch(tmp_path)
+
+
+@pytest.fixture
+def gdb(tmp_path: Path) -> Batch:
+    """GDB in batch mode, for comparison."""
+    return Batch(tmp_path, require("gdb"))
+
+
+@pytest.fixture
+def repl(tmp_path: Path) -> Iterator[Callable[..., Repl]]:
+    """Starts Scry on a terminal with the given arguments, and waits for its first prompt."""
+    started: list[Repl] = []
+
+    def start(*words: Word, env: Mapping[str, str] | None = None) -> Repl:
+        started.append(Repl(tmp_path, ["-q", *words], env))
+        started[-1].prompt()
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()
