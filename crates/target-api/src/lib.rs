@@ -11,6 +11,7 @@ mod ids;
 mod launch;
 mod registers;
 mod signal;
+mod views;
 pub mod x86_64;
 
 pub use address::{FileAddress, LoadAddress};
@@ -27,3 +28,4 @@ pub use registers::{
     TargetDescription,
 };
 pub use signal::Signal;
+pub use views::{RegisterShape, RegisterView};
