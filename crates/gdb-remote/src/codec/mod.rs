@@ -1,0 +1,22 @@
+//! The protocol's syntax, free of I/O and shared by client and server.
+//!
+//! Escapes and run-length encoding end at [`Decoder`] and [`encode_packet`]. Everywhere else a payload
+//! is plain bytes.
+
+mod fields;
+mod file;
+mod frame;
+mod resume;
+mod signal;
+mod stop;
+mod thread;
+
+pub use fields::{Fields, Malformed, key_values, parse_decimal, parse_hex, parse_hex_bytes, parse_hex_path};
+pub use file::{FileErrno, FileReply, FileStat, OpenFlags};
+pub use frame::{
+    Damage, Decoder, Frame, INTERRUPT, MAX_PAYLOAD, Role, encode_notification, encode_packet, fitting_prefix,
+};
+pub use resume::{ResumeAction, ResumeKind};
+pub use signal::SignalNumbering;
+pub use stop::{StopCause, StopReply, ThreadStop};
+pub use thread::{Selector, ThreadSpec};

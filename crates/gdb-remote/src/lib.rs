@@ -1,0 +1,10 @@
+//! The gdb-remote protocol, in GDB's dialect and in LLDB's.
+//!
+//! [`codec`] turns bytes into packets and packets into data, and does no I/O. A [`link::Link`] carries
+//! bytes, and a [`Connection`] joins the two for either end.
+
+pub mod codec;
+mod connection;
+pub mod link;
+
+pub use connection::{Connection, Incoming, PacketLog};

@@ -1,0 +1,4 @@
+//! The protocol, from its bytes up.
+
+mod codec;
+mod connection;
