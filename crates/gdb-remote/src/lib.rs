@@ -5,6 +5,8 @@
 
 pub mod codec;
 mod connection;
+mod host_io;
 pub mod link;
 
 pub use connection::{Connection, Incoming, PacketLog};
+pub use host_io::HostIo;

@@ -2,3 +2,4 @@
 
 mod codec;
 mod connection;
+mod host_io;
