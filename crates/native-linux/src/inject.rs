@@ -1,0 +1,150 @@
+//! Maps and unmaps memory in a process, by borrowing one of its threads for a system call.
+
+use std::io;
+
+use scry_target_api::{Error, LoadAddress, Permissions, Pid, Result, Signal};
+
+use crate::arch::{DebugRegisters, SYSCALL};
+use crate::ptrace::{self, Restart, Tid};
+use crate::thread::{Place, Thread};
+use crate::waiter::{Status, Waiter};
+use crate::{NativeLinux, os_error, procfs};
+
+/// How much of each executable mapping is searched for a system call instruction.
+const SEARCH_LIMIT: u64 = 4 << 20;
+
+impl NativeLinux {
+    pub(crate) fn map_memory(
+        &mut self,
+        pid: Pid,
+        size: u64,
+        permissions: Permissions,
+    ) -> Result<LoadAddress> {
+        let Permissions { read, write, execute } = permissions;
+        let protection = [(read, libc::PROT_READ), (write, libc::PROT_WRITE), (execute, libc::PROT_EXEC)]
+            .iter()
+            .fold(0, |bits, &(wanted, bit)| if wanted { bits | bit } else { bits });
+        let arguments =
+            [0, size, protection as u64, (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS) as u64, u64::MAX, 0];
+        let mapped = self.inject(pid, libc::SYS_mmap as u32, &arguments);
+        let address =
+            LoadAddress(mapped.map_err(os_error(format!("Cannot map {size} bytes in process {pid}")))?);
+        self.process(pid)?.allocations.insert(address, size);
+        Ok(address)
+    }
+
+    pub(crate) fn unmap_memory(&mut self, pid: Pid, address: LoadAddress) -> Result<()> {
+        let size = self.process(pid)?.allocations.remove(&address);
+        let size = size.ok_or_else(|| Error::Other(format!("No memory was allocated at {address}.")))?;
+        let unmapped = self.inject(pid, libc::SYS_munmap as u32, &[address.0, size]);
+        unmapped.map(drop).map_err(os_error(format!("Cannot unmap {address} in process {pid}")))
+    }
+
+    fn inject(&mut self, pid: Pid, number: u32, arguments: &[u64]) -> io::Result<u64> {
+        let usable = |tid: &Tid| !self.running.contains(tid) && self.threads[tid].vfork.is_none();
+        let mid_call = |tid: &Tid| matches!(self.threads[tid].place, Place::SyscallEntry | Place::InSyscall);
+        let unusable = || io::Error::other("none of its threads is stopped outside vfork");
+        let tid = self.tids(pid).into_iter().filter(usable).min_by_key(mid_call).ok_or_else(unusable)?;
+        let instruction = self.find_syscall_instruction(pid, tid)?;
+        let thread = self.threads.get_mut(&tid).ok_or_else(unusable)?;
+        let mut loan = Loan { thread, waiter: &mut self.waiter, postponed_stop: false, fate: None };
+        let result = loan.call(instruction, number, arguments);
+        if let Some(status) = loan.fate {
+            self.running.insert(tid);
+            self.handle(tid, status);
+        }
+        match result? {
+            error @ -4095..0 => Err(io::Error::from_raw_os_error(-error as i32)),
+            value => Ok(value as u64),
+        }
+    }
+
+    /// Using the program's own bytes leaves its code alone, which other threads may be running.
+    fn find_syscall_instruction(&self, pid: Pid, tid: Tid) -> io::Result<LoadAddress> {
+        let memory = self.processes[&pid].memory.borrow();
+        // The vDSO and the loader come last, and both have one.
+        let mut regions = procfs::memory_regions(tid)?.into_iter().rev().filter(|it| it.permissions.execute);
+        let found = regions.find_map(|region| {
+            let mut code = vec![0; (region.range.end - region.range.start).min(SEARCH_LIMIT) as usize];
+            let count = memory.read_raw(region.range.start, &mut code);
+            let offset = code[..count].windows(SYSCALL.len()).position(|bytes| bytes == SYSCALL)?;
+            Some(region.range.start + offset as u64)
+        });
+        found.ok_or_else(|| io::Error::other("it has no system call instruction"))
+    }
+}
+
+/// A stopped thread that runs for us, and is then put back as it was.
+struct Loan<'a> {
+    thread: &'a mut Thread,
+    waiter: &'a mut Waiter,
+    /// A `SIGSTOP`, which cannot be blocked, arrived meanwhile.
+    postponed_stop: bool,
+    /// The status that showed the thread to be dying.
+    fate: Option<Status>,
+}
+
+impl Loan<'_> {
+    fn call(&mut self, instruction: LoadAddress, number: u32, arguments: &[u64]) -> io::Result<i64> {
+        let (tid, place) = (self.thread.tid(), self.thread.place);
+        if place == Place::InSyscall {
+            self.leave_syscall()?;
+        }
+        let saved = self.thread.registers.save()?;
+        let info = ptrace::signal_info(tid)?;
+        self.thread.debug_registers.install(tid, &DebugRegisters::default())?;
+        self.thread.hold_signals()?;
+        if place == Place::SyscallEntry {
+            self.thread.registers.cancel_syscall()?;
+            self.leave_syscall()?;
+        }
+
+        self.thread.registers.prepare_syscall(instruction, number, arguments)?;
+        let signal = self.run(Restart::Step, |status| matches!(status, Status::Signal(_)))?;
+        let result = self.thread.registers.syscall_result()?;
+        self.thread.place = Place::Signal;
+        ptrace::set_signal_info(tid, info)?;
+        self.thread.registers.restore(&saved)?;
+
+        if place == Place::SyscallEntry {
+            self.reenter_syscall()?;
+        }
+        self.thread.release_signals()?;
+        if self.postponed_stop {
+            ptrace::signal_thread(self.thread.id.pid.0 as Tid, tid, Some(Signal::SIGSTOP))?;
+        }
+        match signal {
+            Status::Signal(Signal::SIGTRAP) => Ok(result),
+            _ => Err(io::Error::other("its seccomp filter forbids the system call")),
+        }
+    }
+
+    fn leave_syscall(&mut self) -> io::Result<()> {
+        ptrace::interrupt(self.thread.tid())?;
+        self.run(Restart::Continue, |status| matches!(status, Status::Paused(_))).map(drop)
+    }
+
+    fn reenter_syscall(&mut self) -> io::Result<()> {
+        let registers = &mut self.thread.registers;
+        let (instruction, number) = (registers.pc()? - SYSCALL.len() as u64, registers.syscall_number()?);
+        registers.prepare_syscall(instruction, number.unwrap_or(u32::MAX), &[])?;
+        self.thread.place = Place::SyscallEntry;
+        self.run(Restart::ToSyscall, |status| status == Status::Syscall).map(drop)
+    }
+
+    /// Restarts the thread until it stops in the way that is `expected`.
+    fn run(&mut self, how: Restart, expected: fn(Status) -> bool) -> io::Result<Status> {
+        loop {
+            self.thread.restart(how, None)?;
+            match self.waiter.expect(self.thread.tid()) {
+                Some(Status::Signal(Signal::SIGSTOP)) => self.postponed_stop = true,
+                Some(status) if expected(status) => return Ok(status),
+                Some(Status::Paused(_)) => {}
+                fate => {
+                    self.fate = fate;
+                    return Err(io::Error::from_raw_os_error(libc::ESRCH));
+                }
+            }
+        }
+    }
+}
