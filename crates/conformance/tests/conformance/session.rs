@@ -1,0 +1,194 @@
+//! A backend with the subject program in it, and shorthand for driving it.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use scry_target_api::{
+    Backend, BreakpointKind, Event, ExitStatus, LaunchConfig, LoadAddress, Motion, Pid, RegisterId, Resume,
+    Signal, Stop, StopFilter, StopReason, ThreadAction, ThreadId,
+};
+
+/// Opens a fresh backend of the kind under test.
+pub(crate) type Open = fn() -> Box<dyn Backend>;
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) fn scratch(name: &str) -> PathBuf {
+    static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("conformance");
+        std::fs::create_dir_all(&directory).unwrap();
+        directory
+    });
+    DIRECTORY.join(name)
+}
+
+pub(crate) static SUBJECT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/subject.c");
+    let program = scratch("subject");
+    let built = Command::new("cc").args(["-no-pie", "-pthread", "-o"]).args([&program, &source]).status();
+    assert!(built.expect("the suite needs a C compiler").success());
+    program
+});
+
+pub(crate) fn symbol(name: &str) -> LoadAddress {
+    static SYMBOLS: LazyLock<HashMap<String, u64>> = LazyLock::new(|| {
+        let listing = Command::new("nm").arg("--defined-only").arg(&*SUBJECT).output().unwrap().stdout;
+        let entry = |line: &str| (line[19..].to_owned(), u64::from_str_radix(&line[..16], 16).unwrap());
+        String::from_utf8(listing).unwrap().lines().map(entry).collect()
+    });
+    LoadAddress(SYMBOLS[name])
+}
+
+pub(crate) fn config(scenario: &str) -> LaunchConfig {
+    LaunchConfig { program: SUBJECT.clone(), arguments: vec![scenario.into()], ..LaunchConfig::default() }
+}
+
+/// Starts the subject outside any debugger, and waits until it says that it is ready.
+pub(crate) fn spawn(scenario: &str) -> Child {
+    let mut child = Command::new(&*SUBJECT).arg(scenario).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    child
+}
+
+pub(crate) fn send(pid: Pid, signal: Signal) {
+    // SAFETY: `kill` takes no pointer.
+    assert_eq!(unsafe { libc::kill(pid.0 as i32, signal.0.into()) }, 0);
+}
+
+pub(crate) struct Session {
+    pub(crate) backend: Box<dyn Backend>,
+    pub(crate) main: ThreadId,
+    pub(crate) pid: Pid,
+}
+
+impl Session {
+    pub(crate) fn launch(open: Open, scenario: &str) -> Session {
+        Session::launch_with(open, &config(scenario))
+    }
+
+    pub(crate) fn launch_with(open: Open, config: &LaunchConfig) -> Session {
+        let mut backend = open();
+        let main = backend.launch(config).unwrap();
+        Session { backend, main, pid: main.pid }
+    }
+
+    /// Launches, and runs until some thread reaches `name`, where no breakpoint is left.
+    pub(crate) fn at(open: Open, scenario: &str, name: &str) -> Session {
+        let mut session = Session::launch(open, scenario);
+        session.run_to(name);
+        session
+    }
+
+    pub(crate) fn attach(open: Open, child: &Child) -> Session {
+        let mut backend = open();
+        let main = backend.attach(Pid(child.id())).unwrap();
+        Session { backend, main, pid: main.pid }
+    }
+
+    pub(crate) fn insert(&mut self, name: &str) {
+        self.backend.insert_breakpoint(self.pid, symbol(name), BreakpointKind::Software).unwrap();
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.backend.remove_breakpoint(self.pid, symbol(name), BreakpointKind::Software).unwrap();
+    }
+
+    pub(crate) fn run_to(&mut self, name: &str) -> ThreadId {
+        self.insert(name);
+        let stop = self.run();
+        assert_eq!((stop.reason, self.pc(stop.thread)), (StopReason::Breakpoint, symbol(name)));
+        self.remove(name);
+        stop.thread
+    }
+
+    pub(crate) fn pass(&mut self, signal: Signal) {
+        self.backend
+            .set_stop_filter(&StopFilter { pass_signals: vec![signal], ..StopFilter::default() })
+            .unwrap();
+    }
+
+    pub(crate) fn resume_all(&mut self) {
+        self.backend.resume(&Resume { actions: Vec::new(), others: vec![self.pid] }).unwrap();
+    }
+
+    pub(crate) fn resume_one(&mut self, thread: ThreadId, motion: Motion, signal: Option<Signal>) {
+        let actions = vec![ThreadAction { thread, motion, signal }];
+        self.backend.resume(&Resume { actions, others: Vec::new() }).unwrap();
+    }
+
+    /// The next batch that has more than news of threads and output, without those.
+    pub(crate) fn events(&mut self) -> Vec<Event> {
+        loop {
+            let mut events = self.backend.wait(None, Some(PATIENCE)).unwrap();
+            assert!(!events.is_empty(), "nothing happened");
+            events.retain(|event| {
+                !matches!(event, Event::ThreadCreated(_) | Event::ThreadExited(_) | Event::Output(_))
+            });
+            if !events.is_empty() {
+                return events;
+            }
+        }
+    }
+
+    pub(crate) fn stop(&mut self) -> Stop {
+        match self.events()[..] {
+            [Event::Stopped(stop)] => stop,
+            ref other => panic!("expected one stop, got {other:?}"),
+        }
+    }
+
+    pub(crate) fn run(&mut self) -> Stop {
+        self.resume_all();
+        self.stop()
+    }
+
+    pub(crate) fn step(&mut self, thread: ThreadId, motion: Motion) -> StopReason {
+        self.resume_one(thread, motion, None);
+        let stop = self.stop();
+        assert_eq!(stop.thread, thread);
+        stop.reason
+    }
+
+    pub(crate) fn expect_exit(&mut self, code: i32) {
+        assert_eq!(self.events(), [Event::Exited(self.pid, ExitStatus::Code(code))]);
+    }
+
+    pub(crate) fn finish(&mut self, code: i32) {
+        self.resume_all();
+        self.expect_exit(code);
+    }
+
+    pub(crate) fn register(&mut self, name: &str) -> RegisterId {
+        self.backend.description(self.pid).unwrap().by_name(name).unwrap()
+    }
+
+    pub(crate) fn read(&mut self, thread: ThreadId, name: &str) -> u128 {
+        let register = self.register(name);
+        let bytes = self.backend.read_register(thread, register).unwrap().unwrap();
+        self.backend.description(self.pid).unwrap().byte_order.decode(&bytes)
+    }
+
+    pub(crate) fn write(&mut self, thread: ThreadId, name: &str, value: u128) {
+        let (register, machine) = (self.register(name), self.backend.description(self.pid).unwrap());
+        let bytes = machine.byte_order.encode(value, machine.registers[register.0].size);
+        self.backend.write_register(thread, register, &bytes).unwrap();
+    }
+
+    pub(crate) fn pc(&mut self, thread: ThreadId) -> LoadAddress {
+        LoadAddress(self.read(thread, "rip") as u64)
+    }
+
+    pub(crate) fn memory(&mut self, address: LoadAddress, length: usize) -> Vec<u8> {
+        self.backend.read_memory_batch(self.pid, &[(address, length)]).unwrap().remove(0)
+    }
+
+    /// Ends the subject's loops.
+    pub(crate) fn release(&mut self) {
+        self.backend.write_memory(self.pid, symbol("released"), &[1]).unwrap();
+    }
+}

@@ -1,0 +1,68 @@
+//! Registers and memory.
+
+use scry_target_api::{LoadAddress, Permissions};
+
+use crate::session::{Open, Session, symbol};
+
+pub(crate) fn floating_point_registers_are_read_and_written(open: Open) {
+    let mut session = Session::at(open, "floats", "floats_loaded");
+    let main = session.main;
+    assert_eq!(session.read(main, "st0"), 0x3fff_8000_0000_0000_0000);
+    assert_eq!(session.read(main, "ftag"), 0x3fff);
+    assert_eq!(session.read(main, "xmm0"), 0x1234);
+    session.write(main, "xmm0", 2.5f64.to_bits().into());
+    session.finish(1);
+}
+
+pub(crate) fn saved_registers_come_back(open: Open) {
+    let mut session = Session::at(open, "plain", "marker");
+    let (main, machine) = (session.main, session.backend.description(session.pid).unwrap());
+    let names =
+        ["rip", "rsp", "r12", "xmm9", "ymm3h"].into_iter().filter(|name| machine.by_name(name).is_some());
+    let before: Vec<_> = names.map(|name| (name, session.read(main, name))).collect();
+    let saved = session.backend.save_registers(main).unwrap();
+    for (name, _) in &before {
+        session.write(main, name, 0x5555);
+        assert_eq!(session.read(main, name), 0x5555);
+    }
+    session.backend.restore_registers(main, &saved).unwrap();
+    for (name, value) in before {
+        assert_eq!(session.read(main, name), value);
+    }
+    session.finish(3);
+}
+
+pub(crate) fn a_read_stops_where_memory_ends(open: Open) {
+    let mut session = Session::at(open, "plain", "marker");
+    let regions = session.backend.memory_regions(session.pid).unwrap();
+    let stack = regions.iter().find(|region| region.name == Some("[stack]".into())).unwrap();
+    assert_eq!(session.memory(stack.range.end - 5, 64).len(), 5);
+    assert_eq!(session.memory(LoadAddress(0), 8), []);
+    assert_eq!(session.memory(LoadAddress(u64::MAX - 3), 8), []);
+    assert!(session.backend.write_memory(session.pid, LoadAddress(0), &[1]).is_err());
+    let every_byte: Vec<u8> = (0..=255).collect();
+    session.backend.write_memory(session.pid, stack.range.start, &every_byte).unwrap();
+    assert_eq!(session.memory(stack.range.start, 256), every_byte);
+}
+
+pub(crate) fn memory_is_allocated_and_freed(open: Open) {
+    let mut session = Session::at(open, "plain", "marker");
+    let permissions = Permissions { read: true, write: false, execute: true };
+    let address = session.backend.allocate_memory(session.pid, 5000, permissions).unwrap();
+    let regions = session.backend.memory_regions(session.pid).unwrap();
+    assert_eq!(
+        regions.iter().find(|region| region.range.contains(&(address + 4999))).unwrap().permissions,
+        permissions
+    );
+    session.backend.free_memory(session.pid, address).unwrap();
+    assert_eq!(session.memory(address, 1), []);
+    session.backend.allocate_memory(session.pid, 1 << 60, permissions).unwrap_err();
+    assert_eq!(session.pc(session.main), symbol("marker"));
+    session.finish(3);
+}
+
+pub(crate) fn the_auxiliary_vector_names_the_entry_point(open: Open) {
+    let mut session = Session::launch(open, "plain");
+    let entry = [libc::AT_ENTRY, symbol("_start").0].map(u64::to_ne_bytes).concat();
+    assert!(session.backend.auxiliary_vector(session.pid).unwrap().chunks(16).any(|pair| pair == entry));
+}
