@@ -61,7 +61,7 @@ impl HostIo {
             }
             b"MD5" => {
                 let digest = self.path(&mut fields).and_then(|path| md5_of(&path));
-                return Some(digest.map_or("F,x".into(), |digest| format!("F,{digest:x}").into()));
+                return Some(digest.map_or("F,x".into(), |digest| md5_reply(digest).into()));
             }
             _ => return None,
         };
@@ -152,11 +152,17 @@ fn status(metadata: Metadata) -> FileReply {
     FileReply::Data(stat.encode())
 }
 
-fn md5_of(path: &Path) -> io::Result<md5::Digest> {
+pub(crate) fn md5_of(path: &Path) -> io::Result<md5::Digest> {
     let file = File::open(path)?;
     // A device such as /dev/zero has no length, and no end either.
     let length = file.metadata()?.len();
     let mut context = md5::Context::new();
     io::copy(&mut file.take(length), &mut context)?;
     Ok(context.finalize())
+}
+
+/// LLDB takes the digest for two little-endian numbers.
+fn md5_reply(digest: md5::Digest) -> String {
+    let number = u128::from_le_bytes(digest.0);
+    format!("F,{:016x}{:016x}", number as u64, number >> 64)
 }

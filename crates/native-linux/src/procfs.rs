@@ -3,12 +3,10 @@
 //! A thread's id names a directory there too. Callers pass a living thread's, because most of a
 //! leader's files are empty once it has exited.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use scry_target_api::{LoadAddress, MemoryRegion, Permissions};
+use scry_target_api::MemoryRegion;
 
 use crate::ptrace::Tid;
 
@@ -59,36 +57,8 @@ impl TaskStatus {
 }
 
 pub(crate) fn memory_regions(tid: Tid) -> io::Result<Vec<MemoryRegion>> {
-    Ok(fs::read(path(tid, "maps"))?.split(|&byte| byte == b'\n').filter_map(parse_region).collect())
-}
-
-fn parse_region(line: &[u8]) -> Option<MemoryRegion> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut text = || str::from_utf8(fields.next()?).ok();
-    let hex = |digits| u64::from_str_radix(digits, 16).ok();
-    let ((start, end), modes, offset) = (text()?.split_once('-')?, text()?, text()?);
-    let name = fields.nth(2).map(<[u8]>::trim_ascii_start).filter(|name| !name.is_empty());
-    Some(MemoryRegion {
-        range: LoadAddress(hex(start)?)..LoadAddress(hex(end)?),
-        permissions: Permissions {
-            read: modes.contains('r'),
-            write: modes.contains('w'),
-            execute: modes.contains('x'),
-        },
-        name: name.map(|name| OsStr::from_bytes(name).into()),
-        file_offset: hex(offset)?,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_mapped_file_keeps_the_spaces_in_its_name() {
-        let region = parse_region("1000-3000 r-xp 00002000 fe:00 77      /a b/é.so".as_bytes()).unwrap();
-        assert_eq!(region.name, Some("/a b/é.so".into()));
-        assert_eq!((region.range.end, region.file_offset), (LoadAddress(0x3000), 0x2000));
-        assert_eq!(parse_region(b"1000-3000 rw-p 00000000 00:00 0 ").unwrap().name, None);
-    }
+    Ok(fs::read(path(tid, "maps"))?
+        .split(|&byte| byte == b'\n')
+        .filter_map(MemoryRegion::from_maps_line)
+        .collect())
 }

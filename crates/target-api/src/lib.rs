@@ -9,6 +9,7 @@ mod error;
 mod event;
 mod ids;
 mod launch;
+mod maps;
 mod registers;
 mod signal;
 mod views;

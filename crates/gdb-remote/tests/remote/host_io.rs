@@ -26,7 +26,7 @@ fn a_file_is_written_read_linked_and_removed() {
     assert_eq!(ask(host, &format!("open:{file},a01,180")), "F-1,11");
     assert_eq!(ask(host, &format!("size:{file}")), "F3");
     assert_eq!(ask(host, &format!("mode:{file}")), "F180");
-    assert_eq!(ask(host, &format!("MD5:{file}")), format!("F,{:x}", md5::compute("a,c")));
+    assert_eq!(ask(host, &format!("MD5:{file}")), "F,b05df26f1a074ff27aa106be4c48dac9");
     assert_eq!(ask(host, &format!("symlink:78,{link}")), "F0");
     assert_eq!(ask(host, &format!("readlink:{link}")), "F1;x");
     assert_eq!(ask(host, &format!("unlink:{file}")), "F0");

@@ -83,10 +83,7 @@ fn parse_smaps(smaps: &str) -> HashMap<LoadAddress, Mapping> {
             "VmFlags:" => {
                 mappings.entry(start).or_default().excluded = words.any(|it| it == "dd" || it == "io")
             }
-            range => {
-                let address = range.split_once('-').and_then(|(low, _)| u64::from_str_radix(low, 16).ok());
-                start = address.map_or(start, LoadAddress);
-            }
+            _ => start = MemoryRegion::from_maps_line(line.as_bytes()).map_or(start, |it| it.range.start),
         }
     }
     mappings

@@ -1,0 +1,40 @@
+//! The build id that tells one ELF file from another.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{Endianness, FileKind};
+
+/// Linkers put the note in a file's first page, so that core files have it.
+pub(crate) const START_SIZE: u64 = 4096;
+
+/// The build id in the first bytes of a file.
+pub(crate) fn find(start: &[u8]) -> Option<Vec<u8>> {
+    match FileKind::parse(start).ok()? {
+        FileKind::Elf32 => find_note::<FileHeader32<Endianness>>(start),
+        FileKind::Elf64 => find_note::<FileHeader64<Endianness>>(start),
+        _ => None,
+    }
+}
+
+/// The build id of a file of this machine.
+pub(crate) fn of_file(path: &Path) -> Option<Vec<u8>> {
+    // Opening a pipe or a device could block, or act.
+    path.metadata().ok().filter(|metadata| metadata.is_file())?;
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(START_SIZE).read_to_end(&mut start).ok()?;
+    find(&start)
+}
+
+fn find_note<Header: FileHeader<Endian = Endianness>>(start: &[u8]) -> Option<Vec<u8>> {
+    let header = Header::parse(start).ok()?;
+    let endian = header.endian().ok()?;
+    let segments = header.program_headers(endian, start).ok()?.iter();
+    let mut notes = segments.filter_map(|segment| segment.notes(endian, start).ok()?).flatten().flatten();
+    let note =
+        notes.find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID)?;
+    Some(note.desc().to_vec()).filter(|id| !id.is_empty())
+}

@@ -1,0 +1,169 @@
+//! The seam's methods, each handed to the module that knows its packets.
+
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use scry_target_api::{
+    Backend, BreakpointKind, Capabilities, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
+    Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter, SyscallFilter, TargetDescription,
+    ThreadId, Watchpoint,
+};
+
+use super::Client;
+use super::objects::SIGNAL_INFO;
+
+impl Backend for Client {
+    fn capabilities(&self) -> Capabilities {
+        let non_stop = self.offers_non_stop();
+        Capabilities { live: true, launch: self.extended, native: false, thread_events: false, non_stop }
+    }
+
+    fn initial_stop(&mut self) -> Result<Option<Stop>> {
+        Ok(self.initial_stop)
+    }
+
+    fn launch(&mut self, config: &LaunchConfig) -> Result<ThreadId> {
+        self.launch_program(config)
+    }
+
+    fn attach(&mut self, pid: Pid) -> Result<ThreadId> {
+        self.start(&format!("vAttach;{:x}", pid.0), "attaching", &format!("Cannot attach to process {pid}"))
+    }
+
+    fn detach(&mut self, pid: Pid, signals: &[(ThreadId, Signal)]) -> Result<()> {
+        self.detach_process(pid, signals)
+    }
+
+    fn kill(&mut self, pid: Pid) -> Result<()> {
+        self.kill_process(pid)
+    }
+
+    fn description(&mut self, pid: Pid) -> Result<Arc<TargetDescription>> {
+        Ok(Arc::clone(&self.layout(pid)?.description))
+    }
+
+    fn threads(&mut self, pid: Pid) -> Result<Vec<ThreadId>> {
+        self.list_threads(pid)
+    }
+
+    fn thread_name(&mut self, thread: ThreadId) -> Option<String> {
+        self.name_of(thread).ok()?
+    }
+
+    fn resume(&mut self, resume: &Resume) -> Result<()> {
+        self.resume_threads(resume)
+    }
+
+    fn interrupt(&mut self, thread: Option<ThreadId>) -> Result<()> {
+        self.interrupt_threads(thread)
+    }
+
+    fn wait(&mut self, wake: Option<BorrowedFd<'_>>, timeout: Option<Duration>) -> Result<Vec<Event>> {
+        self.wait_for_events(wake, timeout)
+    }
+
+    fn set_non_stop(&mut self, non_stop: bool) -> Result<()> {
+        self.switch_mode(non_stop)
+    }
+
+    fn set_stop_filter(&mut self, filter: &StopFilter) -> Result<()> {
+        if filter.syscalls != SyscallFilter::None && !self.features.has("QCatchSyscalls") {
+            return Err(Error::Unsupported("catching system calls"));
+        }
+        self.filter = filter.clone();
+        Ok(())
+    }
+
+    fn read_register(&mut self, thread: ThreadId, register: RegisterId) -> Result<Option<Vec<u8>>> {
+        self.register(thread, register)
+    }
+
+    fn write_register(&mut self, thread: ThreadId, register: RegisterId, bytes: &[u8]) -> Result<()> {
+        self.set_register(thread, register, bytes)
+    }
+
+    fn save_registers(&mut self, thread: ThreadId) -> Result<Vec<u8>> {
+        self.save_thread(thread)
+    }
+
+    fn restore_registers(&mut self, thread: ThreadId, saved: &[u8]) -> Result<()> {
+        self.restore_thread(thread, saved)
+    }
+
+    fn read_memory(&mut self, pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
+        let bytes = self.read(pid, address, buffer.len())?;
+        buffer[..bytes.len()].copy_from_slice(&bytes);
+        Ok(bytes.len())
+    }
+
+    fn read_memory_batch(&mut self, pid: Pid, ranges: &[(LoadAddress, usize)]) -> Result<Vec<Vec<u8>>> {
+        self.read_ranges(pid, ranges)
+    }
+
+    fn write_memory(&mut self, pid: Pid, address: LoadAddress, bytes: &[u8]) -> Result<()> {
+        self.write(pid, address, bytes)
+    }
+
+    fn memory_regions(&mut self, pid: Pid) -> Result<Vec<MemoryRegion>> {
+        self.regions(pid)
+    }
+
+    fn allocate_memory(&mut self, pid: Pid, size: u64, permissions: Permissions) -> Result<LoadAddress> {
+        self.allocate(pid, size, permissions)
+    }
+
+    fn free_memory(&mut self, pid: Pid, address: LoadAddress) -> Result<()> {
+        self.free(pid, address)
+    }
+
+    fn insert_breakpoint(&mut self, pid: Pid, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
+        match kind {
+            BreakpointKind::Software => self.insert_software(pid, address),
+            BreakpointKind::Hardware => self.insert_hardware_breakpoint(pid, address),
+        }
+    }
+
+    fn remove_breakpoint(&mut self, pid: Pid, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
+        match kind {
+            BreakpointKind::Software => self.remove_software(pid, address),
+            BreakpointKind::Hardware => self.remove_hardware_breakpoint(pid, address),
+        }
+    }
+
+    fn insert_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
+        self.watch(pid, watchpoint)
+    }
+
+    fn remove_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
+        self.unwatch(pid, watchpoint)
+    }
+
+    fn signal_info(&mut self, thread: ThreadId) -> Result<Vec<u8>> {
+        self.read_signal_info(thread)
+    }
+
+    fn set_signal_info(&mut self, thread: ThreadId, info: &[u8]) -> Result<()> {
+        self.stopped_thread(thread)?;
+        self.select_thread(thread)?;
+        self.channel.command([b"qXfer:siginfo:write::0:", info].concat(), SIGNAL_INFO)
+    }
+
+    fn auxiliary_vector(&mut self, pid: Pid) -> Result<Vec<u8>> {
+        self.select_process(pid)?;
+        self.read_object("auxv", "", "the auxiliary vector")
+    }
+
+    fn executable_path(&mut self, pid: Pid) -> Result<PathBuf> {
+        self.program_path(pid)
+    }
+
+    fn local_file(&mut self, pid: Pid, path: &Path, build_id: Option<&[u8]>) -> Result<PathBuf> {
+        self.fetch(pid, path, build_id)
+    }
+
+    fn as_any(&mut self) -> &mut dyn std::any::Any {
+        self
+    }
+}

@@ -1,0 +1,181 @@
+//! Software breakpoints: the stub's `Z0` where it has that, and else traps that we write ourselves.
+//!
+//! A removal waits for the next resume, so that taking a breakpoint out and putting it back costs nothing.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+
+use scry_target_api::{Arch, Error, LoadAddress, Os, Pid, Result};
+
+use super::Client;
+use super::channel::error_text;
+use super::memory::PAGE;
+
+/// How many removed breakpoints are remembered, for a stub that reports a hit late.
+const RETIRED: usize = 256;
+const LONGEST_TRAP: u64 = 4;
+
+/// An architecture's breakpoint instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Trap {
+    /// What `Z0` calls it.
+    pub(super) kind: usize,
+    /// `None` where instructions have several sizes, and only the stub can choose.
+    pub(super) bytes: Option<&'static [u8]>,
+    /// How far past it the processor leaves the pc.
+    pub(super) advance: u64,
+}
+
+impl Trap {
+    fn of(arch: Arch) -> Trap {
+        match arch {
+            Arch::X86_64 | Arch::X86 => Trap { kind: 1, bytes: Some(&[0xcc]), advance: 1 },
+            Arch::Aarch64 => Trap { kind: 4, bytes: Some(&[0, 0, 0x20, 0xd4]), advance: 0 },
+            _ => Trap { kind: 4, bytes: None, advance: 0 },
+        }
+    }
+}
+
+/// The software breakpoints in one address space.
+#[derive(Clone, Default)]
+pub(super) struct SoftwareBreakpoints {
+    /// Those in the target, each with the bytes under it if we wrote the trap.
+    sites: BTreeMap<LoadAddress, Option<Vec<u8>>>,
+    /// The sites that go before anything runs.
+    unwanted: BTreeSet<LoadAddress>,
+    retired: VecDeque<LoadAddress>,
+    /// Pages in which the stub has set a breakpoint, and so can set another.
+    proven_pages: HashSet<u64>,
+}
+
+impl SoftwareBreakpoints {
+    pub(super) fn contains(&self, address: LoadAddress) -> bool {
+        self.sites.contains_key(&address)
+    }
+
+    pub(super) fn was_removed(&self, address: LoadAddress) -> bool {
+        self.retired.contains(&address)
+    }
+
+    fn overlapping(&self, address: LoadAddress, length: usize) -> impl Iterator<Item = LoadAddress> {
+        let first = LoadAddress(address.0.saturating_sub(LONGEST_TRAP - 1));
+        let end = LoadAddress(address.0.saturating_add(length as u64));
+        self.sites.range(first..end).map(|(&site, _)| site)
+    }
+
+    /// Puts the program's own bytes where `bytes`, read at `address`, show our traps.
+    pub(super) fn hide(&self, address: LoadAddress, bytes: &mut [u8]) {
+        for site in self.overlapping(address, bytes.len()) {
+            for (offset, &original) in (0..).zip(self.sites[&site].iter().flatten()) {
+                if let Some(byte) = bytes.get_mut((site + offset - address) as usize) {
+                    *byte = original;
+                }
+            }
+        }
+    }
+}
+
+impl Client {
+    pub(super) fn trap(&mut self, pid: Pid) -> Result<Trap> {
+        Ok(Trap::of(self.layout(pid)?.description.arch))
+    }
+
+    pub(super) fn breakpoints(&mut self, pid: Pid) -> Result<&mut SoftwareBreakpoints> {
+        let owner = self.process(pid)?.memory_owner;
+        Ok(&mut self.process(owner)?.breakpoints)
+    }
+
+    pub(super) fn insert_software(&mut self, pid: Pid, address: LoadAddress) -> Result<()> {
+        let owner = self.process(pid)?.memory_owner;
+        let breakpoints = self.breakpoints(owner)?;
+        breakpoints.unwanted.remove(&address);
+        if breakpoints.contains(address) {
+            return Ok(());
+        }
+        let proven = breakpoints.proven_pages.contains(&(address.0 / PAGE));
+        let trap = self.trap(owner)?;
+        let arguments = format!(",{:x},{}", address.0, trap.kind);
+        self.select_process(owner)?;
+        // Under Linux this fails only if the page has gone, and then nothing can reach the address.
+        let original = if proven && self.layout(owner)?.description.os == Os::Linux && !self.non_stop {
+            self.channel.post(format!("Z0{arguments}"))?;
+            None
+        } else if let Some(reply) = self.try_request("Z0", arguments)? {
+            if error_text(&reply).is_some() {
+                return Err(Error::Memory(address));
+            }
+            self.breakpoints(owner)?.proven_pages.insert(address.0 / PAGE);
+            None
+        } else {
+            Some(self.patch(owner, address, trap)?)
+        };
+        self.breakpoints(owner)?.sites.insert(address, original);
+        Ok(())
+    }
+
+    fn patch(&mut self, pid: Pid, address: LoadAddress, trap: Trap) -> Result<Vec<u8>> {
+        let bytes = trap.bytes.ok_or(Error::Unsupported("software breakpoints"))?;
+        let original = self.read(pid, address, bytes.len())?;
+        if original.len() < bytes.len() {
+            return Err(Error::Memory(address));
+        }
+        self.write_raw(pid, address, bytes)?;
+        // A write to ROM may be ignored without a word.
+        if self.read(pid, address, bytes.len())? != bytes {
+            return Err(Error::Memory(address));
+        }
+        Ok(original)
+    }
+
+    pub(super) fn remove_software(&mut self, pid: Pid, address: LoadAddress) -> Result<()> {
+        let breakpoints = self.breakpoints(pid)?;
+        if breakpoints.contains(address) {
+            breakpoints.unwanted.insert(address);
+        }
+        if self.non_stop { self.remove_unwanted() } else { Ok(()) }
+    }
+
+    /// Carries out the removals that have waited.
+    pub(super) fn remove_unwanted(&mut self) -> Result<()> {
+        for pid in self.processes.keys().copied().collect::<Vec<_>>() {
+            for address in std::mem::take(&mut self.process(pid)?.breakpoints.unwanted) {
+                self.lift(pid, address)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove_all_software(&mut self, pid: Pid) -> Result<()> {
+        let breakpoints = self.breakpoints(pid)?;
+        breakpoints.unwanted = breakpoints.sites.keys().copied().collect();
+        self.remove_unwanted()
+    }
+
+    fn lift(&mut self, owner: Pid, address: LoadAddress) -> Result<()> {
+        let trap = self.trap(owner)?;
+        self.select_process(owner)?;
+        let breakpoints = self.breakpoints(owner)?;
+        breakpoints.retired.truncate(RETIRED - 1);
+        breakpoints.retired.push_front(address);
+        match breakpoints.sites.remove(&address).flatten() {
+            None => self.channel.post(format!("z0,{:x},{}", address.0, trap.kind)),
+            Some(original)
+                if self.read(owner, address, original.len())?.as_slice() == trap.bytes.unwrap_or(&[]) =>
+            {
+                self.write_raw(owner, address, &original)
+            }
+            // Its memory was unmapped or replaced.
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Writes as if no breakpoint were there. Not every stub sees to that itself.
+    pub(super) fn write(&mut self, pid: Pid, address: LoadAddress, bytes: &[u8]) -> Result<()> {
+        let owner = self.process(pid)?.memory_owner;
+        self.remove_unwanted()?;
+        let covered: Vec<_> = self.breakpoints(owner)?.overlapping(address, bytes.len()).collect();
+        covered.iter().try_for_each(|&site| self.lift(owner, site))?;
+        let written = self.write_raw(pid, address, bytes);
+        covered.iter().try_for_each(|&site| self.insert_software(owner, site))?;
+        written
+    }
+}

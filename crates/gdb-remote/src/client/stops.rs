@@ -1,0 +1,290 @@
+//! From stop replies to events. This is where the stubs' differences end.
+
+use std::mem;
+
+use scry_target_api::{
+    ByteOrder, Error, Event, ExitStatus, LoadAddress, Pid, Result, Signal, Stop, StopReason, ThreadId,
+};
+
+use super::Client;
+use super::features::Dialect;
+use super::memory::ExpeditedMemory;
+use super::registers::RegisterCache;
+use super::run::Interruption;
+use super::state::{Order, Process};
+use super::threads::reported_name;
+use crate::codec::{Malformed, StopCause, StopReply, ThreadStop, parse_decimal, parse_hex, parse_hex_bytes};
+
+/// x86's other breakpoint instruction, `int $3`.
+const LONG_TRAP: [u8; 2] = [0xcd, 0x03];
+
+impl Client {
+    /// Turns a stop reply into events.
+    pub(super) fn report(&mut self, reply: StopReply) -> Result<()> {
+        let interruption = self.interruption;
+        if !matches!(reply, StopReply::Output(_)) && !self.non_stop {
+            self.all_stopped();
+        }
+        let event = match reply {
+            StopReply::Stopped(stop) => return self.report_stop(stop, interruption),
+            StopReply::Output(bytes) => Event::Output(bytes),
+            StopReply::NoneRunning => Event::NoneRunning,
+            StopReply::Exited(code, pid) => self.process_ended(pid, ExitStatus::Code(code.into()))?,
+            StopReply::Killed(number, pid) => {
+                self.process_ended(pid, ExitStatus::Signal(self.signal(number)))?
+            }
+            StopReply::ThreadExited(_, spec) => {
+                let thread = self.identify(spec).ok_or(Malformed("one thread"))?;
+                self.threads.remove(&thread);
+                Event::ThreadExited(thread)
+            }
+        };
+        self.events.push(event);
+        Ok(())
+    }
+
+    pub(super) fn all_stopped(&mut self) {
+        self.channel.busy = false;
+        self.selected = None;
+        self.processes.values_mut().for_each(|process| process.others_run = false);
+        self.threads.values_mut().for_each(|thread| thread.running = false);
+        if let Interruption::Awaited(_) = self.interruption {
+            self.interruption = Interruption::Overtaken;
+        }
+    }
+
+    fn process_ended(&mut self, pid: Option<Pid>, status: ExitStatus) -> Result<Event> {
+        let pid = pid.or(self.current).ok_or(Malformed("a process"))?;
+        self.forget_process(pid);
+        Ok(Event::Exited(pid, status))
+    }
+
+    /// A signal that Linux lacks keeps the stub's number.
+    fn signal(&self, number: u8) -> Signal {
+        self.features.signals.decode(number).unwrap_or(Signal(number))
+    }
+
+    /// Whether a stop says no more than that the program is stopped.
+    pub(super) fn is_routine(&self, stop: &ThreadStop) -> bool {
+        let routine = [Signal(0), Signal::SIGINT, Signal::SIGTRAP, Signal::SIGSTOP];
+        stop.cause.is_none() && routine.contains(&self.signal(stop.signal))
+    }
+
+    fn report_stop(&mut self, stop: ThreadStop, interruption: Interruption) -> Result<()> {
+        let resumed = mem::take(&mut self.last_resume);
+        let current = self.current.ok_or(Malformed("a process"))?;
+        let thread = match stop.thread.and_then(|spec| self.identify(spec)) {
+            Some(thread) => thread,
+            None => resumed.actions.first().map_or(self.process(current)?.latest, |action| action.thread),
+        };
+        self.absorb(thread, &stop)?;
+        let mut stops = Vec::new();
+        if let Some(reason) = self.reason(thread, &stop, interruption)? {
+            stops.push(Stop { thread, reason });
+        }
+
+        // lldb-server names one thread, and forgets what the others had to say unless it is asked.
+        if self.features.dialect == Dialect::Lldb {
+            let mut others = self.list_threads(thread.pid)?;
+            let ran =
+                |id: &ThreadId| resumed.others.contains(&id.pid) || self.threads[id].order != Order::Stay;
+            others.retain(|id| *id != thread && ran(id));
+            for stop in self.thread_stops(&others)? {
+                let Some(other) = stop.thread.and_then(|spec| spec.thread(thread.pid)) else { continue };
+                self.absorb_thread(other, &stop);
+                if stop.signal != 0
+                    && let Some(reason) = self.reason(other, &stop, interruption)?
+                {
+                    stops.push(Stop { thread: other, reason });
+                }
+            }
+        }
+        if !self.non_stop {
+            for thread in self.threads.values_mut() {
+                thread.step_unreported |= matches!(mem::take(&mut thread.order), Order::Step(_));
+            }
+        }
+        if stops.is_empty() {
+            return self.resume_threads(&resumed);
+        }
+        self.events.extend(stops.into_iter().map(Event::Stopped));
+        Ok(())
+    }
+
+    /// Keeps what a stop reply says besides the reason.
+    pub(super) fn absorb(&mut self, thread: ThreadId, stop: &ThreadStop) -> Result<()> {
+        self.processes.entry(thread.pid).or_insert_with(|| Process::new(thread)).latest = thread;
+        self.current = Some(thread.pid);
+        self.absorb_thread(thread, stop);
+        if self.non_stop {
+            self.selected = None;
+            return Ok(());
+        }
+        self.selected = Some(thread);
+        self.expedited = ExpeditedMemory::of(stop, thread.pid);
+        if let Some(tids) = stop.get("threads") {
+            let id = |tid: &str| Ok(ThreadId { pid: thread.pid, tid: parse_hex(tid.as_bytes())? });
+            self.set_thread_list(
+                thread.pid,
+                tids.split(',').map(id).chain([Ok(thread)]).collect::<Result<_>>()?,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn absorb_thread(&mut self, id: ThreadId, stop: &ThreadStop) {
+        let thread = self.thread(id);
+        thread.running = false;
+        thread.registers = RegisterCache::expedited(stop.registers.clone());
+        thread.name = reported_name(stop);
+    }
+
+    /// `None` for a stop that only our own interrupt caused, after it was no longer wanted.
+    fn reason(
+        &mut self,
+        thread: ThreadId,
+        stop: &ThreadStop,
+        interruption: Interruption,
+    ) -> Result<Option<StopReason>> {
+        let order = mem::take(&mut self.thread(thread).order);
+        let late_step = mem::take(&mut self.thread(thread).step_unreported);
+        let signal = self.signal(stop.signal);
+        let interrupt_signal =
+            if self.features.dialect == Dialect::Lldb { Signal::SIGSTOP } else { Signal::SIGINT };
+        let reason = match (&stop.cause, stop.get("reason")) {
+            (Some(StopCause::SoftwareBreakpoint), _) => self.explain_rewound_trap(thread)?,
+            (Some(StopCause::HardwareBreakpoint), _) => StopReason::HardwareBreakpoint,
+            (Some(StopCause::Watchpoint(_, address)), _) => StopReason::Watchpoint(*address),
+            (Some(StopCause::Fork(child)), _) => StopReason::Fork(self.adopt_child(thread, *child, false)?),
+            (Some(StopCause::Vfork(child)), _) => StopReason::Vfork(self.adopt_child(thread, *child, true)?),
+            (Some(StopCause::VforkDone), _) | (_, Some("vforkdone")) => {
+                self.end_sharing(thread.pid);
+                StopReason::VforkDone
+            }
+            (Some(StopCause::Exec(_)), _) | (_, Some("exec")) => {
+                self.start_new_program(thread)?;
+                StopReason::Exec
+            }
+            (Some(StopCause::SyscallEntry(number)), _) => StopReason::SyscallEntry(*number),
+            (Some(StopCause::SyscallReturn(number)), _) => StopReason::SyscallExit(*number),
+            (Some(StopCause::Created | StopCause::Cloned(_)), _) => StopReason::Interrupted,
+            (_, Some("watchpoint")) => StopReason::Watchpoint(watched_address(stop)?),
+            (_, Some("trace")) => StopReason::Stepped,
+            (_, Some("breakpoint")) => self.explain_lldb_trap(thread, order)?,
+            (_, None | Some("trap")) if signal == Signal::SIGTRAP => {
+                self.explain_bare_trap(thread, order, late_step, interruption)?
+            }
+            _ if stop.signal == 0 => StopReason::Interrupted,
+            _ if signal == interrupt_signal && interruption != Interruption::None => {
+                self.interruption = Interruption::None;
+                match interruption {
+                    Interruption::Awaited(_) => StopReason::Interrupted,
+                    _ if self.came_from_outside(thread)? => return Ok(None),
+                    _ => StopReason::Signal(signal),
+                }
+            }
+            _ => StopReason::Signal(signal),
+        };
+        // Only gdbserver's interrupt is a signal that outlives the stop which overtook it.
+        if self.features.dialect != Dialect::Gdb || !self.features.has("qXfer:siginfo:read") {
+            self.interruption = Interruption::None;
+        }
+        self.thread(thread).signal = matches!(reason, StopReason::Signal(_)).then_some(signal);
+        Ok(Some(reason))
+    }
+
+    /// Whether another process sent a thread its signal with `kill`.
+    fn came_from_outside(&mut self, thread: ThreadId) -> Result<bool> {
+        let sender = 8 + self.layout(thread.pid)?.description.arch.pointer_size();
+        let info = match self.read_signal_info(thread) {
+            Err(error @ Error::Disconnected(_)) => return Err(error),
+            info => info.unwrap_or_default(),
+        };
+        let field = |offset: usize| info.get(offset..offset + 4).map(|bytes| ByteOrder::Little.decode(bytes));
+        Ok(field(8) == Some(0) && field(sender) != Some(thread.pid.0.into()))
+    }
+
+    /// `swbreak` comes for the program's own traps too, with the pc moved back all the same.
+    fn explain_rewound_trap(&mut self, thread: ThreadId) -> Result<StopReason> {
+        let (pc, trap) = (self.pc(thread)?, self.trap(thread.pid)?);
+        if self.breakpoints(thread.pid)?.contains(pc)
+            || !self.program_traps_before(thread.pid, pc + trap.advance)?
+        {
+            return Ok(StopReason::Breakpoint);
+        }
+        self.set_pc(thread, pc + trap.advance)?;
+        Ok(StopReason::Signal(Signal::SIGTRAP))
+    }
+
+    /// Whether a trap of the program's own leaves the pc at `pc`.
+    fn program_traps_before(&mut self, pid: Pid, pc: LoadAddress) -> Result<bool> {
+        let trap = self.trap(pid)?;
+        let Some(bytes) = trap.bytes else { return Ok(false) };
+        let found = self.read_ranges(pid, &[(pc - trap.advance, bytes.len()), (pc - 2, 2)])?;
+        Ok(found[0] == bytes || (trap.advance > 0 && found[1] == LONG_TRAP))
+    }
+
+    /// lldb-server also says "breakpoint" of the program's own traps, and of a step over a system call.
+    fn explain_lldb_trap(&mut self, thread: ThreadId, order: Order) -> Result<StopReason> {
+        let pc = self.pc(thread)?;
+        let moved_on = matches!(order, Order::Step(Some(from)) if from != pc);
+        Ok(match self.breakpoint_at(thread.pid, pc)? {
+            Some(reason) if !moved_on => reason,
+            _ if moved_on && !self.program_traps_before(thread.pid, pc)? => StopReason::Stepped,
+            _ => StopReason::Signal(Signal::SIGTRAP),
+        })
+    }
+
+    fn breakpoint_at(&mut self, pid: Pid, pc: LoadAddress) -> Result<Option<StopReason>> {
+        if self.has_hardware_breakpoint(pid, pc)? {
+            return Ok(Some(StopReason::HardwareBreakpoint));
+        }
+        Ok(self.breakpoints(pid)?.contains(pc).then_some(StopReason::Breakpoint))
+    }
+
+    /// A SIGTRAP with no reason. If the stub never gives one, it may or may not have moved the pc back.
+    fn explain_bare_trap(
+        &mut self,
+        thread: ThreadId,
+        order: Order,
+        late_step: bool,
+        interruption: Interruption,
+    ) -> Result<StopReason> {
+        let own_trap = StopReason::Signal(Signal::SIGTRAP);
+        if self.features.has("swbreak") {
+            return Ok(if matches!(order, Order::Step(_)) { StopReason::Stepped } else { own_trap });
+        }
+        let (pid, pc) = (thread.pid, self.pc(thread)?);
+        let before = pc - self.trap(pid)?.advance;
+        let here = self.breakpoint_at(pid, pc)?;
+        let breakpoints = self.breakpoints(pid)?;
+        let (just_past, recent) =
+            (before != pc && breakpoints.contains(before), breakpoints.was_removed(before));
+        let rewind = match order {
+            Order::Step(Some(from)) if from == pc => return Ok(here.unwrap_or(StopReason::Stepped)),
+            // A stub that leaves the pc on its breakpoints may let a step run through one.
+            Order::Step(Some(from)) if from == before && just_past => self.pc_passes_trap != Some(false),
+            Order::Step(_) => return Ok(StopReason::Stepped),
+            _ if here.is_some() && just_past => self.pc_passes_trap.unwrap_or(self.features.declines("Z0")),
+            _ if just_past || here == Some(StopReason::Breakpoint) => *self.pc_passes_trap.insert(just_past),
+            _ if here.is_some() => false,
+            _ if self.program_traps_before(pid, pc)? => return Ok(own_trap),
+            _ if late_step => return Ok(StopReason::Stepped),
+            _ if recent && self.pc_passes_trap != Some(false) => true,
+            _ if self.breakpoints(pid)?.was_removed(pc) => return Ok(StopReason::Breakpoint),
+            _ if matches!(interruption, Interruption::Awaited(_)) => return Ok(StopReason::Interrupted),
+            _ => return Ok(own_trap),
+        };
+        if rewind {
+            self.set_pc(thread, before)?;
+            return Ok(StopReason::Breakpoint);
+        }
+        Ok(here.filter(|_| !matches!(order, Order::Step(_))).unwrap_or(StopReason::Stepped))
+    }
+}
+
+/// lldb-server describes a hit in decimal text that starts with the watched address.
+fn watched_address(stop: &ThreadStop) -> Result<LoadAddress> {
+    let text = parse_hex_bytes(stop.get("description").unwrap_or_default().as_bytes())?;
+    Ok(LoadAddress(parse_decimal(text.split(|&byte| byte == b' ').next().unwrap_or_default())?))
+}
