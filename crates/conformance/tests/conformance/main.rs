@@ -2,6 +2,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod peers;
 mod processes;
 mod session;
 mod signals;
@@ -23,6 +24,16 @@ macro_rules! suite {
             #[test]
             fn native() {
                 crate::$module::$check(crate::native);
+            }
+
+            #[test]
+            fn gdbserver() {
+                crate::peers::GDBSERVER.run(stringify!($check), crate::$module::$check);
+            }
+
+            #[test]
+            fn lldb_server() {
+                crate::peers::LLDB_SERVER.run(stringify!($check), crate::$module::$check);
             }
         })*)*
     };

@@ -2,14 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStrExt;
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use scry_target_api::{Error, Result};
 
 use super::channel::{Channel, accepted};
-use crate::codec::{FileReply, Malformed, OpenFlags, fitting_prefix};
+use crate::codec::{FileReply, Malformed, OpenFlags, encode_text, fitting_prefix};
 
 /// The most that is read into memory.
 const MAX_READ: u64 = 64 << 20;
@@ -75,7 +75,14 @@ impl RemoteFiles<'_> {
 
     /// Removes a file.
     pub fn delete(&mut self, remote: &Path) -> Result<()> {
-        self.number(format!("vFile:unlink:{}", hex::encode(remote.as_os_str().as_bytes())), remote).map(drop)
+        self.number(format!("vFile:unlink:{}", encode_text(remote)), remote).map(drop)
+    }
+
+    pub(super) fn read_link(&mut self, remote: &Path) -> Result<Vec<u8>> {
+        match outcome(self.0.request(format!("vFile:readlink:{}", encode_text(remote)))?, remote)? {
+            FileReply::Data(target) => Ok(target),
+            _ => Err(Malformed("a link's target").into()),
+        }
     }
 
     /// All of a small file.
@@ -98,7 +105,7 @@ impl RemoteFiles<'_> {
     }
 
     fn open(&mut self, path: &Path, flags: OpenFlags, mode: u32) -> Result<u64> {
-        let name = hex::encode(path.as_os_str().as_bytes());
+        let name = encode_text(path);
         self.number(format!("vFile:open:{name},{:x},{mode:x}", flags.0), path)
     }
 

@@ -1,7 +1,5 @@
 //! Starting a program through a stub.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use scry_target_api::{Error, LaunchConfig, Redirect, Result, ThreadId};
@@ -9,6 +7,7 @@ use scry_target_api::{Error, LaunchConfig, Redirect, Result, ThreadId};
 use super::Client;
 use super::channel::accepted;
 use super::features::Dialect;
+use crate::codec::encode_text;
 
 const REDIRECTING: &str = "redirecting the program's input and output in that way";
 const ENVIRONMENT: &str = "setting the program's environment";
@@ -16,10 +15,6 @@ const STREAMS: [&str; 3] = ["QSetSTDIN", "QSetSTDOUT", "QSetSTDERR"];
 
 /// A request, and what the stub lacks if it declines.
 type Setting = (String, &'static str);
-
-fn encoded(text: impl AsRef<OsStr>) -> String {
-    hex::encode(text.as_ref().as_bytes())
-}
 
 impl Client {
     pub(super) fn launch_program(&mut self, config: &LaunchConfig) -> Result<ThreadId> {
@@ -35,8 +30,10 @@ impl Client {
         let mut settings = self.environment_settings(config)?;
         settings.extend(stream_settings(config)?);
         if let Some(directory) = &config.directory {
-            settings
-                .push((format!("QSetWorkingDir:{}", encoded(directory)), "setting the working directory"));
+            settings.push((
+                format!("QSetWorkingDir:{}", encode_text(directory)),
+                "setting the working directory",
+            ));
         } else if self.features.has("QSetWorkingDir") {
             self.channel.post("QSetWorkingDir:")?;
         }
@@ -47,7 +44,7 @@ impl Client {
 
         let words =
             [config.program.as_os_str()].into_iter().chain(config.arguments.iter().map(AsRef::as_ref));
-        let request = words.fold("vRun".to_owned(), |request, word| request + ";" + &encoded(word));
+        let request = words.fold("vRun".to_owned(), |request, word| request + ";" + &encode_text(word));
         if request.len() > self.channel.packet_size {
             return Err(Error::Other("The arguments are too long for the server's packets.".into()));
         }
@@ -79,12 +76,12 @@ impl Client {
                 Some(value) => {
                     requests.push(format!(
                         "QEnvironmentHexEncoded:{}{}{}",
-                        encoded(name),
-                        encoded("="),
-                        encoded(value)
+                        encode_text(name),
+                        encode_text("="),
+                        encode_text(value)
                     ));
                 }
-                None if inherits => requests.push(format!("QEnvironmentUnset:{}", encoded(name))),
+                None if inherits => requests.push(format!("QEnvironmentUnset:{}", encode_text(name))),
                 None => {}
             }
         }
@@ -102,6 +99,10 @@ fn stream_settings(config: &LaunchConfig) -> Result<Vec<Setting>> {
             _ => return Err(Error::Unsupported(REDIRECTING)),
         }
     }
-    let setting = |(name, path): (&str, Option<_>)| Some((format!("{name}:{}", encoded(path?)), REDIRECTING));
+    // lldb-server opens them before it changes directory.
+    let directory = config.directory.clone().unwrap_or_default();
+    let setting = |(name, path): (&str, Option<_>)| {
+        Some((format!("{name}:{}", encode_text(directory.join(path?))), REDIRECTING))
+    };
     Ok(STREAMS.into_iter().zip(paths).filter_map(setting).collect())
 }

@@ -22,8 +22,8 @@ pub(super) enum Interruption {
     None,
     /// Sent at this time, and no stop has come since.
     Awaited(Instant),
-    /// Another stop came first. gdbserver has sent the program a SIGINT all the same.
-    Overtaken,
+    /// One was sent earlier. gdbserver makes each a SIGINT, which stays pending if another stop came first.
+    Past,
 }
 
 impl Client {

@@ -49,7 +49,7 @@ impl Client {
         self.processes.values_mut().for_each(|process| process.others_run = false);
         self.threads.values_mut().for_each(|thread| thread.running = false);
         if let Interruption::Awaited(_) = self.interruption {
-            self.interruption = Interruption::Overtaken;
+            self.interruption = Interruption::Past;
         }
     }
 
@@ -88,7 +88,10 @@ impl Client {
             let mut others = self.list_threads(thread.pid)?;
             let ran =
                 |id: &ThreadId| resumed.others.contains(&id.pid) || self.threads[id].order != Order::Stay;
-            others.retain(|id| *id != thread && ran(id));
+            let listed = threads_with_reasons(&stop);
+            others.retain(|id| {
+                *id != thread && ran(id) && listed.as_ref().is_none_or(|tids| tids.contains(&id.tid))
+            });
             for stop in self.thread_stops(&others)? {
                 let Some(other) = stop.thread.and_then(|spec| spec.thread(thread.pid)) else { continue };
                 self.absorb_thread(other, &stop);
@@ -175,33 +178,31 @@ impl Client {
                 self.explain_bare_trap(thread, order, late_step, interruption)?
             }
             _ if stop.signal == 0 => StopReason::Interrupted,
-            _ if signal == interrupt_signal && interruption != Interruption::None => {
-                self.interruption = Interruption::None;
-                match interruption {
-                    Interruption::Awaited(_) => StopReason::Interrupted,
-                    _ if self.came_from_outside(thread)? => return Ok(None),
-                    _ => StopReason::Signal(signal),
-                }
+            _ if signal != interrupt_signal || interruption == Interruption::None => {
+                StopReason::Signal(signal)
+            }
+            _ if matches!(interruption, Interruption::Awaited(_)) => StopReason::Interrupted,
+            _ if self.features.dialect == Dialect::Gdb && self.server_sent_signal(thread)? => {
+                return Ok(None);
             }
             _ => StopReason::Signal(signal),
         };
-        // Only gdbserver's interrupt is a signal that outlives the stop which overtook it.
-        if self.features.dialect != Dialect::Gdb || !self.features.has("qXfer:siginfo:read") {
-            self.interruption = Interruption::None;
-        }
         self.thread(thread).signal = matches!(reason, StopReason::Signal(_)).then_some(signal);
         Ok(Some(reason))
     }
 
-    /// Whether another process sent a thread its signal with `kill`.
-    fn came_from_outside(&mut self, thread: ThreadId) -> Result<bool> {
-        let sender = 8 + self.layout(thread.pid)?.description.arch.pointer_size();
-        let info = match self.read_signal_info(thread) {
+    /// Whether the signal that a thread is stopped with came from the server's own process.
+    fn server_sent_signal(&mut self, thread: ThreadId) -> Result<bool> {
+        let offset = 8 + self.layout(thread.pid)?.description.arch.pointer_size();
+        let facts = self
+            .read_signal_info(thread)
+            .and_then(|info| Ok((info, self.files().read_link("/proc/self".as_ref())?)));
+        let (info, server) = match facts {
             Err(error @ Error::Disconnected(_)) => return Err(error),
-            info => info.unwrap_or_default(),
+            facts => facts.unwrap_or_default(),
         };
-        let field = |offset: usize| info.get(offset..offset + 4).map(|bytes| ByteOrder::Little.decode(bytes));
-        Ok(field(8) == Some(0) && field(sender) != Some(thread.pid.0.into()))
+        let sender = info.get(offset..offset + 4).map(|bytes| ByteOrder::Little.decode(bytes));
+        Ok(sender.is_some_and(|sender| parse_decimal(&server) == Ok(sender)))
     }
 
     /// `swbreak` comes for the program's own traps too, with the pc moved back all the same.
@@ -287,4 +288,10 @@ impl Client {
 fn watched_address(stop: &ThreadStop) -> Result<LoadAddress> {
     let text = parse_hex_bytes(stop.get("description").unwrap_or_default().as_bytes())?;
     Ok(LoadAddress(parse_decimal(text.split(|&byte| byte == b' ').next().unwrap_or_default())?))
+}
+
+/// The `tid` of each entry in `jstopinfo`, lldb-server's list of the threads that stopped for a reason.
+fn threads_with_reasons(stop: &ThreadStop) -> Option<Vec<u64>> {
+    let json = String::from_utf8(parse_hex_bytes(stop.get("jstopinfo")?.as_bytes()).ok()?).ok()?;
+    json.split("\"tid\":").skip(1).map(|rest| rest.split([',', '}']).next()?.parse().ok()).collect()
 }

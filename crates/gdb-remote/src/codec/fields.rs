@@ -1,7 +1,7 @@
 //! The numbers, strings and lists inside a payload.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 /// A payload that breaks the protocol's syntax. It holds what was expected.
@@ -38,6 +38,11 @@ pub fn parse_hex_bytes(text: &[u8]) -> Result<Vec<u8>, Malformed> {
 /// A path sent as two digits a byte.
 pub fn parse_hex_path(text: &[u8]) -> Result<PathBuf, Malformed> {
     Ok(OsString::from_vec(parse_hex_bytes(text)?).into())
+}
+
+/// A path or a word as two digits a byte.
+pub fn encode_text(text: impl AsRef<OsStr>) -> String {
+    hex::encode(text.as_ref().as_bytes())
 }
 
 /// The entries of `key:value;key:value;`. An entry with no colon has an empty value.

@@ -11,7 +11,9 @@ mod signal;
 mod stop;
 mod thread;
 
-pub use fields::{Fields, Malformed, key_values, parse_decimal, parse_hex, parse_hex_bytes, parse_hex_path};
+pub use fields::{
+    Fields, Malformed, encode_text, key_values, parse_decimal, parse_hex, parse_hex_bytes, parse_hex_path,
+};
 pub use file::{FileErrno, FileReply, FileStat, OpenFlags};
 pub use frame::{
     Damage, Decoder, Frame, INTERRUPT, MAX_PAYLOAD, Role, encode_notification, encode_packet, fitting_prefix,

@@ -1,12 +1,14 @@
 //! Stop replies: what a server sends when its program stops, ends or prints.
 
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::PathBuf;
 
 use scry_target_api::{Access, LoadAddress, Pid};
 
-use super::{Fields, Malformed, ThreadSpec, key_values, parse_hex, parse_hex_bytes, parse_hex_path};
+use super::{
+    Fields, Malformed, ThreadSpec, encode_text, key_values, parse_hex, parse_hex_bytes, parse_hex_path,
+};
 
 /// A stop reply. `Display` gives its payload. Signals are numbers of the wire.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -151,7 +153,7 @@ impl fmt::Display for StopCause {
             StopCause::Fork(child) => write!(f, "fork:{child}"),
             StopCause::Vfork(child) => write!(f, "vfork:{child}"),
             StopCause::VforkDone => f.write_str("vforkdone:"),
-            StopCause::Exec(path) => write!(f, "exec:{}", hex::encode(path.as_os_str().as_bytes())),
+            StopCause::Exec(path) => write!(f, "exec:{}", encode_text(path)),
             StopCause::SyscallEntry(number) => write!(f, "syscall_entry:{number:x}"),
             StopCause::SyscallReturn(number) => write!(f, "syscall_return:{number:x}"),
             StopCause::Created => f.write_str("create:"),
