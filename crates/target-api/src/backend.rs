@@ -160,6 +160,12 @@ pub trait Backend {
         Ok(None)
     }
 
+    /// Whether the process of the initial stop was there before the target took it, and so should
+    /// outlive the debugger.
+    fn was_attached(&mut self, _pid: Pid) -> bool {
+        true
+    }
+
     /// Starts a program, stopped before its first instruction. A native program gets a process group
     /// of its own.
     fn launch(&mut self, _config: &LaunchConfig) -> Result<ThreadId> {
