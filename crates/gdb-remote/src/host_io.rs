@@ -69,7 +69,7 @@ impl HostIo {
     }
 
     /// Where this machine has the file that the client calls `path`.
-    pub(crate) fn resolve(&self, path: PathBuf) -> PathBuf {
+    fn resolve(&self, path: PathBuf) -> PathBuf {
         match (path.strip_prefix("/"), &self.root, &self.directory) {
             (Ok(inside), Some(root), _) => root.join(inside),
             (Err(_), _, Some(directory)) => directory.join(path),

@@ -9,6 +9,7 @@ pub mod codec;
 mod connection;
 mod host_io;
 pub mod link;
+pub mod platform;
 
 pub use connection::{Connection, Incoming, PacketLog};
 pub use host_io::HostIo;

@@ -24,6 +24,11 @@ impl Backend for Client {
         Ok(self.initial_stop)
     }
 
+    fn was_attached(&mut self, pid: Pid) -> bool {
+        let process = if self.features.multiprocess { format!(":{:x}", pid.0) } else { String::new() };
+        !matches!(self.try_request("qAttached", process), Ok(Some(reply)) if reply == b"0")
+    }
+
     fn launch(&mut self, config: &LaunchConfig) -> Result<ThreadId> {
         self.launch_program(config)
     }

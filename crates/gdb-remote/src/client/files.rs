@@ -93,7 +93,7 @@ impl RemoteFiles<'_> {
     /// A file's first `length` bytes, or all that it has.
     pub(super) fn read_start(&mut self, remote: &Path, length: u64) -> Result<Vec<u8>> {
         let mut contents = Vec::new();
-        self.copy(remote, length, |data| Ok(contents.extend(data)))?;
+        self.copy(remote, length, |data| contents.write_all(data).map_err(file_error(remote)))?;
         Ok(contents)
     }
 

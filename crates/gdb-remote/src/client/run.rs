@@ -126,7 +126,8 @@ impl Client {
         // Interrupts and traps arrive as these. lldb-server would pass a signal to a stepping thread too.
         let ours = [Signal::SIGINT, Signal::SIGTRAP, Signal::SIGSTOP];
         let mut passed = self.filter.pass_signals.clone();
-        passed.retain(|signal| !ours.contains(signal) && !(steps && self.features.dialect == Dialect::Lldb));
+        let may_pass = !steps || self.features.dialect != Dialect::Lldb;
+        passed.retain(|signal| may_pass && !ours.contains(signal));
         if passed != self.passed_signals && self.features.has("QPassSignals") {
             self.channel.post(format!("QPassSignals:{}", self.signal_list(passed.iter().copied())))?;
             self.passed_signals = passed;

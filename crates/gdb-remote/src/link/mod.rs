@@ -159,7 +159,7 @@ fn is_transient(error: &io::Error) -> bool {
 }
 
 /// Whether `fd` became ready before `wake` did and before `deadline`.
-fn wait_for(
+pub(crate) fn wait_for(
     fd: BorrowedFd<'_>,
     readiness: PollFlags,
     wake: Option<BorrowedFd<'_>>,

@@ -2,4 +2,7 @@
 
 mod codec;
 mod connection;
+mod downloads;
 mod host_io;
+mod minimal_stub;
+mod platform;

@@ -1,0 +1,65 @@
+//! What LLDB asks about this machine and its files.
+
+use std::path::Path;
+use std::{fs, io};
+
+use nix::sys::utsname::uname;
+
+use crate::build_id;
+use crate::codec::encode_text;
+
+/// This machine's target triple, as LLVM spells it.
+pub(crate) fn triple() -> String {
+    let system = if cfg!(target_os = "android") { "android" } else { "gnu" };
+    format!("{}-unknown-linux-{system}", std::env::consts::ARCH)
+}
+
+/// The reply to `qHostInfo`.
+pub(crate) fn host_info() -> String {
+    let endian = if cfg!(target_endian = "big") { "big" } else { "little" };
+    let traps = if cfg!(any(target_arch = "x86_64", target_arch = "x86")) { "after" } else { "before" };
+    let mut info = format!(
+        "triple:{};ptrsize:{};watchpoint_exceptions_received:{traps};endian:{endian};",
+        encode_text(triple()),
+        size_of::<usize>()
+    );
+    if let Ok(system) = uname() {
+        let release = system.release().to_string_lossy();
+        let version = release.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+        let version: Vec<_> = version.split('.').take(3).collect();
+        info += &format!(
+            "os_version:{};os_build:{};os_kernel:{};hostname:{};",
+            version.join("."),
+            encode_text(system.release()),
+            encode_text(system.version()),
+            encode_text(system.nodename())
+        );
+    }
+    info
+}
+
+/// The reply to `qModuleInfo`, by which LLDB knows whether it has a file already.
+pub(super) fn module_info(path: &Path) -> io::Result<String> {
+    let size = fs::metadata(path)?.len();
+    let identity = match build_id::of_file(path) {
+        Some(id) => format!("uuid:{}", encode_text(hex::encode_upper(id))),
+        None => format!("md5:{}", encode_text(format!("{:x}", crate::host_io::md5_of(path)?))),
+    };
+    let (triple, path) = (encode_text(triple()), encode_text(path));
+    Ok(format!("{identity};triple:{triple};file_path:{path};file_offset:0;file_size:{size:x};"))
+}
+
+/// The reply to `qPathComplete`: the entries whose paths start with `typed`.
+pub(super) fn completions(typed: &Path, base: &Path, directories_only: bool) -> String {
+    let typed = typed.to_string_lossy();
+    let (directory, start) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
+    let entries = fs::read_dir(base.join(directory)).into_iter().flatten().flatten();
+    let complete = |entry: fs::DirEntry| {
+        let (name, is_directory) = (entry.file_name().into_string().ok()?, entry.path().is_dir());
+        let wanted = name.starts_with(start) && (is_directory || !directories_only);
+        wanted.then(|| encode_text(format!("{directory}{name}{}", if is_directory { "/" } else { "" })))
+    };
+    let mut found: Vec<_> = entries.filter_map(complete).collect();
+    found.sort();
+    format!("M{}", found.join(","))
+}
