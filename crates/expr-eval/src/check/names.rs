@@ -1,0 +1,290 @@
+//! What names stand for. A local hides a member of `this`, which hides a namespace's name.
+
+use scry_symbols::{Type, TypeKind};
+
+use super::Checker;
+use super::calls::Candidate;
+use crate::error::bail;
+use crate::ir::{Node, Op};
+use crate::syntax::Dialect;
+use crate::syntax::ast::Name;
+use crate::types::members::{self, Member};
+use crate::types::{self, TypeExt};
+use crate::value::locate::register_type;
+use crate::{Binding, Error, ErrorKind, Reach, Result};
+
+/// What a name or a member stands for.
+pub(super) enum Meaning {
+    Value(Node),
+    /// Overloads, of which there is at least one.
+    Functions(Vec<Candidate>),
+}
+
+/// Splits `a<b::c>::d` into `a<b::c>` and `d`.
+pub(super) fn split_last(path: &str) -> Option<(&str, &str)> {
+    let mut depth = 0;
+    let path_end = path.find("operator").unwrap_or(path.len());
+    let (at, _) = path[..path_end].char_indices().rev().find(|&(at, c)| {
+        depth += i32::from(matches!(c, '>' | ')')) - i32::from(matches!(c, '<' | '('));
+        depth == 0 && path[at..].starts_with("::")
+    })?;
+    Some((&path[..at], &path[at + 2..]))
+}
+
+impl Checker<'_> {
+    pub(super) fn name(&mut self, name: &Name, wanted: Option<&Type>) -> Result<Node> {
+        if let Some(enumerator) = wanted.and_then(|ty| self.wanted_enumerator(ty, name)) {
+            return Ok(enumerator);
+        }
+        match self.resolve(name)? {
+            Some(meaning) => self.value_of(meaning, &name.path),
+            None => self.unit_struct(name),
+        }
+    }
+
+    /// `Red` or `Color::Red` beside a `Color`, which need not be in scope. Variables come first.
+    fn wanted_enumerator(&mut self, ty: &Type, name: &Name) -> Option<Node> {
+        let enumerator = self.enumerator(ty, split_last(&name.path).map_or(&name.path, |(_, last)| last))?;
+        let fits = match split_last(&name.path) {
+            Some((scope, _)) => ty.full_name().ends_with(scope),
+            None => matches!(self.nearby(&name.path), Ok(None)),
+        };
+        fits.then_some(enumerator)
+    }
+
+    fn enumerator(&self, ty: &Type, name: &str) -> Option<Node> {
+        let TypeKind::Enum(enumeration) = ty.shape() else { return None };
+        let enumerator = enumeration.enumerators.iter().find(|enumerator| enumerator.name == name)?;
+        Some(self.integer(ty, enumerator.value))
+    }
+
+    /// The error for a name that is no value.
+    pub(super) fn unknown_name(&mut self, name: &Name) -> Error {
+        let path = &name.path;
+        let message = match &name.within {
+            Some(_) => format!("No symbol \"{path}\" in specified context."),
+            None => format!("No symbol \"{path}\" in current context."),
+        };
+        let mut near = self.cx.near_names(path);
+        near.extend(self.locals.iter().map(|(name, _)| name.clone()));
+        for object in self.implicit_objects().unwrap_or_default() {
+            near.extend(members::member_names(self.cx, &object.ty));
+        }
+        Error::of_kind(ErrorKind::UnknownName, message).suggesting(path, near)
+    }
+
+    pub(super) fn value_of(&mut self, meaning: Meaning, name: &str) -> Result<Node> {
+        match meaning {
+            Meaning::Value(node) => Ok(node),
+            Meaning::Functions(candidates) => {
+                if candidates.iter().any(|other| !types::same(&other.ty, &candidates[0].ty))
+                    && self.dialect != Dialect::C
+                {
+                    bail!("\"{name}\" is overloaded: {}.", super::overloads::listed(name, &candidates));
+                }
+                self.function_of(&candidates[0], false)
+            }
+        }
+    }
+
+    pub(super) fn resolve(&mut self, name: &Name) -> Result<Option<Meaning>> {
+        if let Some(place) = &name.within {
+            let bindings = self.cx.lookup(&name.path, Reach::Within(place))?;
+            return self.meaning(bindings);
+        }
+        let qualified = split_last(&name.path);
+        if !name.global && qualified.is_none() {
+            if let Some(meaning) = self.nearby(&name.path)? {
+                return Ok(Some(meaning));
+            }
+            if let Some(constant) = self.named_constant(&name.path) {
+                return Ok(Some(Meaning::Value(constant)));
+            }
+        }
+        let bindings =
+            self.cx.lookup(&name.path, if name.global { Reach::Global } else { Reach::Enclosing })?;
+        match (self.meaning(bindings)?, qualified) {
+            (None, Some((scope, last))) => self.inside(scope, last),
+            (meaning, _) => Ok(meaning),
+        }
+    }
+
+    /// Whether the functions of this name are constructors, so that the name means their class.
+    pub(super) fn names_constructor(&mut self, name: &str) -> bool {
+        let constructs = |binding: &Binding| match binding {
+            Binding::Function(callee) => callee.subprogram.as_ref().is_some_and(|function| {
+                function
+                    .class
+                    .as_ref()
+                    .and_then(Type::name)
+                    .is_some_and(|class| members::is_instance_of(class, &function.name))
+            }),
+            _ => false,
+        };
+        self.dialect == Dialect::Cpp
+            && self.cx.lookup(name, Reach::Enclosing).is_ok_and(|found| found.iter().any(constructs))
+    }
+
+    /// A name that is a local, a capture or a member of `this`.
+    pub(super) fn nearby(&mut self, name: &str) -> Result<Option<Meaning>> {
+        if let Some((_, node)) = self.locals.iter().rfind(|(local, _)| local == name) {
+            return Ok(Some(Meaning::Value(node.clone())));
+        }
+        if name == "this" && self.dialect == Dialect::Cpp {
+            return Ok(self.this()?.map(Meaning::Value));
+        }
+        let bindings = self.cx.lookup(name, Reach::Local)?;
+        if let Some(meaning) = self.meaning(bindings)? {
+            return Ok(Some(meaning));
+        }
+        let used_frame = self.uses_frame;
+        for object in self.implicit_objects()? {
+            let is_class_name =
+                object.ty.stripped().name().is_some_and(|class| members::is_instance_of(class, name));
+            if let Some(meaning) = self.static_member(object, name)?.filter(|_| !is_class_name) {
+                return Ok(Some(meaning));
+            }
+        }
+        self.uses_frame = used_frame;
+        Ok(None)
+    }
+
+    fn local(&mut self, name: &str) -> Result<Option<Node>> {
+        let bindings = self.cx.lookup(name, Reach::Local)?;
+        Ok(if let Some(Meaning::Value(node)) = self.meaning(bindings)? { Some(node) } else { None })
+    }
+
+    /// The closure, in a lambda's body. gcc calls its parameter `__closure`, and clang `this`.
+    fn closure(&mut self) -> Result<Option<Node>> {
+        for name in ["__closure", "this"] {
+            if let Some(pointer) = self.local(name)?
+                && pointer.ty.pointee().is_some_and(members::is_closure)
+            {
+                return self.deref(pointer).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// `this` as the source means it: in a lambda, the pointer that was captured.
+    fn this(&mut self) -> Result<Option<Node>> {
+        if let Some(closure) = self.closure()?
+            && let Some(Meaning::Value(captured)) = self.static_member(closure, "this")?
+        {
+            // `[*this]` captures the object itself.
+            return Ok(Some(if captured.ty.is_composite() { self.address_of(captured) } else { captured }));
+        }
+        self.local("this")
+    }
+
+    /// The objects whose members are in scope, innermost first.
+    pub(super) fn implicit_objects(&mut self) -> Result<Vec<Node>> {
+        if self.dialect != Dialect::Cpp {
+            return Ok(Vec::new());
+        }
+        let closure = self.closure()?;
+        let this = self.this()?.map(|this| self.deref(this)).transpose()?;
+        Ok(closure.into_iter().chain(this).collect())
+    }
+
+    /// `scope::name`, where `scope` is a type or a function.
+    fn inside(&mut self, scope: &str, name: &str) -> Result<Option<Meaning>> {
+        let Some(ty) = self.cx.lookup_type(scope, None)? else {
+            let bindings = self.cx.lookup(name, Reach::Within(scope));
+            return match bindings {
+                Err(error) if error.kind() == ErrorKind::UnknownName => Ok(None),
+                bindings => self.meaning(bindings?),
+            };
+        };
+        if let Some(enumerator) = self.enumerator(&ty, name) {
+            return Ok(Some(Meaning::Value(enumerator)));
+        }
+        if self.is_rust() {
+            return self.associated_function(&ty, name);
+        }
+        for object in self.implicit_objects()? {
+            if let Some(base) = members::find_bases(self.cx, &object.ty, &ty).first() {
+                let base = self.follow(object, &base.path);
+                return self.static_member(base, name);
+            }
+        }
+        // With no object, a data member has a type and a size but no value.
+        let (member, class) = (name.to_owned(), ty.full_name().to_owned());
+        let absent = Node::intrinsic(ty.clone(), Vec::new(), move |_, _| {
+            bail!("Cannot reference non-static member \"{member}\" of {class}.")
+        });
+        Ok(match members::find_member(self.cx, &ty, name)? {
+            Some((holder, Member::Methods(methods))) => Some(Candidate::methods(&holder.ty, methods, None)),
+            _ => self.static_member(absent, name)?,
+        })
+    }
+
+    pub(super) fn meaning(&mut self, bindings: Vec<Binding>) -> Result<Option<Meaning>> {
+        let mut functions = Vec::new();
+        for binding in bindings {
+            let node = match binding {
+                Binding::Function(callee) => {
+                    functions.push(Candidate::function(callee));
+                    continue;
+                }
+                Binding::Value(value) => Node::constant(value),
+                Binding::Variable(variable) => {
+                    self.uses_frame |= variable.owner.is_some();
+                    let ty = variable.symbol.ty.clone();
+                    let mut node = Node::new(Op::Variable(variable), ty);
+                    if types::has_dynamic_bound(&node.ty) {
+                        node.ty = self.peek(&node)?.ty().clone();
+                    }
+                    node
+                }
+            };
+            return Ok(Some(Meaning::Value(self.complete(node))));
+        }
+        Ok((!functions.is_empty()).then_some(Meaning::Functions(functions)))
+    }
+
+    /// Gives a node the definition of its type, if that is only declared.
+    pub(super) fn complete(&mut self, node: Node) -> Node {
+        let ty = types::completed(self.cx, &node.ty);
+        if ty == node.ty { node } else { node.at(0, ty) }
+    }
+
+    pub(super) fn dollar(&mut self, name: &str) -> Result<Node> {
+        if let Some((_, node)) = self.locals.iter().rfind(|(local, _)| local.strip_prefix('$') == Some(name))
+        {
+            return Ok(node.clone());
+        }
+        if let Some(view) = self.cx.target().view(name) {
+            self.uses_frame = true;
+            let ty = register_type(self.machine, &view);
+            return Ok(Node::new(Op::Register(view), ty));
+        }
+        let mut node = Node::new(Op::Dollar(name.to_owned()), Type::void());
+        node.ty = match self.dollars.get(name) {
+            Some(ty) => ty.clone(),
+            None => self.peek(&node)?.ty().clone(),
+        };
+        Ok(node)
+    }
+
+    pub(super) fn entry_value(&mut self, name: &Name) -> Result<Node> {
+        match self.name(name, None)? {
+            Node { op: Op::Variable(parameter), ty, .. } if parameter.symbol.is_parameter => {
+                Ok(Node::intrinsic(ty, Vec::new(), move |cx, _| cx.entry_value(&parameter)))
+            }
+            _ => bail!("@entry can be used only for function parameters, not for \"{}\"", name.path),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_split_outside_brackets() {
+        assert_eq!(split_last("a<b::c>::d<e::f>"), Some(("a<b::c>", "d<e::f>")));
+        assert_eq!(split_last("a::operator>"), Some(("a", "operator>")));
+        assert_eq!(split_last("f(a::b)"), None);
+    }
+}

@@ -1,0 +1,167 @@
+//! Overload resolution, by C++'s ranking of conversions.
+
+use scry_symbols::{Language, Type, TypeKind};
+
+use super::Checker;
+use super::calls::Candidate;
+use crate::Result;
+use crate::error::bail;
+use crate::ir::{Node, Op};
+use crate::types::{self, TypeExt, members, spelled};
+
+/// How well an argument fits a parameter, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Exact,
+    /// It gains `const`, or a temporary binds to an lvalue reference.
+    Qualified,
+    Promotion,
+    /// To a base class, this many steps up.
+    Base(usize),
+    Conversion,
+    ToBool,
+    /// C++ would refuse, but people type it at a debugger: a number for a pointer or an enumeration.
+    Lenient,
+    Ellipsis,
+}
+
+/// The candidates' declarations, for a message.
+pub(super) fn listed(name: &str, candidates: &[Candidate]) -> String {
+    const MOST: usize = 8;
+    let mut declarations: Vec<_> =
+        candidates.iter().map(|each| types::declaration(&each.ty, name, each.ty.language())).collect();
+    declarations.sort();
+    declarations.dedup();
+    if declarations.len() > MOST {
+        declarations.splice(MOST.., ["...".to_owned()]);
+    }
+    declarations.join("; ")
+}
+
+impl Checker<'_> {
+    pub(super) fn any_viable(&mut self, candidates: &[Candidate], arguments: &[Node]) -> bool {
+        candidates.iter().any(|candidate| self.fits(candidate, arguments).is_some())
+    }
+
+    /// The index of the candidate that no argument fits worse than it fits any other.
+    pub(super) fn choose(
+        &mut self,
+        name: &str,
+        candidates: &[Candidate],
+        arguments: &[Node],
+    ) -> Result<usize> {
+        let overloadable =
+            |candidate: &Candidate| matches!(candidate.ty.language(), Language::Cpp | Language::Rust);
+        if candidates.len() == 1 || !candidates.iter().any(overloadable) {
+            return Ok(0);
+        }
+        let rank = |(index, candidate)| Some((index, self.fits(candidate, arguments)?));
+        let viable: Vec<(usize, Vec<Fit>)> = candidates.iter().enumerate().filter_map(rank).collect();
+        let no_worse = |a: &[Fit], b: &[Fit]| a.iter().zip(b).all(|(a, b)| a <= b);
+        let best = viable.iter().filter(|(_, fits)| viable.iter().all(|(_, other)| no_worse(fits, other)));
+        let best: Vec<usize> = best.map(|(index, _)| *index).collect();
+        let plain: Vec<usize> =
+            best.iter().copied().filter(|&index| !candidates[index].is_template()).collect();
+        // Copies of one function in several units are not rivals.
+        let alike = |group: &[usize]| {
+            group.iter().all(|&index| types::same(&candidates[index].ty, &candidates[group[0]].ty))
+        };
+        if let Some(group) = [plain, best].iter().find(|group| !group.is_empty() && alike(group)) {
+            return Ok(group[0]);
+        }
+        let given: Vec<_> = arguments.iter().map(|argument| spelled(&argument.ty)).collect();
+        let problem = if viable.is_empty() { "no overload takes" } else { "several overloads fit" };
+        bail!(
+            "Cannot resolve function {name}: {problem} ({}). There are: {}.",
+            given.join(", "),
+            listed(name, candidates)
+        )
+    }
+
+    /// How the receiver, and then each argument, fits.
+    fn fits(&mut self, candidate: &Candidate, arguments: &[Node]) -> Option<Vec<Fit>> {
+        let signature = candidate.ty.signature()?;
+        let (this, parameters) = signature.parameters.split_at_checked(candidate.receiver.iter().len())?;
+        if arguments.len() < parameters.len() || arguments.len() > parameters.len() && !signature.is_variadic
+        {
+            return None;
+        }
+        let receiver = match candidate.receiver.as_ref().zip(this.first().and_then(TypeExt::pointee)) {
+            Some((object, class)) => qualification(&object.ty, class),
+            None => Fit::Exact,
+        };
+        let fit = |(index, argument)| {
+            parameters.get(index).map_or(Some(Fit::Ellipsis), |ty| self.fit(argument, ty))
+        };
+        [Some(receiver)].into_iter().chain(arguments.iter().enumerate().map(fit)).collect()
+    }
+
+    fn fit(&mut self, argument: &Node, parameter: &Type) -> Option<Fit> {
+        let from = &argument.ty;
+        if let Some(target) = parameter.referent() {
+            let is_rvalue_reference = matches!(parameter.shape(), TypeKind::RvalueReference(_));
+            let binding = match (is_lvalue(argument), is_rvalue_reference) {
+                (true, true) => Fit::Lenient,
+                (true, false) => qualification(from, target),
+                (false, true) => Fit::Exact,
+                (false, false) if target.is_const() => Fit::Qualified,
+                (false, false) => Fit::Lenient,
+            };
+            return Some(self.fit(argument, target)?.max(binding));
+        }
+        let pointee = match from.shape() {
+            TypeKind::Function(_) => Some(from),
+            _ => from.pointee().or(from.as_array().map(|array| &array.element)),
+        };
+        let is_null = matches!(&argument.op, Op::Constant(value) if value.address().is_none() && matches!(value.truth(self.cx), Ok(false)));
+        match (pointee, parameter.pointee()) {
+            (Some(from), Some(to)) if types::same(from, to) => Some(qualification(from, to)),
+            (_, Some(_)) if is_null => Some(Fit::Conversion),
+            (Some(_), Some(to)) if to.is_void() => Some(Fit::Conversion),
+            (Some(from), Some(_)) if from.is_void() => Some(Fit::Lenient),
+            (Some(from), Some(to)) => self.base_fit(from, to),
+            (None, Some(_)) => from.is_integral().then_some(Fit::Lenient),
+            _ if types::same(from, parameter) => Some(Fit::Exact),
+            (Some(_), None) => parameter.is_bool().then_some(Fit::ToBool),
+            _ if from.is_arithmetic() && parameter.is_arithmetic() => {
+                Some(self.arithmetic_fit(argument, parameter))
+            }
+            _ => self.base_fit(from, parameter),
+        }
+    }
+
+    fn arithmetic_fit(&self, argument: &Node, parameter: &Type) -> Fit {
+        let promoted = match argument.ty.is_float() {
+            true if argument.ty.size() < Some(8) => self.machine.named("double"),
+            _ => self.promoted_type(argument),
+        };
+        match parameter.shape() {
+            TypeKind::Enum(_) => Fit::Lenient,
+            _ if types::same(&promoted, parameter) => Fit::Promotion,
+            _ => Fit::Conversion,
+        }
+    }
+
+    fn base_fit(&mut self, from: &Type, to: &Type) -> Option<Fit> {
+        let bases = if from.is_composite() { members::find_bases(self.cx, from, to) } else { Vec::new() };
+        bases.first().map(|base| Fit::Base(base.path.len()))
+    }
+}
+
+fn qualification(from: &Type, to: &Type) -> Fit {
+    match (from.is_const(), to.is_const()) {
+        (false, true) => Fit::Qualified,
+        (true, false) => Fit::Lenient,
+        _ => Fit::Exact,
+    }
+}
+
+fn is_lvalue(node: &Node) -> bool {
+    match &node.op {
+        Op::Variable(_) | Op::Local(_) | Op::Deref(_) | Op::VirtualBase(..) | Op::Assign(..) => true,
+        Op::Part { object, .. } | Op::Element(object, _) => is_lvalue(object),
+        Op::Block(nodes) => nodes.last().is_some_and(is_lvalue),
+        Op::Constant(value) => value.address().is_some(),
+        _ => false,
+    }
+}

@@ -1,0 +1,407 @@
+//! What is particular to Rust: auto-deref, enums, tuples, slices, methods and closures.
+
+use scry_symbols::{Language, Type, TypeKind, Variant};
+
+use super::Checker;
+use super::access::INDIRECTION_LIMIT;
+use super::calls::Candidate;
+use super::names::{Meaning, split_last};
+use crate::error::{Span, bail};
+use crate::ir::{Filling, Node, Op};
+use crate::present::{Contents, present};
+use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Initializer, Name};
+use crate::types::{self, Machine, TypeExt, members, spelled};
+use crate::value::rust::{Slice, is_reference, is_trait_object};
+use crate::{Context, Error, ErrorKind, Reach, Result, Value};
+
+type Fields<'a> = Vec<(Option<&'a str>, &'a Expr)>;
+
+fn named_fields(fields: &[Initializer]) -> Fields<'_> {
+    fields.iter().map(|field| (field.member.as_deref(), &field.value)).collect()
+}
+
+/// The elements from `start` to `end` of an array, a pointer, a slice or a contiguous container.
+fn subslice(cx: &mut dyn Context, object: &Value, start: i128, end: Option<i128>) -> Result<Value> {
+    let (array, is_text) =
+        match present(cx, object, false).transpose()?.map(|presentation| presentation.contents) {
+            Some(Contents::Text(units)) => (units, true),
+            Some(Contents::Array(array)) => (array, false),
+            _ => match object.ty().pointee() {
+                Some(element) => (object.deref_as(cx, types::unbounded_array(element.clone()))?, false),
+                None => (object.clone(), false),
+            },
+        };
+    let Some(element) = array.ty().as_array().map(|array| &array.element) else {
+        bail!("A value of type `{}' cannot be sliced.", spelled(object.ty()));
+    };
+    let length = array.ty().length().map(i128::from);
+    let Some(end) = end.or(length) else { bail!("A slice of a pointer needs an end.") };
+    if start < 0 || start > end || length.is_some_and(|length| end > length) {
+        bail!(
+            "The range {start}..{end} is out of bounds{}.",
+            length.map(|length| format!(": the length is {length}")).unwrap_or_default()
+        );
+    }
+    let part =
+        array.at((start as u64).wrapping_mul(element.known_size()?), element.array((end - start) as u64));
+    Ok(Value::slice_of(Machine::of(cx), &part, is_text))
+}
+
+impl Checker<'_> {
+    /// What any number of references lead to. Rust's operators see through them.
+    pub(super) fn peel_references(&mut self, mut node: Node) -> Result<Node> {
+        for _ in 0..INDIRECTION_LIMIT {
+            if !node.ty.full_name().starts_with('&') || !is_reference(&node.ty) {
+                break;
+            }
+            node = self.deref(node)?;
+        }
+        Ok(node)
+    }
+
+    /// `&node`. A temporary is placed in the program.
+    pub(super) fn borrow(&self, node: Node) -> Node {
+        let is_slicing = matches!(node.op, Op::Intrinsic(..)) && Slice::of(&node.ty).is_some();
+        match &node.op {
+            _ if is_slicing => node,
+            Op::Constant(_) | Op::Aggregate(_) | Op::Binary(..) | Op::Call(..) => self.address_of_copy(node),
+            _ => self.address_of(node),
+        }
+    }
+
+    /// What a slice, a string or a trait object points to.
+    pub(super) fn deref_wide_pointer(&mut self, pointer: &Node) -> Result<Option<Node>> {
+        if is_trait_object(&pointer.ty) {
+            return self.computed(vec![pointer.clone()], |cx, object| object[0].concrete(cx)).map(Some);
+        }
+        match Slice::of(&pointer.ty) {
+            Some(slice) if slice.is_text => Ok(Some(pointer.clone())),
+            Some(_) => {
+                let elements = |cx: &mut dyn Context, value: &[Value]| match Slice::of(value[0].ty()) {
+                    Some(slice) => slice.elements(cx, &value[0]),
+                    None => Ok(value[0].clone()),
+                };
+                self.computed(vec![pointer.clone()], elements).map(Some)
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// One step of auto-deref.
+    fn deref_step(&mut self, node: &Node) -> Result<Option<Node>> {
+        if node.ty.pointee().is_some() {
+            return self.deref(node.clone()).map(Some);
+        }
+        if Slice::of(&node.ty).is_some() { Ok(None) } else { self.deref_object(node) }
+    }
+
+    /// The first answer that `attempt` has for `node`, or for what it dereferences to.
+    fn auto_deref<T>(
+        &mut self,
+        mut node: Node,
+        mut attempt: impl FnMut(&mut Self, &Node) -> Result<Option<T>>,
+    ) -> Result<std::result::Result<T, Type>> {
+        for _ in 0..INDIRECTION_LIMIT {
+            if let Some(answer) = attempt(self, &node)? {
+                return Ok(Ok(answer));
+            }
+            match self.deref_step(&node)? {
+                Some(next) => node = next,
+                None => break,
+            }
+        }
+        Ok(Err(node.ty))
+    }
+
+    pub(super) fn rust_field(&mut self, object: Node, name: &str) -> Result<Node> {
+        let found = self.auto_deref(object, |this, object| {
+            let holder = match object.ty.stripped().members().variants {
+                Some(_) => this.live_variant(object)?,
+                None => object.clone(),
+            };
+            match this.static_member(holder.clone(), name)? {
+                Some(Meaning::Value(field)) => Ok(Some(field)),
+                _ if holder.ty == object.ty => Ok(None),
+                _ if holder.ty.name() == Some(name) => Ok(Some(holder)),
+                _ => bail!(
+                    "The value is the variant {}, which has no field {name}.",
+                    holder.ty.name().unwrap_or_default()
+                ),
+            }
+        })?;
+        found.map_err(|ty| self.no_member(&ty, name))
+    }
+
+    fn live_variant(&mut self, object: &Node) -> Result<Node> {
+        self.computed(vec![object.clone()], |cx, object| match object[0].variant(cx) {
+            Some(variant) => Ok(variant?.1),
+            None => Ok(object[0].clone()),
+        })
+    }
+
+    /// `index` if it is less than `length`, and otherwise an error.
+    pub(crate) fn bounded(&mut self, index: Node, length: Node) -> Result<Node> {
+        let size = self.size_type();
+        let index = self.integer_operand(index)?;
+        self.sharing(index, |this, index| {
+            let failure = Node::intrinsic(size.clone(), vec![index.clone(), length.clone()], |cx, values| {
+                bail!(
+                    "Index {} is out of bounds: the length is {}.",
+                    values[0].to_integer(cx)?,
+                    values[1].to_integer(cx)?
+                )
+            });
+            let index = this.numeric(index, &size);
+            let inside =
+                Node::binary(BinaryOp::Lt, index.clone(), this.numeric(length, &size), this.truth_type());
+            Ok(Node::choice(inside, index, failure))
+        })
+    }
+
+    pub(super) fn rust_index(&mut self, object: Node, index: Node) -> Result<Node> {
+        let index = self.peel_references(index)?;
+        let found = self.auto_deref(object, |this, object| {
+            if let Some(slice) = Slice::of(&object.ty) {
+                let element = this.sharing(object.clone(), |this, object| {
+                    let index = this.bounded(index.clone(), object.clone().field(slice.length))?;
+                    this.index(object.field(slice.pointer), index)
+                });
+                return element.map(Some);
+            }
+            let index = match object.ty.length() {
+                Some(length) => this.bounded(index.clone(), this.size_constant(length))?,
+                None if object.ty.pointee().is_some() && !is_reference(&object.ty) => index.clone(),
+                None => return this.user_operator("[]", object, std::slice::from_ref(&index)),
+            };
+            this.index(object.clone(), index).map(Some)
+        })?;
+        found.map_err(|ty| Error::new(format!("cannot subscript something of type `{}'", spelled(&ty))))
+    }
+
+    pub(super) fn slice(
+        &mut self,
+        object: &Expr,
+        [start, end]: [&Option<Box<Expr>>; 2],
+        inclusive: bool,
+    ) -> Result<Node> {
+        let object = self.expression(object)?;
+        let mut operands = vec![self.peel_references(object)?, self.size_constant(0)];
+        if let Some(start) = start {
+            operands[1] = self.expression(start)?;
+        }
+        operands.extend(end.as_ref().map(|end| self.expression(end)).transpose()?);
+        self.computed(operands, move |cx, values| {
+            let end = values.get(2).map(|end| end.to_integer(cx)).transpose()?;
+            let start = values[1].to_integer(cx)?;
+            subslice(cx, &values[0], start, end.map(|end| end.saturating_add(inclusive.into())))
+        })
+    }
+
+    /// A slice whose elements are in the program, so that it can be stored or passed.
+    pub(super) fn slice_in_memory(&mut self, node: Node, to: &Type) -> Result<Node> {
+        if let (Op::Constant(literal), Some(slice)) = (&node.op, Slice::of(&node.ty))
+            && literal.field(slice.pointer).implicit_target().is_some()
+        {
+            let elements = Node::constant(slice.elements(self.cx, literal)?);
+            return self.unsize(self.address_of_copy(elements), to);
+        }
+        Ok(node.at(0, to.clone()))
+    }
+
+    /// A pointer to an array, as a slice.
+    pub(super) fn unsize(&mut self, pointer: Node, to: &Type) -> Result<Node> {
+        let (Some(slice), Some(array)) = (Slice::of(to), pointer.ty.pointee().cloned()) else {
+            bail!("Invalid cast.")
+        };
+        if array.as_array().is_none_or(|array| !types::same(&array.element, slice.element)) {
+            bail!("Invalid cast from `{}' to `{}'.", spelled(&pointer.ty), spelled(to));
+        }
+        let length = self.size_constant(array.length().unwrap_or(0));
+        let fillings =
+            vec![Filling::at(slice.pointer.offset(), pointer), Filling::at(slice.length.offset(), length)];
+        Ok(Node::new(Op::Aggregate(fillings), to.clone()))
+    }
+
+    pub(super) fn tuple(&mut self, items: &[Expr], wanted: Option<&Type>) -> Result<Node> {
+        if items.is_empty() {
+            return Ok(self.integer(&self.machine.named("()"), 0));
+        }
+        if let Some(ty) = wanted.filter(|ty| ty.full_name().starts_with('(')) {
+            return self.structure(ty, items.iter().map(|item| (None, item)).collect());
+        }
+        let (mut fields, mut size) = (Vec::new(), 0u64);
+        for (index, item) in items.iter().enumerate() {
+            let ty = self.expression(item)?.ty;
+            let offset = size.next_multiple_of(ty.alignment());
+            size = offset.saturating_add(ty.known_size()?);
+            fields.push(scry_symbols::Field::new(format!("__{index}"), ty, offset));
+        }
+        let names: Vec<_> = fields.iter().map(|field| types::type_name(&field.ty, Language::Rust)).collect();
+        let name = format!("({})", names.join(", "));
+        // The program's own tuple may order its fields differently.
+        let ty = self.cx.lookup_type(&name, None)?.unwrap_or_else(|| Type::structure(&name, size, fields));
+        self.tuple(items, Some(&ty))
+    }
+
+    pub(super) fn record(&mut self, name: &Name, fields: &[Initializer], span: &Span) -> Result<Node> {
+        let ty = self.named_type(name, None, span)?;
+        self.structure(&ty, named_fields(fields))
+    }
+
+    /// The value of a name that stands for a type, which only a Rust structure with no fields has.
+    pub(super) fn unit_struct(&mut self, name: &Name) -> Result<Node> {
+        match self.find_type(name, None)? {
+            Some(ty) if self.is_rust() && ty.size() == Some(0) => {
+                Ok(Node::new(Op::Aggregate(Vec::new()), ty))
+            }
+            Some(_) => bail!("Attempt to use a type name as an expression"),
+            None => Err(self.unknown_name(name)),
+        }
+    }
+
+    /// `None`, `Some(1)` or `Shape::Circle { radius: 2 }`.
+    pub(super) fn variant_constructor(&mut self, expr: &Expr, wanted: Option<&Type>) -> Result<Option<Node>> {
+        let (name, fields) = match &expr.kind {
+            _ if !self.is_rust() => return Ok(None),
+            ExprKind::Name(name) => (name, Vec::new()),
+            ExprKind::Record(name, fields) => (name, named_fields(fields)),
+            ExprKind::Call(function, arguments) => match &function.kind {
+                ExprKind::Name(name) => (name, arguments.iter().map(|argument| (None, argument)).collect()),
+                _ => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        let (scope, last) = split_last(&name.path).unzip();
+        let last = last.unwrap_or(&name.path);
+        let has_variant = |ty: &Type| {
+            let part = ty.stripped().members().variants.as_ref()?;
+            Some((ty.clone(), part.variants.iter().find(|variant| variant.field.name == last)?.clone()))
+        };
+        let found =
+            match (wanted.and_then(has_variant), scope.filter(|_| last.starts_with(char::is_uppercase))) {
+                (None, Some(scope)) => self.cx.lookup_type(scope, None)?.as_ref().and_then(has_variant),
+                (found, _) => found,
+            };
+        found.map(|(ty, variant)| self.variant(ty, &variant, fields)).transpose()
+    }
+
+    fn variant(&mut self, ty: Type, variant: &Variant, fields: Fields<'_>) -> Result<Node> {
+        let mut fillings =
+            vec![Filling::at(variant.field.offset(), self.structure(&variant.field.ty, fields)?)];
+        let tag = ty.stripped().members().variants.as_ref().and_then(|part| part.discriminant.as_ref());
+        if let Some((tag, bits)) = tag.zip(variant.discriminant) {
+            fillings.push(Filling::at(tag.offset(), self.integer(&tag.ty, bits as i128)));
+        }
+        Ok(Node::new(Op::Aggregate(fillings), ty))
+    }
+
+    /// `Type::name`, for a function in a trait's `impl`, which the debug information files under `{impl#0}`.
+    pub(super) fn associated_function(&mut self, ty: &Type, name: &str) -> Result<Option<Meaning>> {
+        let path = ty.full_name().split('<').next().unwrap_or_default().to_owned();
+        let mut found = Vec::new();
+        for callee in self.functions(name, Reach::Functions)? {
+            let symbol = self.cx.symbol_at(callee.address).map(|(symbol, _)| symbol).unwrap_or_default();
+            if symbol
+                .trim_start_matches('<')
+                .strip_prefix(&path)
+                .is_some_and(|rest| rest.starts_with([' ', '<', '>', ':']))
+            {
+                found.push(Candidate::function(callee));
+            }
+        }
+        Ok((!found.is_empty()).then_some(Meaning::Functions(found)))
+    }
+
+    pub(super) fn rust_method(&mut self, object: &Expr, name: &str, arguments: &[Expr]) -> Result<Node> {
+        let object = self.expression(object)?;
+        if let Ok(node) =
+            self.auto_deref(object.clone(), |this, object| this.builtin_method(object, name, arguments))?
+        {
+            return Ok(node);
+        }
+        let functions: Vec<_> =
+            self.functions(name, Reach::Functions)?.into_iter().map(Candidate::function).collect();
+        let found = self.auto_deref(object.clone(), |this, object| {
+            let methods: Vec<_> =
+                functions.iter().filter_map(|function| this.as_method_of(function, object)).collect();
+            match this.static_member(object.clone(), name)? {
+                _ if !methods.is_empty() => Ok(Some(Meaning::Functions(methods))),
+                Some(field @ Meaning::Value(_)) => Ok(Some(field)),
+                _ => Ok(None),
+            }
+        })?;
+        match found {
+            Ok(meaning) => self.call_meaning(meaning, name, arguments),
+            Err(ty) => {
+                let message = format!(
+                    "The program has no code for a method {name} of `{}'; it may be inlined or unused.",
+                    spelled(&object.ty)
+                );
+                Err(Error::of_kind(ErrorKind::UnknownName, message)
+                    .suggesting(name, members::member_names(self.cx, &ty)))
+            }
+        }
+    }
+
+    /// `function` bound to `object`, if its first parameter takes that by value or by reference.
+    fn as_method_of(&self, function: &Candidate, object: &Node) -> Option<Candidate> {
+        let this = function.ty.signature()?.parameters.first()?;
+        let receiver = match this.pointee() {
+            _ if types::same(this, &object.ty) => object.clone(),
+            Some(target) if types::same(target, &object.ty) => self.address_of_copy(object.clone()),
+            _ => return None,
+        };
+        let mut method = function.clone();
+        method.receiver = Some(receiver);
+        Some(method)
+    }
+
+    /// The methods of the language's own types that need no code in the program.
+    fn builtin_method(&mut self, object: &Node, name: &str, arguments: &[Expr]) -> Result<Option<Node>> {
+        if !arguments.is_empty() {
+            return Ok(None);
+        }
+        let length = match Slice::of(&object.ty) {
+            Some(slice) => Some(object.clone().field(slice.length)),
+            None => object.ty.length().map(|length| self.size_constant(length)),
+        };
+        let is_std_enum = ["core::option::Option<", "core::result::Result<"]
+            .iter()
+            .any(|prefix| object.ty.full_name().starts_with(prefix));
+        Ok(Some(match (name, length) {
+            ("len", Some(length)) => length,
+            ("is_empty", Some(length)) => self.arithmetic(BinaryOp::Eq, length, self.size_constant(0))?,
+            ("is_null", _) if matches!(object.ty.shape(), TypeKind::Pointer(_)) => {
+                self.binary(BinaryOp::Eq, object.clone(), self.size_constant(0))?
+            }
+            ("is_some" | "is_none" | "is_ok" | "is_err", _) if is_std_enum => {
+                let wanted = name["is_".len()..].to_owned();
+                self.predicate(vec![object.clone()], move |cx, object| {
+                    Ok(object[0]
+                        .variant(cx)
+                        .transpose()?
+                        .is_some_and(|(name, _)| name.eq_ignore_ascii_case(&wanted)))
+                })
+            }
+            ("unwrap", _) if is_std_enum => {
+                let variant = self.live_variant(object)?;
+                match (variant.ty.name(), variant.ty.field("__0").cloned()) {
+                    (Some("Some" | "Ok"), Some(field)) => variant.field(&field),
+                    (other, _) => bail!("unwrap() of a value that is {}.", other.unwrap_or_default()),
+                }
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// The function of a closure, bound to it.
+    pub(super) fn closure_code(&mut self, closure: Node) -> Result<Meaning> {
+        let name = closure.ty.full_name().replace("{closure_env#", "{closure#");
+        let functions = self.functions(&name, Reach::Global)?.into_iter().map(Candidate::function);
+        let bound: Vec<_> = functions.filter_map(|function| self.as_method_of(&function, &closure)).collect();
+        if bound.is_empty() {
+            bail!("Cannot perform a call on an expression of type {}", spelled(&closure.ty));
+        }
+        Ok(Meaning::Functions(bound))
+    }
+}

@@ -1,0 +1,98 @@
+//! Statements.
+
+use scry_symbols::Type;
+
+use super::Checker;
+use crate::error::bail;
+use crate::ir::{Node, Op};
+use crate::syntax::ast::{Expr, Statement, TypeExpr};
+use crate::types::{self, TypeExt};
+use crate::{Error, Result, Value};
+
+fn nothing() -> Node {
+    Node::constant(Value::void())
+}
+
+impl Checker<'_> {
+    /// A block, whose value is that of its last statement if that is an expression.
+    pub(crate) fn block(&mut self, statements: &[Statement]) -> Result<Node> {
+        let outer = self.locals.len();
+        let nodes = statements.iter().map(|statement| self.statement(statement)).collect::<Result<_>>()?;
+        self.locals.truncate(outer);
+        Ok(Node::block(nodes))
+    }
+
+    fn discarded(&mut self, statement: &Statement) -> Result<Node> {
+        Ok(Node::block(vec![self.statement(statement)?, nothing()]))
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Result<Node> {
+        match statement {
+            Statement::Expr(expr) => self.expression(expr),
+            Statement::Declare { name, ty, value, span } => {
+                self.declare(name, ty, value.as_ref()).map_err(|error| error.at(span))
+            }
+            Statement::Block(statements) => self.block(statements),
+            Statement::If(condition, then, otherwise) => {
+                let (condition, then) = (self.condition_of(condition)?, self.discarded(then)?);
+                let otherwise = otherwise.as_ref().map(|otherwise| self.discarded(otherwise)).transpose()?;
+                Ok(Node::choice(condition, then, otherwise.unwrap_or_else(nothing)))
+            }
+            Statement::Loop { condition, step, body, test_first } => {
+                self.loop_depth += 1;
+                let node = self.repetition(condition.as_ref(), step.as_ref(), body, *test_first);
+                self.loop_depth -= 1;
+                node
+            }
+            Statement::Break(span) | Statement::Continue(span) if self.loop_depth == 0 => {
+                Err(Error::new("This statement is not inside a loop.").at(span))
+            }
+            Statement::Break(_) => Ok(Node::statement(Op::Break)),
+            Statement::Continue(_) => Ok(Node::statement(Op::Continue)),
+        }
+    }
+
+    fn repetition(
+        &mut self,
+        condition: Option<&Expr>,
+        step: Option<&Expr>,
+        body: &Statement,
+        test_first: bool,
+    ) -> Result<Node> {
+        let test = match condition {
+            Some(condition) => {
+                Node::choice(self.condition_of(condition)?, nothing(), Node::statement(Op::Break))
+            }
+            None => nothing(),
+        };
+        let body = self.discarded(body)?;
+        let step = step.map(|step| self.expression(step)).transpose()?.unwrap_or_else(nothing);
+        let (body, step) = if test_first { (Node::block(vec![test, body]), step) } else { (body, test) };
+        Ok(Node::statement(Op::Loop { body: Box::new(body), step: Box::new(step) }))
+    }
+
+    fn declare(&mut self, name: &str, ty: &TypeExpr, value: Option<&Expr>) -> Result<Node> {
+        let value = self.initial_value(ty, value)?;
+        value.ty.known_size()?;
+        if let Some(name) = name.strip_prefix('$') {
+            return Ok(Node::block(vec![self.set_dollar(name, value), nothing()]));
+        }
+        let slot = self.slot();
+        self.locals.push((name.to_owned(), Node::new(Op::Local(slot), value.ty.clone())));
+        Ok(Node::statement(Op::Declare(slot, Box::new(value))))
+    }
+
+    /// The value that a variable starts with, in its type. With no initializer that is zero.
+    fn initial_value(&mut self, ty: &TypeExpr, value: Option<&Expr>) -> Result<Node> {
+        if let (TypeExpr::Auto, Some(value)) = (ty, value) {
+            return self.expression(value).and_then(|node| self.operand(node));
+        }
+        let ty: Type = self.resolve_type(ty)?;
+        let ty = types::completed(self.cx, &ty);
+        match value {
+            Some(value) => self.converted(value, &ty),
+            None if ty.referent().is_some() => bail!("A reference needs an initializer."),
+            None => Ok(Node::new(Op::Aggregate(Vec::new()), ty)),
+        }
+    }
+}

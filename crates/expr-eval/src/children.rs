@@ -1,0 +1,204 @@
+//! The parts of a value, a page at a time, for the trees that IDEs show.
+
+use std::ops::Range;
+
+use scry_symbols::{Access, Language};
+
+use crate::present::{Contents, present};
+use crate::types::{self, TypeExt};
+use crate::value::rust::{field_label, is_reference};
+use crate::{Context, Error, FormatOptions, Result, Value};
+
+/// How many references and wrappers are seen through on the way to a value's parts.
+const INDIRECTION_LIMIT: usize = 8;
+
+/// A part of a value.
+#[derive(Clone, Debug)]
+pub struct Child {
+    /// Its label: a member's name, `[3]`, a base's name or `*p`.
+    pub name: String,
+    /// An expression for it, if there is one.
+    pub path: Option<String>,
+    /// What it is to its parent.
+    pub kind: ChildKind,
+    /// Its value, or why that cannot be had.
+    pub value: Result<Value>,
+}
+
+/// What a [`Child`] is to its parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChildKind {
+    /// A data member.
+    Member(Access),
+    /// A base class.
+    Base,
+    /// An element of an array or a sequence.
+    Element,
+    /// An entry of a map, whose name holds its key.
+    Entry,
+    /// What a pointer points to.
+    Pointee,
+}
+
+/// How many children a value has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChildCount {
+    /// Their number.
+    pub count: u64,
+    /// Whether they are elements, which may be too many to fetch at once.
+    pub indexed: bool,
+    /// What the value is, if its children do not follow from its type alone.
+    pub view: Option<ViewKind>,
+}
+
+/// What a value with a view is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ViewKind {
+    /// Text, which has no children.
+    String,
+    /// A sequence or a set.
+    Array,
+    /// Keys with values.
+    Map,
+    /// Anything else.
+    Other,
+}
+
+/// Where a value's children come from.
+enum Parts {
+    None,
+    Elements(Value),
+    /// The bases and fields of an object, and whether a pointer led to it.
+    Members(Value, bool),
+    Pointee(Value),
+}
+
+fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result<(Parts, Option<ViewKind>)> {
+    let (mut value, mut view, mut through_pointer) = (value.clone(), None, false);
+    for _ in 0..INDIRECTION_LIMIT {
+        value = value.with_type(types::completed(cx, value.ty()));
+        let ty = value.ty().clone();
+        if let Some(presentation) =
+            present(cx, &value, options.raw).filter(|_| !through_pointer).transpose()?
+        {
+            match presentation.contents {
+                Contents::Text(_) => return Ok((Parts::None, Some(ViewKind::String))),
+                Contents::Array(array) => return Ok((Parts::Elements(array), Some(ViewKind::Array))),
+                Contents::Inner(inner) if inner.ty().is_composite() => {
+                    (value, view) = (inner, Some(ViewKind::Other))
+                }
+                Contents::Inner(inner) => return Ok((Parts::Pointee(inner), Some(ViewKind::Other))),
+            }
+        } else if ty.referent().is_some() || is_reference(&ty) {
+            value = value.deref(cx)?;
+        } else if let Some(target) =
+            ty.pointee().filter(|target| !target.is_void() && target.signature().is_none())
+        {
+            // A null or missing pointer still has children, each of which says why it has no value.
+            let target = types::completed(cx, target);
+            let missing = value.missing().unwrap_or(scry_symbols::Unavailable::OptimizedOut);
+            let object = value.deref(cx).unwrap_or_else(|_| Value::unavailable(target.clone(), missing));
+            if !target.is_composite() || present(cx, &object, options.raw).is_some() {
+                return Ok((Parts::Pointee(object), view));
+            }
+            (value, through_pointer) = (object, true);
+        } else if ty.as_array().is_some() {
+            return Ok((Parts::Elements(value), view));
+        } else if let Some((_, fields)) = value.variant(cx).transpose()? {
+            return Ok((Parts::Members(fields, through_pointer), Some(ViewKind::Other)));
+        } else if ty.is_composite() {
+            let whole = if options.object { value.most_derived(cx) } else { None };
+            return Ok((Parts::Members(whole.unwrap_or(value), through_pointer), view));
+        } else {
+            break;
+        }
+    }
+    Ok((Parts::None, view))
+}
+
+/// The fields that are worth a row: not the vtable pointer, and not padding.
+fn visible_fields(object: &Value) -> impl Iterator<Item = &scry_symbols::Field> {
+    let fields = object.ty().stripped().members().fields.iter();
+    fields.filter(|field| {
+        !field.name.starts_with("_vptr") && (!field.name.is_empty() || field.ty.is_composite())
+    })
+}
+
+/// Counts a value's children. As in GDB, those of a pointer to a structure are the structure's members.
+pub fn count_children(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result<ChildCount> {
+    let (parts, view) = parts(cx, value, options)?;
+    let count = match &parts {
+        Parts::None => 0,
+        Parts::Elements(array) => array.ty().length().unwrap_or(0),
+        Parts::Members(object, _) => {
+            (object.ty().stripped().members().bases.len() + visible_fields(object).count()) as u64
+        }
+        Parts::Pointee(_) => 1,
+    };
+    Ok(ChildCount { count, indexed: matches!(parts, Parts::Elements(_)), view })
+}
+
+/// Those of a value's children whose indices are in `range`. `path` is an expression for the value.
+pub fn children(
+    cx: &mut dyn Context,
+    value: &Value,
+    path: &str,
+    range: Range<u64>,
+    options: &FormatOptions,
+) -> Result<Vec<Child>> {
+    let parent = if path.chars().all(|c| c.is_alphanumeric() || "_$.[]".contains(c)) {
+        path.to_owned()
+    } else {
+        format!("({path})")
+    };
+    let all = match parts(cx, value, options)?.0 {
+        Parts::None => Vec::new(),
+        Parts::Pointee(object) => {
+            let name = format!("*{parent}");
+            vec![Child { path: Some(name.clone()), name, kind: ChildKind::Pointee, value: Ok(object) }]
+        }
+        Parts::Members(object, through_pointer) => members(cx, &object, &parent, through_pointer),
+        Parts::Elements(array) => {
+            let element = |index: u64| {
+                let (name, value) = (format!("[{index}]"), array.element(index.into()));
+                let child =
+                    Child { path: Some(format!("{parent}{name}")), name, kind: ChildKind::Element, value };
+                if cx.cancelled() { Err(Error::cancelled()) } else { Ok(child) }
+            };
+            return (range.start..range.end.min(array.ty().length().unwrap_or(0))).map(element).collect();
+        }
+    };
+    Ok((0..).zip(all).filter(|(index, _)| range.contains(index)).map(|(_, child)| child).collect())
+}
+
+fn members(cx: &mut dyn Context, object: &Value, parent: &str, through_pointer: bool) -> Vec<Child> {
+    let arrow = through_pointer && types::language_for(cx, object.ty()) != Language::Rust;
+    let access = |name: &str| format!("{parent}{}{name}", if arrow { "->" } else { "." });
+    let mut children = Vec::new();
+    for base in &object.ty().stripped().members().bases {
+        let path = base.ty.stripped().name().filter(|name| !name.contains('<')).map(access);
+        let path = path.unwrap_or_else(|| {
+            format!("({} &) {}{parent}", base.ty.full_name(), if through_pointer { "*" } else { "" })
+        });
+        let name = base.ty.full_name().to_owned();
+        children.push(Child { name, path: Some(path), kind: ChildKind::Base, value: object.base(cx, base) });
+    }
+    for field in visible_fields(object) {
+        let (name, path) = match (field_label(field), field.ty.shape()) {
+            // The members of an anonymous member are reached through its parent.
+            ("", scry_symbols::TypeKind::Composite(scry_symbols::CompositeKind::Union)) => {
+                ("<anonymous union>", parent.to_owned())
+            }
+            ("", _) => ("<anonymous struct>", parent.to_owned()),
+            (name, _) => (name, access(name)),
+        };
+        let value = Ok(object.field(field));
+        children.push(Child {
+            name: name.to_owned(),
+            path: Some(path),
+            kind: ChildKind::Member(field.access),
+            value,
+        });
+    }
+    children
+}

@@ -1,0 +1,134 @@
+//! The program, as one frame sees it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use scry_symbols::{Function, Language, ScopeId, Subprogram, Type};
+use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
+
+use crate::{Result, Value};
+
+/// Where to look for a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach<'a> {
+    /// In the blocks around the current instruction, innermost first.
+    Local,
+    /// In the classes and namespaces around the current function, innermost first, then anywhere.
+    Enclosing,
+    /// From the outermost namespace only, as `::name` asks.
+    Global,
+    /// In the source file or function of this name.
+    Within(&'a str),
+    /// Among all functions, whatever they are members of.
+    Functions,
+    /// Among the linker's names.
+    Linker,
+}
+
+/// The keyword before a type's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    /// `struct` or `class`.
+    Struct,
+    /// `union`.
+    Union,
+    /// `enum`.
+    Enum,
+}
+
+/// What a name stands for.
+#[derive(Clone, Debug)]
+pub enum Binding {
+    /// A variable whose place depends on the frame or the thread.
+    Variable(Variable),
+    /// An object at a fixed address, or a constant.
+    Value(Value),
+    /// A function.
+    Function(Callee),
+}
+
+/// A variable whose place depends on the frame or the thread.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Its name, type and location.
+    pub symbol: scry_symbols::Variable,
+    /// An address in the module that describes it.
+    pub module: LoadAddress,
+    /// For a local, its function, and the body or inlined call that it belongs to.
+    pub owner: Option<(Arc<Function>, ScopeId)>,
+}
+
+/// A function that has code of its own.
+#[derive(Clone, Debug)]
+pub struct Callee {
+    /// Where it is entered.
+    pub address: LoadAddress,
+    /// What the debug information says of it.
+    pub subprogram: Option<Arc<Subprogram>>,
+    /// Whether this is an ifunc's resolver, which returns the function to call.
+    pub is_indirect: bool,
+}
+
+/// Everything that the evaluator knows of the program comes through this trait.
+pub trait Context {
+    /// The machine that the program is for.
+    fn target(&self) -> &TargetDescription;
+
+    /// The language that expressions are written in.
+    fn language(&self) -> Language;
+
+    /// Whether the user wants the evaluation to end.
+    fn cancelled(&self) -> bool;
+
+    /// Reads up to the first byte that cannot be read, and returns how many it read.
+    fn read_memory(&mut self, address: LoadAddress, buffer: &mut [u8]) -> usize;
+
+    /// Writes all of `bytes`.
+    fn write_memory(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()>;
+
+    /// Finds room in the program for a string literal or a temporary, aligned for any type.
+    /// The program may keep the address, so the room is never reused.
+    fn allocate(&mut self, size: u64) -> Result<LoadAddress>;
+
+    /// Starts noting what `read_memory` is asked for.
+    fn trace_reads(&mut self);
+
+    /// Stops noting, and gives the notes.
+    fn take_reads(&mut self) -> Vec<Range<LoadAddress>>;
+
+    /// A register as this frame sees it, or `None` if a callee did not save it.
+    fn read_register(&mut self, register: RegisterId) -> Result<Option<Vec<u8>>>;
+
+    /// Changes a register for this frame.
+    fn write_register(&mut self, register: RegisterId, bytes: &[u8]) -> Result<()>;
+
+    /// What a name stands for: one variable or constant, or a function's overloads.
+    fn lookup(&mut self, name: &str, reach: Reach<'_>) -> Result<Vec<Binding>>;
+
+    /// The type that a name stands for here. A leading `::` anchors the name.
+    fn lookup_type(&mut self, name: &str, tag: Option<Tag>) -> Result<Option<Type>>;
+
+    /// The definition of a type that one module only declares.
+    fn complete_type(&mut self, declaration: &Type) -> Option<Type>;
+
+    /// The concrete type that the Rust vtable at `address` is for.
+    fn vtable_type(&mut self, address: LoadAddress) -> Option<Type>;
+
+    /// Visible names that `name` might be a slip for.
+    fn near_names(&mut self, name: &str) -> Vec<String>;
+
+    /// A variable's value now.
+    fn variable_value(&mut self, variable: &Variable) -> Result<Value>;
+
+    /// The value that a parameter had when its function was entered.
+    fn entry_value(&mut self, parameter: &Variable) -> Result<Value>;
+
+    /// The demangled symbol that covers `address`, and how far into it that is.
+    fn symbol_at(&mut self, address: LoadAddress) -> Option<(String, u64)>;
+
+    /// A history entry or a convenience variable, named without its first `$`. One never set is void.
+    fn dollar(&mut self, name: &str) -> Result<Value>;
+
+    /// Sets a convenience variable.
+    fn set_dollar(&mut self, name: &str, value: Value) -> Result<()>;
+}

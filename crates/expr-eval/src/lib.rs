@@ -1,0 +1,30 @@
+//! Values and expressions, for C, C++ and Rust.
+//!
+//! Text goes through three stages. `syntax` parses it, `check` resolves its names and lowers it to the
+//! typed `ir`, and `interpret` runs that to give a [`Value`]. `format` and `children` show values, both
+//! by way of `present`, which knows what a string or a container means. The program is reached only
+//! through a [`Context`], which the engine implements for a frame.
+
+mod check;
+mod children;
+mod context;
+mod error;
+mod float;
+mod format;
+mod interpret;
+mod ir;
+mod present;
+mod program;
+mod syntax;
+mod types;
+mod value;
+
+pub use children::{Child, ChildCount, ChildKind, ViewKind, children, count_children};
+pub use context::{Binding, Callee, Context, Reach, Tag, Variable};
+pub use error::{Error, ErrorKind, Result};
+pub use format::{
+    FormatOptions, Style, format_or_error, format_string_at, format_unit, format_value, printf,
+};
+pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evaluate, ptype, type_of, whatis};
+pub use types::{declaration, type_name, undescribed_data};
+pub use value::Value;

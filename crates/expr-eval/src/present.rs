@@ -1,0 +1,37 @@
+//! What a value means to its user, where that is not how it is laid out.
+//!
+//! The formatter, the children of a value and string comparison all work from a [`Presentation`], so a
+//! type needs to be understood in one place only.
+
+use crate::value::rust::{Slice, is_trait_object};
+use crate::{Context, Result, Value};
+
+/// A value as its user thinks of it.
+pub(crate) struct Presentation {
+    /// What is printed before the contents, such as `std::vector of length 3`. It may be empty.
+    pub heading: String,
+    pub contents: Contents,
+}
+
+pub(crate) enum Contents {
+    /// An array of code units, with no terminator.
+    Text(Value),
+    /// An array of elements.
+    Array(Value),
+    /// One value that this one stands for.
+    Inner(Value),
+}
+
+/// The presentation of `value`, if its type has one. Those of Rust's own pointers are used even when `raw`.
+pub(crate) fn present(cx: &mut dyn Context, value: &Value, raw: bool) -> Option<Result<Presentation>> {
+    let contents = if let Some(slice) =
+        Slice::of(value.ty()).filter(|_| !value.ty().name().is_some_and(|name| name.starts_with('*')))
+    {
+        slice.elements(cx, value).map(if slice.is_text { Contents::Text } else { Contents::Array })
+    } else if !raw && is_trait_object(value.ty()) {
+        Ok(Contents::Inner(value.concrete(cx).ok()?))
+    } else {
+        return None;
+    };
+    Some(contents.map(|contents| Presentation { heading: String::new(), contents }))
+}

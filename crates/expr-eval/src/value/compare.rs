@@ -1,0 +1,78 @@
+//! Compares values by what they hold, as a derived `PartialEq` would.
+
+use std::cmp::Ordering;
+
+use super::Value;
+use super::number::Number;
+use super::rust::is_reference;
+use super::text::{End, Units};
+use crate::error::bail;
+use crate::present::{Contents, present};
+use crate::syntax::ast::BinaryOp;
+use crate::types::{self, DEPTH_LIMIT, Machine, TypeExt, spelled};
+use crate::{Context, Error, Result};
+
+/// Orders two strings by their code units. Of the first it reads only as much as decides that.
+pub(crate) fn compare_text(cx: &mut dyn Context, a: &Value, b: &Value) -> Result<Ordering> {
+    let b = Units::whole(cx, b)?;
+    let a = Units::of(cx, a, b.units.len() as u64 + 1)?;
+    match a.end {
+        End::Failed(error) if b.units.starts_with(&a.units) => Err(error),
+        _ => Ok(a.units.cmp(&b.units)),
+    }
+}
+
+pub(crate) fn equal(cx: &mut dyn Context, a: &Value, b: &Value) -> Result<bool> {
+    equal_within(cx, a, b, DEPTH_LIMIT)
+}
+
+/// What stands for `value`, and whether that is an array of code units.
+fn contents(cx: &mut dyn Context, value: &Value) -> Result<Option<(Value, bool)>> {
+    if is_reference(value.ty()) {
+        return Ok(Some((value.deref(cx)?, false)));
+    }
+    Ok(present(cx, value, false).transpose()?.map(|presentation| match presentation.contents {
+        Contents::Text(units) => (units, true),
+        Contents::Array(inner) | Contents::Inner(inner) => (inner, false),
+    }))
+}
+
+fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Result<bool> {
+    if cx.cancelled() {
+        return Err(Error::cancelled());
+    }
+    let Some(depth) = depth.checked_sub(1) else { bail!("The values are nested too deeply to compare.") };
+    match (contents(cx, a)?, contents(cx, b)?) {
+        (Some((_, true)), Some((_, true))) => return Ok(compare_text(cx, a, b)?.is_eq()),
+        (Some((a, false)), _) | (Some((a, true)), None) => return equal_within(cx, &a, b, depth),
+        (_, Some((b, _))) => return equal_within(cx, a, &b, depth),
+        (None, None) => {}
+    }
+    let machine = Machine::of(cx);
+    if let (Some(scalar), Some(_)) = (machine.scalar(a.ty()), machine.scalar(b.ty())) {
+        return Ok(match (a.number(cx)?, b.number(cx)?) {
+            (Number::Integer { value: a, .. }, Number::Integer { value: b, .. }) => a == b,
+            (a, b) => !a.apply(BinaryOp::Eq, b.convert(scalar))?.is_zero(),
+        });
+    }
+    if let (Some(length), Some(other)) = (a.ty().length(), b.ty().length()) {
+        for index in (0..length.into()).take_while(|_| length == other) {
+            if !equal_within(cx, &a.element(index)?, &b.element(index)?, depth)? {
+                return Ok(false);
+            }
+        }
+        return Ok(length == other);
+    }
+    if !types::same(a.ty(), b.ty()) || !a.ty().is_composite() {
+        bail!("Cannot compare `{}' with `{}'.", spelled(a.ty()), spelled(b.ty()));
+    }
+    if let (Some((name, a)), Some((other, b))) = (a.variant(cx).transpose()?, b.variant(cx).transpose()?) {
+        return Ok(name == other && equal_within(cx, &a, &b, depth)?);
+    }
+    for field in &a.ty().stripped().members().fields {
+        if !equal_within(cx, &a.field(field), &b.field(field), depth)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

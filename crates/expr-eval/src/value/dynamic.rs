@@ -1,0 +1,48 @@
+//! The most derived object around a C++ object, found as the Itanium ABI lays out vtables.
+
+use scry_target_api::LoadAddress;
+
+use super::Value;
+use crate::types::members::{self, Step};
+use crate::types::{self, Machine, TypeExt};
+use crate::{Context, Result, Tag};
+
+impl Value {
+    /// The complete object that this one is a base of, unless it is itself complete or its vtable does not say.
+    pub(crate) fn most_derived(&self, cx: &mut dyn Context) -> Option<Value> {
+        let address = self.address().filter(|_| members::is_polymorphic(cx, &self.ty))?;
+        let machine = Machine::of(cx);
+        let word = machine.c_integer(machine.pointer_size(), true);
+        let vtable = LoadAddress(self.at(0, word.clone()).to_bits(cx).ok()? as u64);
+        let (symbol, _) = cx.symbol_at(vtable - 1)?;
+        let name = symbol
+            .strip_prefix("vtable for ")
+            .or(symbol.strip_prefix("{vtable(").and_then(|rest| rest.strip_suffix(")}")))?;
+        if types::same_name(name, self.ty.full_name()) {
+            return None;
+        }
+        // A class that is local to a function has that function's signature in its name.
+        let name = name
+            .rsplit_once(")::")
+            .filter(|(around, _)| !around.ends_with("namespace"))
+            .map_or(format!("::{name}"), |(_, local)| local.to_owned());
+        let ty = cx.lookup_type(&name, Some(Tag::Struct)).ok()??;
+        let offset_to_top =
+            Value::in_memory(word, vtable - 2 * machine.pointer_size()).to_integer(cx).ok()?;
+        let whole = Value::in_memory(ty, address + offset_to_top as u64);
+        // Memory that was never constructed may hold any vtable pointer.
+        let ways = members::find_bases(cx, whole.ty(), &self.ty);
+        let fits = ways
+            .iter()
+            .any(|way| whole.follow(cx, &way.path).is_ok_and(|part| part.address() == Some(address)));
+        (fits && !types::same(whole.ty(), &self.ty)).then_some(whole)
+    }
+
+    /// The part of the object that `path` leads to.
+    pub(crate) fn follow(&self, cx: &mut dyn Context, path: &[Step]) -> Result<Value> {
+        path.iter().try_fold(self.clone(), |object, step| match step {
+            Step::Base(base) => object.base(cx, base),
+            Step::Field(field) => Ok(object.field(field)),
+        })
+    }
+}
