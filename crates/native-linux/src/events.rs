@@ -185,6 +185,18 @@ impl NativeLinux {
             self.events.push(Event::ThreadCreated(id));
         }
         ptrace::set_options(tid, old.origin.options(true))?;
+        // From inside `execve` the first step would not move. Stay only if its return may be caught.
+        if self.filter.syscalls == SyscallFilter::None {
+            ptrace::interrupt(tid)?;
+            ptrace::restart(tid, Restart::Continue, None)?;
+            match self.waiter.expect(tid).ok_or_else(vanished)? {
+                Status::Paused(_) => drop(self.arrive(tid, Place::Paused)?),
+                dying => {
+                    self.handle(tid, dying);
+                    return Ok(Verdict::Gone);
+                }
+            }
+        }
         Ok(Verdict::Report(StopReason::Exec))
     }
 
