@@ -10,6 +10,8 @@ mod connection;
 mod host_io;
 pub mod link;
 pub mod platform;
+#[cfg(target_os = "linux")]
+pub mod server;
 
 pub use connection::{Connection, Incoming, PacketLog};
 pub use host_io::HostIo;

@@ -1,0 +1,73 @@
+//! `Z0` to `Z4` and their removal. Repeating a request changes nothing, as the protocol demands.
+
+use scry_target_api::{Access, BreakpointKind, Error, LoadAddress, Pid, Result, Watchpoint};
+
+use super::reply::{Outcome, ok, reply, unsupported};
+use super::session::Session;
+use crate::codec::Fields;
+
+/// The number of debug registers on x86.
+const WATCHPOINTS: usize = 4;
+
+impl Session<'_> {
+    pub(super) fn change_breakpoint(&mut self, mut fields: Fields<'_>, insert: bool) -> Outcome {
+        let (kind, address, length) =
+            (fields.hex::<u8>(b',')?, LoadAddress(fields.hex(b',')?), fields.hex(b';')?);
+        let pid = self.pid()?;
+        let watchpoint = |access| Watchpoint { address, length, access };
+        let changed = match kind {
+            0 => self.change_trap(pid, address, BreakpointKind::Software, insert),
+            1 => self.change_trap(pid, address, BreakpointKind::Hardware, insert),
+            2 => self.change_watchpoint(pid, watchpoint(Access::Write), insert),
+            // Where reads alone cannot be watched GDB falls back to `Z4`, but LLDB leaves that to us.
+            3 if !self.is_lldb() => self.change_watchpoint(pid, watchpoint(Access::Read), insert),
+            3 | 4 => self.change_watchpoint(pid, watchpoint(Access::ReadWrite), insert),
+            _ => return unsupported(),
+        };
+        match changed {
+            Ok(()) => ok(),
+            Err(Error::Unsupported(_)) => unsupported(),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn change_trap(
+        &mut self,
+        pid: Pid,
+        address: LoadAddress,
+        kind: BreakpointKind,
+        insert: bool,
+    ) -> Result<()> {
+        let Some(process) = self.target.processes.get_mut(&pid) else { return Ok(()) };
+        if insert {
+            self.target.backend.insert_breakpoint(pid, address, kind)?;
+            process.breakpoints.insert((address, kind));
+        } else {
+            self.target.backend.remove_breakpoint(pid, address, kind)?;
+            process.breakpoints.remove(&(address, kind));
+        }
+        Ok(())
+    }
+
+    fn change_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint, insert: bool) -> Result<()> {
+        let Some(process) = self.target.processes.get_mut(&pid) else { return Ok(()) };
+        match (insert, process.watchpoints.iter().position(|&inserted| inserted == watchpoint)) {
+            (true, None) => {
+                self.target.backend.insert_watchpoint(pid, watchpoint)?;
+                process.watchpoints.push(watchpoint);
+            }
+            (false, Some(index)) => {
+                self.target.backend.remove_watchpoint(pid, watchpoint)?;
+                process.watchpoints.remove(index);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// `qWatchpointSupportInfo`
+    pub(super) fn watchpoint_support(&mut self) -> Outcome {
+        self.pid()?;
+        reply(format!("num:{WATCHPOINTS};"))
+    }
+}
