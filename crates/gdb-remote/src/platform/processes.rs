@@ -104,7 +104,7 @@ pub(crate) fn matching(criteria: &[u8]) -> Result<Vec<ProcessInfo>, Malformed> {
                 continue;
             }
         };
-        let wanted = parse_decimal(value)?;
+        let wanted: u32 = parse_decimal(value)?;
         found.retain(|process| pick(process) == wanted);
     }
     found.retain(|process| all_users || process.users[0] == getuid().as_raw());
