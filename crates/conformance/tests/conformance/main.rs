@@ -27,6 +27,11 @@ macro_rules! suite {
             }
 
             #[test]
+            fn scry_server() {
+                crate::$module::$check(crate::peers::through_scry_server);
+            }
+
+            #[test]
             fn gdbserver() {
                 crate::peers::GDBSERVER.run(stringify!($check), crate::$module::$check);
             }

@@ -1,13 +1,17 @@
-//! Scry's client on gdbserver and on lldb-server, and the checks that each of those cannot pass.
+//! Scry's client on its own server, and on gdbserver and lldb-server with the checks that those cannot pass.
 
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
 use scry_gdb_remote::client::{Client, ClientOptions};
 use scry_gdb_remote::link::{Address, Link};
+use scry_gdb_remote::server::{Options, Server};
 use scry_target_api::Backend;
 
 use crate::session::{Open, scratch};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Peer {
     program: &'static str,
@@ -67,13 +71,22 @@ pub(crate) const LLDB_SERVER: Peer = Peer {
     ],
 };
 
+pub(crate) fn through_scry_server() -> Box<dyn Backend> {
+    let (ours, theirs) = UnixStream::pair().unwrap();
+    let link = |socket: UnixStream| Link::from_fd(socket.into()).unwrap();
+    std::thread::spawn(move || Server::new(crate::native(), Options::default()).serve(link(theirs)));
+    open_client(link(ours))
+}
+
 fn connect(command: String) -> Box<dyn Backend> {
-    let timeout = Duration::from_secs(60);
-    let link = Link::connect(&Address::Command(command), timeout, None).unwrap();
+    open_client(Link::connect(&Address::Command(command), TIMEOUT, None).unwrap())
+}
+
+fn open_client(link: Link) -> Box<dyn Backend> {
     // The test harness shows this only for a check that fails.
     let log = Box::new(|line: &str| println!("{line}"));
     let options =
-        ClientOptions { extended: true, timeout: Some(timeout), cache: scratch("cache"), log: Some(log) };
+        ClientOptions { extended: true, timeout: Some(TIMEOUT), cache: scratch("cache"), log: Some(log) };
     Box::new(Client::connect(link, options).unwrap())
 }
 

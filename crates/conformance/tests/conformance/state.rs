@@ -37,8 +37,8 @@ pub(crate) fn a_read_stops_where_memory_ends(open: Open) {
     let regions = session.backend.memory_regions(session.pid).unwrap();
     let stack = regions.iter().find(|region| region.name == Some("[stack]".into())).unwrap();
     assert_eq!(session.memory(stack.range.end - 5, 64).len(), 5);
-    assert_eq!(session.memory(LoadAddress(0), 8), []);
-    assert_eq!(session.memory(LoadAddress(u64::MAX - 3), 8), []);
+    assert_eq!(session.memory(LoadAddress(0), 8), b"");
+    assert_eq!(session.memory(LoadAddress(u64::MAX - 3), 8), b"");
     assert!(session.backend.write_memory(session.pid, LoadAddress(0), &[1]).is_err());
     let every_byte: Vec<u8> = (0..=255).collect();
     session.backend.write_memory(session.pid, stack.range.start, &every_byte).unwrap();
@@ -55,7 +55,7 @@ pub(crate) fn memory_is_allocated_and_freed(open: Open) {
         permissions
     );
     session.backend.free_memory(session.pid, address).unwrap();
-    assert_eq!(session.memory(address, 1), []);
+    assert_eq!(session.memory(address, 1), b"");
     session.backend.allocate_memory(session.pid, 1 << 60, permissions).unwrap_err();
     assert_eq!(session.pc(session.main), symbol("marker"));
     session.finish(3);

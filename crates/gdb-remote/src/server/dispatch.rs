@@ -1,8 +1,10 @@
 //! Every packet that the server knows, and who handles it.
 
+use std::os::fd::AsFd;
+
 use super::reply::{Outcome, ok, reply, unsupported};
 use super::session::Session;
-use crate::codec::Fields;
+use crate::codec::{Fields, parse_hex_bytes};
 
 /// Names that run straight into a number.
 const UNDELIMITED: [&str; 4] = ["qRegisterInfo", "qThreadStopInfo", "_M", "_m"];
@@ -46,7 +48,7 @@ impl Session<'_> {
             "R" => self.restart(),
             "qExecAndArgs" => self.describe_command(),
             "QEnvironment" => self.set_variable(rest),
-            "QEnvironmentHexEncoded" => self.set_variable(&crate::codec::parse_hex_bytes(rest)?),
+            "QEnvironmentHexEncoded" => self.set_variable(&parse_hex_bytes(rest)?),
             "QEnvironmentUnset" => self.unset_variable(rest),
             "QEnvironmentReset" => self.reset_environment(),
             "QSetWorkingDir" => self.set_directory(rest),
@@ -61,6 +63,10 @@ impl Session<'_> {
             "I" => self.send_input(rest),
 
             "vAttach" => self.attach(rest),
+            "vAttachName" => self.attach_by_name(rest, true, false),
+            "vAttachWait" => self.attach_by_name(rest, false, true),
+            "vAttachOrWait" => self.attach_by_name(rest, true, true),
+            "qProcessInfo" => self.process_info(),
             "qAttached" => self.was_attached(rest),
             "D" => self.detach(fields),
             "k" if rest.is_empty() => self.kill_all(),
@@ -114,7 +120,7 @@ impl Session<'_> {
             "qSymbol" => self.exchange_symbols(fields),
             "qGetTLSAddr" => self.thread_local_address(fields),
 
-            _ => self.files.handle(packet).map_or_else(unsupported, reply),
+            _ => reply(self.host.answer(packet, self.connection.as_fd())?),
         }
     }
 

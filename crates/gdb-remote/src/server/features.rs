@@ -33,6 +33,7 @@ const FOR_GDB: &[&str] = &[
     "qXfer:siginfo:write+",
     "qXfer:exec-file:read+",
     "qXfer:threads:read+",
+    "qXfer:osdata:read+",
     "augmented-libraries-svr4-read+",
     "binary-upload+",
     "multiprocess+",

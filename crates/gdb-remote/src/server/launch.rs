@@ -10,7 +10,7 @@ use super::features::parse_switch;
 use super::launcher::Arguments;
 use super::reply::{Code, Outcome, Reply, ok, reply, unsupported};
 use super::session::Session;
-use crate::codec::{Fields, Malformed, parse_decimal, parse_hex_bytes, parse_hex_path};
+use crate::codec::{Fields, Malformed, encode_text, parse_decimal, parse_hex_bytes, parse_hex_path};
 
 fn parse_word(digits: &[u8]) -> Result<OsString, Malformed> {
     parse_hex_bytes(digits).map(OsString::from_vec)
@@ -74,7 +74,7 @@ impl Session<'_> {
     pub(super) fn describe_command(&mut self) -> Outcome {
         let Some(program) = &self.launcher.program else { return reply("U") };
         let line = self.launcher.arguments.line()?;
-        reply(format!("S;{};{};", hex::encode(program.as_os_str().as_bytes()), hex::encode(line.as_bytes())))
+        reply(format!("S;{};{};", encode_text(program), encode_text(line)))
     }
 
     /// `QEnvironment` and `QEnvironmentHexEncoded`
@@ -119,7 +119,7 @@ impl Session<'_> {
     pub(super) fn directory(&mut self) -> Outcome {
         let directory =
             self.launcher.directory.as_ref().ok_or_else(|| Code::Unset.because("No directory is set."))?;
-        reply(hex::encode(directory.as_os_str().as_bytes()))
+        reply(encode_text(directory))
     }
 
     /// `QSetSTDIN`, `QSetSTDOUT` and `QSetSTDERR`. An empty path undoes them.

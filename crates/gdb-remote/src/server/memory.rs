@@ -1,12 +1,10 @@
 //! Reading, writing, searching, describing and allocating memory.
 
-use std::os::unix::ffi::OsStrExt;
-
 use scry_target_api::{Error, LoadAddress, Permissions, Pid};
 
 use super::reply::{Code, Outcome, ok, reply, unsupported};
 use super::session::Session;
-use crate::codec::{Fields, MAX_PAYLOAD, Malformed, parse_hex, parse_hex_bytes, parse_hex_path};
+use crate::codec::{Fields, MAX_PAYLOAD, Malformed, encode_text, parse_hex, parse_hex_bytes, parse_hex_path};
 
 /// The most that one read returns, so that its reply fits a packet however it is escaped.
 const MAX_READ: usize = MAX_PAYLOAD / 4;
@@ -139,7 +137,7 @@ impl Session<'_> {
             [(read, 'r'), (write, 'w'), (execute, 'x')].iter().filter(|it| it.0).map(|it| it.1).collect();
         text += &format!("permissions:{letters};");
         if let Some(name) = &region.name {
-            text += &format!("name:{};", hex::encode(name.as_os_str().as_bytes()));
+            text += &format!("name:{};", encode_text(name));
         }
         reply(text)
     }

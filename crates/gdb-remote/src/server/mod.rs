@@ -23,6 +23,7 @@ mod reporting;
 mod run;
 mod session;
 mod stop_reply;
+mod system;
 mod target;
 mod terminal;
 mod thread_locals;

@@ -26,7 +26,7 @@ impl Session<'_> {
         self.attach_to(Pid(parse_hex(pid)?))
     }
 
-    fn attach_to(&mut self, pid: Pid) -> Outcome {
+    pub(super) fn attach_to(&mut self, pid: Pid) -> Outcome {
         let first = self.target.attach(pid)?;
         (self.selected, self.to_resume) = (Some(first), None);
         if !self.target.is_independent() {

@@ -17,7 +17,8 @@ use super::wakeup::{Wakeup, is_readable};
 use super::{Dialect, Ending, Options, Server};
 use crate::codec::{Role, ThreadSpec};
 use crate::link::Link;
-use crate::{Connection, HostIo, Incoming};
+use crate::platform::queries::HostQueries;
+use crate::{Connection, Incoming};
 
 /// How long GDB has to hang up once its only program has ended. A serial line never does.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -28,7 +29,7 @@ pub(super) struct Session<'a> {
     pub(super) options: &'a mut Options,
     pub(super) connection: Connection,
     pub(super) client: Client,
-    pub(super) files: HostIo,
+    pub(super) host: HostQueries,
     /// The thread that register and memory requests are about, chosen with `Hg`.
     pub(super) selected: Option<ThreadId>,
     /// The threads that `c` and `s` are about, chosen with `Hc`.
@@ -56,7 +57,7 @@ impl<'a> Session<'a> {
             launcher: &mut server.launcher,
             options: &mut server.options,
             connection: Connection::new(link, Role::Server),
-            files: HostIo::default(),
+            host: HostQueries::default(),
             to_resume: None,
             awaiting_stop: false,
             interrupt_queued: false,

@@ -38,6 +38,7 @@ impl Session<'_> {
             (b"siginfo", []) => self.target.backend.signal_info(self.thread()?)?,
             (b"threads", []) => self.threads_document().into(),
             (b"libraries-svr4", _) => self.libraries_document(annex)?.into(),
+            (b"osdata", _) => super::system::table(annex)?.into(),
             (b"exec-file", _) => {
                 let pid = if annex.is_empty() { self.pid()? } else { Pid(parse_hex(annex)?) };
                 self.target.backend.executable_path(pid)?.into_os_string().into_vec()
