@@ -77,6 +77,9 @@ impl Client {
                 Motion::StepWithin(range) if signal.is_none() && self.features.resumes_with(b'r') => {
                     ResumeKind::Range(range.start, range.end)
                 }
+                Motion::StepHoldingSignals if signal.is_none() && self.features.resumes_with(b'h') => {
+                    ResumeKind::StepHoldingSignals
+                }
                 _ => ResumeKind::Step(signal),
             }
         };
@@ -123,11 +126,13 @@ impl Client {
 
     /// Tells the stub whatever has changed in the filter.
     fn send_filter(&mut self, steps: bool) -> Result<()> {
-        // Interrupts and traps arrive as these. lldb-server would pass a signal to a stepping thread too.
+        // From other stubs, interrupts and traps arrive as these.
+        // lldb-server would pass a signal to a stepping thread too.
         let ours = [Signal::SIGINT, Signal::SIGTRAP, Signal::SIGSTOP];
         let mut passed = self.filter.pass_signals.clone();
         let may_pass = !steps || self.features.dialect != Dialect::Lldb;
-        passed.retain(|signal| may_pass && !ours.contains(signal));
+        passed
+            .retain(|signal| may_pass && (self.features.dialect == Dialect::Scry || !ours.contains(signal)));
         if passed != self.passed_signals && self.features.has("QPassSignals") {
             self.channel.post(format!("QPassSignals:{}", self.signal_list(passed.iter().copied())))?;
             self.passed_signals = passed;

@@ -13,6 +13,8 @@ pub enum ResumeKind {
     Continue(Option<u8>),
     /// `s`, or `S` with a signal.
     Step(Option<u8>),
+    /// `h`, Scry's own: a step with asynchronous signals left pending.
+    StepHoldingSignals,
     /// `r`: step once, and on while the pc is from the first address up to the second.
     Range(LoadAddress, LoadAddress),
     /// `t`, in non-stop mode.
@@ -44,6 +46,7 @@ impl ResumeAction {
         let kind = match fields.until(b':') {
             b"c" => ResumeKind::Continue(None),
             b"s" => ResumeKind::Step(None),
+            b"h" => ResumeKind::StepHoldingSignals,
             b"t" => ResumeKind::Stop,
             [b'C', signal @ ..] => ResumeKind::Continue(Some(parse_hex(signal)?)),
             [b'S', signal @ ..] => ResumeKind::Step(Some(parse_hex(signal)?)),
@@ -67,6 +70,7 @@ impl fmt::Display for ResumeKind {
             ResumeKind::Step(None) => f.write_str("s"),
             ResumeKind::Step(Some(signal)) => write!(f, "S{signal:02x}"),
             ResumeKind::Range(start, end) => write!(f, "r{:x},{:x}", start.0, end.0),
+            ResumeKind::StepHoldingSignals => f.write_str("h"),
             ResumeKind::Stop => f.write_str("t"),
         }
     }

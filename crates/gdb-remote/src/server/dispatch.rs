@@ -72,6 +72,7 @@ impl Session<'_> {
             "k" if rest.is_empty() => self.kill_all(),
             "vKill" => self.kill(rest),
 
+            "vCont?" if self.client.offers("scry+") => reply("vCont;c;C;s;S;t;r;h"),
             "vCont?" => reply("vCont;c;C;s;S;t;r"),
             "vCont" => self.resume(rest),
             "c" | "C" | "s" | "S" => self.resume_selected(name[0], fields),

@@ -63,6 +63,7 @@ impl Session<'_> {
             let (motion, signal) = match kind {
                 ResumeKind::Continue(signal) => (Motion::Continue, signal),
                 ResumeKind::Step(signal) => (Motion::Step, signal),
+                ResumeKind::StepHoldingSignals => (Motion::StepHoldingSignals, None),
                 ResumeKind::Range(start, end) => (Motion::StepWithin(start..end), None),
                 ResumeKind::Stop => {
                     to_stop.push(thread);
