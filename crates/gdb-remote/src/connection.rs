@@ -15,7 +15,7 @@ const LOGGED_BYTES: usize = 512;
 const READ_SIZE: usize = 64 << 10;
 
 /// Takes one line, free of control characters, for each packet.
-pub type PacketLog = Box<dyn FnMut(&str) + Send>;
+pub type PacketLog = Box<dyn FnMut(&str)>;
 
 /// What the peer sent.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -162,7 +162,7 @@ pub(crate) fn md5_of(path: &Path) -> io::Result<md5::Digest> {
 }
 
 /// LLDB takes the digest for two little-endian numbers.
-fn md5_reply(digest: md5::Digest) -> String {
+pub(crate) fn md5_reply(digest: md5::Digest) -> String {
     let number = u128::from_le_bytes(digest.0);
     format!("F,{:016x}{:016x}", number as u64, number >> 64)
 }

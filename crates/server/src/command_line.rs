@@ -10,6 +10,8 @@ use scry_gdb_remote::link::Address;
 use scry_gdb_remote::server::{Dialect, Options};
 use scry_target_api::Pid;
 
+use crate::platform::PlatformSettings;
+
 const USAGE: &str = include_str!("usage.txt");
 const VERSION: &str = concat!("scry-server ", env!("CARGO_PKG_VERSION"), "\n");
 const THREAD_PACKETS: [&str; 4] = ["vCont", "Tthread", "qC", "qfThreadInfo"];
@@ -17,6 +19,7 @@ const THREAD_PACKETS: [&str; 4] = ["vCont", "Tthread", "qC", "qfThreadInfo"];
 pub(crate) enum Invocation {
     Print(&'static str),
     Serve(Box<Settings>),
+    Platform(PlatformSettings),
 }
 
 /// How the server and its client meet.
@@ -92,6 +95,9 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Invocation, String> {
     let mut words = Words(words.into());
     if words.0.pop_front_if(|word| word == "v" || word == "version").is_some() {
         return Ok(Invocation::Print(VERSION));
+    }
+    if words.0.pop_front_if(|word| word == "p" || word == "platform").is_some() {
+        return parse_as_platform(words);
     }
     match words.0.pop_front_if(|word| word == "g" || word == "gdbserver") {
         Some(_) => parse_as_lldb_server(words),
@@ -197,4 +203,45 @@ fn parse_as_lldb_server(mut words: Words) -> Result<Invocation, String> {
     };
     let subject = pid.map_or_else(|| operands.program(), Subject::Process);
     Ok(Invocation::Serve(Box::new(Settings { transport, subject, flags, options })))
+}
+
+fn parse_as_platform(mut words: Words) -> Result<Invocation, String> {
+    let (mut address, mut socket_file, mut log_file) = (None, None, None);
+    let (mut persistent, mut log_packets, mut lowest_port, mut highest_port) = (false, false, None, None);
+    let any = |_: &str| true;
+    while let Some(flag) = words.flag() {
+        match flag.0.as_str() {
+            "--help" | "-h" => return Ok(Invocation::Print(USAGE)),
+            "--listen" | "-L" => address = Some(words.value(flag, any)?),
+            "--server" => persistent = true,
+            "--gdbserver-port" | "-P" => {
+                lowest_port = Some(words.value(flag, any)?);
+                highest_port = lowest_port;
+            }
+            "--min-gdbserver-port" | "-m" => lowest_port = Some(words.value(flag, any)?),
+            "--max-gdbserver-port" | "-M" => highest_port = Some(words.value(flag, any)?),
+            "--socket-file" | "-f" => socket_file = Some(words.value(flag, any)?),
+            "--log-file" | "-l" => log_file = Some(words.value(flag, any)?),
+            "--log-channels" | "-c" => log_packets = !words.value::<String>(flag, any)?.is_empty(),
+            "--debug" | "--verbose" => log_packets = true,
+            unknown => return Err(format!("Unknown argument: {unknown}")),
+        }
+    }
+    if let Some(extra) = words.0.front() {
+        return Err(format!("Unknown argument: {}", extra.display()));
+    }
+    let debug_ports = match (lowest_port, highest_port) {
+        (None, None) => 0..=0,
+        (Some(lowest), Some(highest)) if lowest <= highest => lowest..=highest,
+        _ => return Err("A range of ports takes a minimum and a maximum, in order.".into()),
+    };
+    let address = address.ok_or("No address was given. Use --listen ADDRESS.")?;
+    Ok(Invocation::Platform(PlatformSettings {
+        address,
+        persistent,
+        debug_ports,
+        socket_file,
+        log_packets,
+        log_file,
+    }))
 }

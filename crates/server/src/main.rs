@@ -2,6 +2,7 @@
 
 mod command_line;
 mod messages;
+mod platform;
 mod serve;
 mod shutdown;
 
@@ -16,6 +17,7 @@ fn main() -> ExitCode {
             Ok(())
         }
         Ok(Invocation::Serve(settings)) => serve::run(*settings),
+        Ok(Invocation::Platform(settings)) => platform::run(settings),
         Err(problem) => Err(format!("{problem}\nUse 'scry-server --help' for the options.").into()),
     };
     match outcome {

@@ -16,8 +16,8 @@ pub(crate) fn announce(line: &str) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
-pub(crate) fn log_to(path: &Path) -> io::Result<()> {
-    let file = File::create(path)?;
+pub(crate) fn log_to(path: &Path) -> Result<(), String> {
+    let file = File::create(path).map_err(|error| format!("Cannot write {}: {error}", path.display()))?;
     LOG_FILE.get_or_init(|| file);
     Ok(())
 }

@@ -19,7 +19,7 @@ use crate::shutdown;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+pub(crate) type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 enum Rendezvous {
     /// With where to write its port.
@@ -35,7 +35,7 @@ pub(crate) fn run(Settings { transport, subject, flags, options }: Settings) -> 
     // This comes first, so that a busy port does not disturb the program.
     let rendezvous = prepare(transport, &flags)?;
     if let Some(path) = &flags.log_file {
-        messages::log_to(path).map_err(|error| format!("Cannot write {}: {error}", path.display()))?;
+        messages::log_to(path)?;
     }
     let signals = shutdown::watch_signals()?;
     let options =
@@ -52,7 +52,8 @@ pub(crate) fn run(Settings { transport, subject, flags, options }: Settings) -> 
     match rendezvous {
         Rendezvous::Connected(link) => drop(server.serve(link)),
         Rendezvous::Listening(listener, pipes) => {
-            publish(listener.address(), pipes)?;
+            let id = publish(listener.address()) + "\0";
+            pipes.into_iter().try_for_each(|mut pipe| pipe.write_all(id.as_bytes()))?;
             accept_clients(&mut server, &listener, &flags, &signals)?;
         }
     }
@@ -72,13 +73,16 @@ fn prepare(transport: Transport, flags: &Flags) -> Result<Rendezvous> {
                 let pipe = File::options().write(true).open(path);
                 pipes.push(pipe.map_err(|error| format!("Cannot open {}: {error}", path.display()))?);
             }
-            let listener = Listener::bind(&address).map_err(|error| match error.kind() {
-                io::ErrorKind::AddrInUse => "Can't bind address: Address already in use.".to_owned(),
-                _ => format!("Can't bind address {address}: {error}"),
-            })?;
-            Rendezvous::Listening(listener, pipes)
+            Rendezvous::Listening(bind(&address)?, pipes)
         }
     })
+}
+
+pub(crate) fn bind(address: &Address) -> Result<Listener> {
+    Ok(Listener::bind(address).map_err(|error| match error.kind() {
+        io::ErrorKind::AddrInUse => "Can't bind address: Address already in use.".to_owned(),
+        _ => format!("Can't bind address {address}: {error}"),
+    })?)
 }
 
 /// Takes over a descriptor that our parent left open, and keeps it from the programs that we start.
@@ -92,9 +96,9 @@ fn inherit(descriptor: RawFd) -> Result<OwnedFd> {
     }
 }
 
-/// Tells the user, and whoever holds the pipes, where we listen.
-fn publish(address: &Address, pipes: Vec<File>) -> io::Result<()> {
-    let id = match address {
+/// Tells the user who can reach us, and returns the port or the socket's name.
+pub(crate) fn publish(address: &Address) -> String {
+    match address {
         Address::Tcp(host, port) => {
             announce(&if host.parse().is_ok_and(|host: IpAddr| host.is_loopback()) {
                 format!(
@@ -108,8 +112,14 @@ fn publish(address: &Address, pipes: Vec<File>) -> io::Result<()> {
         }
         Address::Abstract(name) => name.clone(),
         other => other.to_string(),
-    };
-    pipes.into_iter().try_for_each(|mut pipe| pipe.write_all(format!("{id}\0").as_bytes()))
+    }
+}
+
+pub(crate) fn announce_listening(address: &Address) {
+    announce(&match address {
+        Address::Tcp(_, port) => format!("Listening on port {port}"),
+        other => format!("Listening on {other}"),
+    });
 }
 
 fn accept_clients(
@@ -120,10 +130,7 @@ fn accept_clients(
 ) -> Result<()> {
     loop {
         if let Some(socket) = listener.fd() {
-            announce(&match listener.address() {
-                Address::Tcp(_, port) => format!("Listening on port {port}"),
-                other => format!("Listening on {other}"),
-            });
+            announce_listening(listener.address());
             if !shutdown::wait_for(socket, signals) {
                 return Ok(());
             }

@@ -9,7 +9,7 @@ use scry_gdb_remote::link::{Address, Link};
 use scry_gdb_remote::server::{Options, Server};
 use scry_target_api::Backend;
 
-use crate::session::{Open, scratch};
+use crate::session::Open;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -85,8 +85,7 @@ fn connect(command: String) -> Box<dyn Backend> {
 fn open_client(link: Link) -> Box<dyn Backend> {
     // The test harness shows this only for a check that fails.
     let log = Box::new(|line: &str| println!("{line}"));
-    let options =
-        ClientOptions { extended: true, timeout: Some(TIMEOUT), cache: scratch("cache"), log: Some(log) };
+    let options = ClientOptions { extended: true, timeout: Some(TIMEOUT), cache: None, log: Some(log) };
     Box::new(Client::connect(link, options).unwrap())
 }
 

@@ -49,7 +49,11 @@ impl Client {
         if let Some(copy) = id.and_then(|id| self.find_copy(path, &id)) {
             return Ok(copy);
         }
-        let root = self.cache.join(LAYOUT_VERSION);
+        let root = self
+            .cache
+            .as_ref()
+            .ok_or(Error::Other("There is no cache folder to download it to.".into()))?
+            .join(LAYOUT_VERSION);
         create_private(&root)?;
         let incoming = root.join(format!("incoming-{}", std::process::id()));
         self.files().get(remote, &incoming)?;
@@ -64,9 +68,13 @@ impl Client {
     }
 
     fn find_copy(&self, path: &Path, id: &[u8]) -> Option<PathBuf> {
-        let cached = self.cache.join(LAYOUT_VERSION).join(hex::encode(id)).join(plain_name(path));
-        [path.to_owned(), cached]
+        let cached = self
+            .cache
+            .iter()
+            .map(|cache| cache.join(LAYOUT_VERSION).join(hex::encode(id)).join(plain_name(path)));
+        [path.to_owned()]
             .into_iter()
+            .chain(cached)
             .find(|candidate| build_id::of_file(candidate).as_deref() == Some(id))
     }
 }

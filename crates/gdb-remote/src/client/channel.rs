@@ -9,7 +9,7 @@ use scry_target_api::{Error, Result};
 
 use crate::codec::{Fields, Role, StopReply, parse_hex_bytes};
 use crate::link::{Link, deadline_after};
-use crate::{Connection, Incoming};
+use crate::{Connection, Incoming, PacketLog};
 
 /// How many requests may await their replies. Few enough that neither end's buffers fill both ways.
 const WINDOW: usize = 64;
@@ -36,7 +36,7 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub(crate) fn new(link: Link, timeout: Option<Duration>) -> Self {
+    pub(crate) fn new(link: Link, timeout: Option<Duration>, log: Option<PacketLog>) -> Self {
         let mut channel = Self {
             connection: Connection::new(link, Role::Client),
             packet_size: DEFAULT_PACKET_SIZE,
@@ -47,8 +47,13 @@ impl Channel {
             notification: None,
             failure: None,
         };
-        channel.set_timeout(timeout);
+        channel.configure(timeout, log);
         channel
+    }
+
+    pub(crate) fn configure(&mut self, timeout: Option<Duration>, log: Option<PacketLog>) {
+        self.set_timeout(timeout);
+        self.connection.set_log(log);
     }
 
     pub(crate) fn timeout(&self) -> Option<Duration> {

@@ -42,15 +42,16 @@ impl Client {
             accepted(reply, feature)?;
         }
 
-        let words =
-            [config.program.as_os_str()].into_iter().chain(config.arguments.iter().map(AsRef::as_ref));
+        let program =
+            if config.program.as_os_str().is_empty() { &self.default_program } else { &config.program };
+        let words = [program.as_os_str()].into_iter().chain(config.arguments.iter().map(AsRef::as_ref));
         let request = words.fold("vRun".to_owned(), |request, word| request + ";" + &encode_text(word));
         if request.len() > self.channel.packet_size {
             return Err(Error::Other("The arguments are too long for the server's packets.".into()));
         }
-        let failure = match config.program.as_os_str().is_empty() {
+        let failure = match program.as_os_str().is_empty() {
             true => "Cannot run the server's default program (try \"set remote exec-file\")".to_owned(),
-            false => format!("Cannot run \"{}\" on the remote target", config.program.display()),
+            false => format!("Cannot run \"{}\" on the remote target", program.display()),
         };
         self.start(&request, "starting programs", &failure)
     }

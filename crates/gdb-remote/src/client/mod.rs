@@ -47,8 +47,8 @@ pub struct ClientOptions {
     pub extended: bool,
     /// How long the stub may take to answer before it is given up.
     pub timeout: Option<Duration>,
-    /// The folder for downloaded programs and libraries.
-    pub cache: PathBuf,
+    /// The folder for downloaded programs and libraries. Without one, none is downloaded.
+    pub cache: Option<PathBuf>,
     /// Where packets are logged.
     pub log: Option<PacketLog>,
 }
@@ -58,7 +58,8 @@ pub struct Client {
     channel: Channel,
     features: Features,
     extended: bool,
-    cache: PathBuf,
+    cache: Option<PathBuf>,
+    default_program: PathBuf,
     initial_stop: Option<Stop>,
 
     processes: BTreeMap<Pid, Process>,
@@ -88,14 +89,14 @@ pub struct Client {
 impl Client {
     /// Greets the stub at the other end of `link`.
     pub fn connect(link: Link, options: ClientOptions) -> Result<Client> {
-        let mut channel = Channel::new(link, options.timeout);
-        channel.connection.set_log(options.log);
+        let mut channel = Channel::new(link, options.timeout, options.log);
         let features = Features::negotiate(&mut channel, options.extended)?;
         let mut client = Client {
             channel,
             features,
             extended: options.extended,
             cache: options.cache,
+            default_program: PathBuf::new(),
             initial_stop: None,
             processes: BTreeMap::new(),
             threads: HashMap::new(),
@@ -119,14 +120,14 @@ impl Client {
         Ok(client)
     }
 
-    /// Changes [`ClientOptions::timeout`].
-    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
-        self.channel.set_timeout(timeout);
+    /// Changes the timeout and the log of [`ClientOptions`].
+    pub fn configure(&mut self, timeout: Option<Duration>, log: Option<PacketLog>) {
+        self.channel.configure(timeout, log);
     }
 
-    /// Changes [`ClientOptions::log`].
-    pub fn set_log(&mut self, log: Option<PacketLog>) {
-        self.channel.connection.set_log(log);
+    /// Chooses what a launch starts if it names no program. At first the stub chooses.
+    pub fn set_default_program(&mut self, program: PathBuf) {
+        self.default_program = program;
     }
 
     /// The files of the stub's machine.

@@ -6,13 +6,13 @@ use std::time::Duration;
 use scry_target_api::{Error, Pid, Result};
 
 use super::ProcessInfo;
-use crate::PacketLog;
 use crate::client::RemoteFiles;
 use crate::client::channel::{Channel, accepted, error_text};
 use crate::codec::{
     Fields, Malformed, encode_text, key_values, parse_decimal, parse_hex_bytes, parse_hex_path,
 };
 use crate::link::{Address, Link};
+use crate::{PacketLog, host_io};
 
 /// Both daemons take packets of this size, and neither is asked.
 const PACKET_SIZE: usize = 64 << 10;
@@ -47,13 +47,17 @@ impl PlatformClient {
         timeout: Option<Duration>,
         log: Option<PacketLog>,
     ) -> Result<Self> {
-        let mut channel = Channel::new(link, timeout);
-        channel.connection.set_log(log);
+        let mut channel = Channel::new(link, timeout, log);
         channel.packet_size = PACKET_SIZE;
         channel.stop_acks()?;
         channel.post("QEnableErrorStrings")?;
         let host_info = accepted(channel.request("qHostInfo")?, "the platform protocol")?;
         Ok(Self { channel, address, host_info })
+    }
+
+    /// Changes the timeout and the log that it was connected with.
+    pub fn configure(&mut self, timeout: Option<Duration>, log: Option<PacketLog>) {
+        self.channel.configure(timeout, log);
     }
 
     /// Where the daemon is.
@@ -80,6 +84,17 @@ impl PlatformClient {
     /// Changes [`PlatformClient::working_directory`].
     pub fn set_working_directory(&mut self, path: &Path) -> Result<()> {
         self.channel.command(format!("QSetWorkingDir:{}", encode_text(path)), "that working directory")
+    }
+
+    /// Copies a file to the working directory, unless it is there already, and returns its path there.
+    pub fn install(&mut self, local: &Path) -> Result<PathBuf> {
+        let remote = self.working_directory()?.join(local.file_name().unwrap_or_default());
+        let theirs = self.channel.request(format!("vFile:MD5:{}", encode_text(&remote)))?;
+        // The daemon may be on this machine, and the two files one.
+        if !host_io::md5_of(local).is_ok_and(|ours| host_io::md5_reply(ours).as_bytes() == theirs) {
+            self.files().put(local, &remote)?;
+        }
+        Ok(remote)
     }
 
     /// Makes a directory and its parents.

@@ -20,6 +20,10 @@ pub struct DaemonOptions {
     pub debug_server: PathBuf,
     /// The TCP ports that those sessions may use. Port 0 is any that is free.
     pub debug_ports: RangeInclusive<u16>,
+    /// Takes a line about something that went wrong.
+    pub announce: fn(&str),
+    /// Takes a line for each packet.
+    pub log: Option<fn(&str)>,
 }
 
 pub(super) struct Daemon {
@@ -29,9 +33,10 @@ pub(super) struct Daemon {
 
 /// Serves the clients that come to `listener`.
 pub fn serve(listener: Listener, options: DaemonOptions) -> io::Result<()> {
+    let announce = options.announce;
     let daemon = &Daemon { address: listener.address().clone(), options };
     if !daemon.options.persistent || listener.fd().is_none() {
-        let link = accept(&listener)?;
+        let link = accept(&listener, announce)?;
         drop(listener);
         return Session::new(daemon, link).run();
     }
@@ -39,23 +44,23 @@ pub fn serve(listener: Listener, options: DaemonOptions) -> io::Result<()> {
         loop {
             let converse = |link| {
                 if let Err(error) = Session::new(daemon, link).run() {
-                    eprintln!("Dropped a client: {error}");
+                    announce(&format!("Dropped a client: {error}"));
                 }
             };
-            let started = accept(&listener)
+            let started = accept(&listener, announce)
                 .and_then(|link| thread::Builder::new().spawn_scoped(scope, move || converse(link)));
             if let Err(error) = started {
-                eprintln!("Cannot take a client: {error}");
+                announce(&format!("Cannot take a client: {error}"));
                 thread::sleep(BACK_OFF);
             }
         }
     })
 }
 
-fn accept(listener: &Listener) -> io::Result<Link> {
+fn accept(listener: &Listener, announce: fn(&str)) -> io::Result<Link> {
     loop {
         match listener.accept() {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => eprintln!("{error}"),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => announce(&error.to_string()),
             accepted => return Ok(accepted?.0),
         }
     }

@@ -38,11 +38,12 @@ pub(super) fn invite(daemon: &Daemon, directory: &Path) -> io::Result<(String, I
     };
     let (cancelled, cancel) = io::pipe()?;
     let (program, directory) = (daemon.options.debug_server.clone(), directory.to_owned());
+    let announce = daemon.options.announce;
     thread::Builder::new().spawn(move || {
-        let started = await_client(listener, &cancelled)
+        let started = await_client(listener, &cancelled, announce)
             .and_then(|link| link.map_or(Ok(()), |link| run(program, &directory, link)));
         if let Err(error) = started {
-            eprintln!("Cannot start a debug server: {error}");
+            announce(&format!("Cannot start a debug server: {error}"));
         }
     })?;
     Ok((reply, Invitation { _cancel: cancel }))
@@ -66,13 +67,13 @@ fn listen_beside(daemon: &Daemon) -> io::Result<Listener> {
     }
 }
 
-fn await_client(listener: Listener, cancelled: &PipeReader) -> io::Result<Option<Link>> {
+fn await_client(listener: Listener, cancelled: &PipeReader, announce: fn(&str)) -> io::Result<Option<Link>> {
     let deadline = deadline_after(Some(PATIENCE));
     while let Some(fd) = listener.fd()
         && wait_for(fd, PollFlags::POLLIN, Some(cancelled.as_fd()), deadline)?
     {
         match listener.accept() {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => eprintln!("{error}"),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => announce(&error.to_string()),
             accepted => return Ok(Some(accepted?.0)),
         }
     }

@@ -13,7 +13,7 @@ use super::programs::Programs;
 use super::queries::{HostQueries, split_request};
 use crate::codec::{MAX_PAYLOAD, Role, encode_text, parse_decimal, parse_hex_bytes, parse_hex_path};
 use crate::link::Link;
-use crate::{Connection, Incoming};
+use crate::{Connection, Incoming, PacketLog};
 
 /// How often the programs that the client started are reaped.
 const REAP_INTERVAL: Duration = Duration::from_millis(100);
@@ -30,9 +30,11 @@ pub(super) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub(super) fn new(daemon: &'a Daemon, link: Link) -> Self {
+        let mut connection = Connection::new(link, Role::Server);
+        connection.set_log(daemon.options.log.map(|log| Box::new(log) as PacketLog));
         Self {
             daemon,
-            connection: Connection::new(link, Role::Server),
+            connection,
             host: HostQueries::default(),
             programs: Programs::default(),
             invitation: None,

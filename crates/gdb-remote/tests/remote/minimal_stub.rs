@@ -44,7 +44,8 @@ pub(crate) fn connect(
             }
         }
     });
-    let options = ClientOptions { extended: false, timeout: Some(PATIENCE), cache: cache.into(), log: None };
+    let options =
+        ClientOptions { extended: false, timeout: Some(PATIENCE), cache: Some(cache.into()), log: None };
     Client::connect(Link::from_fd(ours.into()).unwrap(), options)
 }
 
@@ -241,7 +242,7 @@ fn a_stalled_stub_is_an_error_and_stays_one() {
     };
     let mut client = connect("unused".as_ref(), answer).unwrap();
     let thread = client.initial_stop().unwrap().unwrap().thread;
-    client.set_timeout(Some(Duration::from_millis(1)));
+    client.configure(Some(Duration::from_millis(1)), None);
     let error = client.read_register(thread, RIP).unwrap_err();
     assert!(matches!(&error, Error::Disconnected(why) if why.contains("no answer")), "{error}");
     assert!(matches!(client.read_memory(thread.pid, at(0), &mut [0]), Err(Error::Disconnected(_))));

@@ -15,7 +15,13 @@ use crate::minimal_stub::PATIENCE;
 fn daemon(folder: &Path) -> Address {
     let listener = Listener::bind(&Address::Path(folder.join("socket"))).unwrap();
     let address = listener.address().clone();
-    let options = DaemonOptions { persistent: true, debug_server: "/bin/true".into(), debug_ports: 0..=0 };
+    let options = DaemonOptions {
+        persistent: true,
+        debug_server: "/bin/true".into(),
+        debug_ports: 0..=0,
+        announce: |line| panic!("{line}"),
+        log: None,
+    };
     std::thread::spawn(|| serve(listener, options));
     address
 }
