@@ -7,7 +7,8 @@ use scry_symbols::{Access, Language};
 use crate::present::{Contents, present};
 use crate::types::{self, TypeExt};
 use crate::value::rust::{field_label, is_reference};
-use crate::{Context, Error, FormatOptions, Result, Value};
+use crate::views::{Item, Items};
+use crate::{Context, Error, FormatOptions, Result, Style, Value, format_or_error};
 
 /// How many references and wrappers are seen through on the way to a value's parts.
 const INDIRECTION_LIMIT: usize = 8;
@@ -71,6 +72,8 @@ enum Parts {
     /// The bases and fields of an object, and whether a pointer led to it.
     Members(Value, bool),
     Pointee(Value),
+    Labelled(Vec<(String, Value)>),
+    Items(Items),
 }
 
 fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result<(Parts, Option<ViewKind>)> {
@@ -84,6 +87,11 @@ fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result
             match presentation.contents {
                 Contents::Text(_) => return Ok((Parts::None, Some(ViewKind::String))),
                 Contents::Array(array) => return Ok((Parts::Elements(array), Some(ViewKind::Array))),
+                Contents::Items(items) => {
+                    let view = if items.is_map() { ViewKind::Map } else { ViewKind::Array };
+                    return Ok((Parts::Items(items), Some(view)));
+                }
+                Contents::Parts(parts) => return Ok((Parts::Labelled(parts), Some(ViewKind::Other))),
                 Contents::Inner(inner) if inner.ty().is_composite() => {
                     (value, view) = (inner, Some(ViewKind::Other))
                 }
@@ -134,8 +142,10 @@ pub fn count_children(cx: &mut dyn Context, value: &Value, options: &FormatOptio
             (object.ty().stripped().members().bases.len() + visible_fields(object).count()) as u64
         }
         Parts::Pointee(_) => 1,
+        Parts::Labelled(parts) => parts.len() as u64,
+        Parts::Items(items) => items.count,
     };
-    Ok(ChildCount { count, indexed: matches!(parts, Parts::Elements(_)), view })
+    Ok(ChildCount { count, indexed: matches!(parts, Parts::Elements(_) | Parts::Items(_)), view })
 }
 
 /// Those of a value's children whose indices are in `range`. `path` is an expression for the value.
@@ -158,6 +168,13 @@ pub fn children(
             vec![Child { path: Some(name.clone()), name, kind: ChildKind::Pointee, value: Ok(object) }]
         }
         Parts::Members(object, through_pointer) => members(cx, &object, &parent, through_pointer),
+        Parts::Labelled(parts) => {
+            parts.into_iter().map(|(name, value)| labelled(&parent, name, value)).collect()
+        }
+        Parts::Items(items) => {
+            let page = (range.start..).zip(items.page(cx, range));
+            return Ok(page.map(|(index, each)| item(cx, &parent, index, each, options)).collect());
+        }
         Parts::Elements(array) => {
             let element = |index: u64| {
                 let (name, value) = (format!("[{index}]"), array.element(index.into()));
@@ -169,6 +186,34 @@ pub fn children(
         }
     };
     Ok((0..).zip(all).filter(|(index, _)| range.contains(index)).map(|(_, child)| child).collect())
+}
+
+fn labelled(parent: &str, name: String, value: Value) -> Child {
+    let path = match name.as_str() {
+        "[contained value]" => Some(format!("*{parent}")),
+        "first" | "second" | "get()" => Some(format!("{parent}.{name}")),
+        _ => name.starts_with('[').then(|| format!("{parent}{name}")),
+    };
+    Child { name, path, kind: ChildKind::Member(Access::Public), value: Ok(value) }
+}
+
+fn item(
+    cx: &mut dyn Context,
+    parent: &str,
+    index: u64,
+    item: Result<Item>,
+    options: &FormatOptions,
+) -> Child {
+    let Ok(Item { key: Some(key), value }) = item else {
+        let name = format!("[{index}]");
+        let value = item.map(|item| item.value);
+        return Child { path: Some(format!("{parent}{name}")), name, kind: ChildKind::Element, value };
+    };
+    let options = FormatOptions { style: Style::Nested, letter: None, pretty: false, ..options.clone() };
+    let key = format_or_error(cx, &Ok(key), &options);
+    let is_literal = key.parse::<i128>().is_ok() || key.starts_with('"') && key.ends_with('"');
+    let path = is_literal.then(|| format!("{parent}[{key}]"));
+    Child { name: format!("[{key}]"), path, kind: ChildKind::Entry, value: Ok(value) }
 }
 
 fn members(cx: &mut dyn Context, object: &Value, parent: &str, through_pointer: bool) -> Vec<Child> {

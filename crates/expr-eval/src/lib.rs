@@ -18,6 +18,7 @@ mod program;
 mod syntax;
 mod types;
 mod value;
+mod views;
 
 pub use children::{Child, ChildCount, ChildKind, ViewKind, children, count_children};
 pub use context::{Binding, Callee, Context, Reach, Tag, Variable};

@@ -4,6 +4,7 @@
 //! type needs to be understood in one place only.
 
 use crate::value::rust::{Slice, is_trait_object};
+use crate::views::{self, Items};
 use crate::{Context, Result, Value};
 
 /// A value as its user thinks of it.
@@ -13,6 +14,12 @@ pub(crate) struct Presentation {
     pub contents: Contents,
 }
 
+impl Presentation {
+    pub(crate) fn new(heading: impl Into<String>, contents: Contents) -> Presentation {
+        Presentation { heading: heading.into(), contents }
+    }
+}
+
 pub(crate) enum Contents {
     /// An array of code units, with no terminator.
     Text(Value),
@@ -20,6 +27,10 @@ pub(crate) enum Contents {
     Array(Value),
     /// One value that this one stands for.
     Inner(Value),
+    /// A few values, each with a label. With none, the heading says it all.
+    Parts(Vec<(String, Value)>),
+    /// Elements or entries that are not side by side.
+    Items(Items),
 }
 
 /// The presentation of `value`, if its type has one. Those of Rust's own pointers are used even when `raw`.
@@ -30,8 +41,10 @@ pub(crate) fn present(cx: &mut dyn Context, value: &Value, raw: bool) -> Option<
         slice.elements(cx, value).map(if slice.is_text { Contents::Text } else { Contents::Array })
     } else if !raw && is_trait_object(value.ty()) {
         Ok(Contents::Inner(value.concrete(cx).ok()?))
-    } else {
+    } else if raw {
         return None;
+    } else {
+        return views::present(cx, value);
     };
-    Some(contents.map(|contents| Presentation { heading: String::new(), contents }))
+    Some(contents.map(|contents| Presentation::new("", contents)))
 }

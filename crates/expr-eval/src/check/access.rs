@@ -13,6 +13,7 @@ use crate::types::members::{self, Member, Step};
 use crate::types::{self, TypeExt, spelled};
 use crate::value::MemoryOnly;
 use crate::value::member_pointer::{MethodPointer, MethodTarget};
+use crate::views::{self, Operation};
 use crate::{Error, ErrorKind, Reach, Result, Value};
 
 /// How many pointers, smart or not, one `.` or `->` goes through.
@@ -184,6 +185,8 @@ impl Checker<'_> {
                 || arrow && object.ty.as_array().is_some()
             {
                 (object, arrow) = (self.deref(object)?, false);
+            } else if arrow && let Some(target) = views::operate(self, Operation::Deref, &object, &[])? {
+                (object, arrow) = (target, false);
             } else if let Some(next) = if arrow { self.user_operator("->", &object, &[])? } else { None } {
                 object = next;
             } else {

@@ -10,6 +10,7 @@ use crate::syntax::Dialect;
 use crate::syntax::ast::{CastKind, Expr, ExprKind, Name};
 use crate::types::{self, TypeExt, members, spelled};
 use crate::value::member_pointer::{MethodPointer, MethodTarget};
+use crate::views::{self, Operation};
 use crate::{Binding, Callee, Reach, Result, Value};
 
 /// The name of the type of a function that only the linker knows.
@@ -83,6 +84,9 @@ impl Checker<'_> {
             }
             ExprKind::Member { object, arrow, name, name_span } => {
                 let object = self.object(object, *arrow)?;
+                if let Some(result) = self.view_method(&object, name, arguments)? {
+                    return Ok(result);
+                }
                 (self.method(object, name).map_err(|error| error.at(name_span))?, name.as_str())
             }
             ExprKind::ThroughMember(object, pointer) => {
@@ -100,6 +104,14 @@ impl Checker<'_> {
         arguments: &[Expr],
         cast: Option<&Type>,
     ) -> Result<Node> {
+        if let (Some(get), [object]) =
+            (name.path.strip_prefix("std::").filter(|name| name.starts_with("get<")), arguments)
+        {
+            let object = self.arguments(std::slice::from_ref(object), None)?.remove(0);
+            if let Some(element) = self.view_method(&object, get, &[])? {
+                return Ok(element);
+            }
+        }
         let mut meaning = self.resolve(name)?;
         let only_in_linker = matches!(&meaning, Some(Meaning::Functions(found)) if found[0].is_undescribed());
         if (meaning.is_none() || only_in_linker)
@@ -169,6 +181,18 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A method that a library view supplies.
+    pub(super) fn view_method(
+        &mut self,
+        object: &Node,
+        name: &str,
+        arguments: &[Expr],
+    ) -> Result<Option<Node>> {
+        // An argument that needs its parameter's type to make sense is meant for a real function.
+        let Ok(arguments) = self.arguments(arguments, None) else { return Ok(None) };
+        views::operate(self, Operation::Method(name), object, &arguments)
     }
 
     /// A member to call. A class's description lists only the template instances of its own unit.
@@ -408,6 +432,16 @@ impl Checker<'_> {
         first: &Node,
         rest: &[Node],
     ) -> Result<Option<Node>> {
+        let operation = match (symbol, rest) {
+            ("[]", _) => Some(Operation::Index),
+            ("*", []) => Some(Operation::Deref),
+            _ => None,
+        };
+        if let Some(result) =
+            operation.map(|operation| views::operate(self, operation, first, rest)).transpose()?.flatten()
+        {
+            return Ok(Some(result));
+        }
         let is_class = |node: &Node| node.ty.is_composite() && node.ty.stripped().language() == Language::Cpp;
         if !is_class(first) && !rest.iter().any(is_class) {
             return Ok(None);

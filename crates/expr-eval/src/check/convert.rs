@@ -8,6 +8,7 @@ use crate::ir::{Filling, Node, Op};
 use crate::syntax::ast::{BinaryOp, CastKind, Expr, ExprKind, TypeExpr};
 use crate::types::{self, Scalar, TypeExt, members, spelled};
 use crate::value::rust::Slice;
+use crate::views::{self, Operation};
 use crate::{Result, Value};
 
 impl Checker<'_> {
@@ -138,6 +139,10 @@ impl Checker<'_> {
         }
         if let Some(base) = members::find_bases(self.cx, &node.ty, to).first() {
             return Ok(self.follow(node, &base.path).at(0, to.clone()));
+        }
+        let operation = if to.is_bool() { Operation::Truth } else { Operation::Operand };
+        if let Some(converted) = views::operate(self, operation, &node, &[])? {
+            return self.convert(converted, to);
         }
         let operator = format!("operator {}", types::type_name(to, Language::Cpp));
         match self.member_operator(&node, &operator, &[])? {

@@ -10,6 +10,7 @@ use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Literal, UnaryOp};
 use crate::types::{self, TypeExt, spelled};
 use crate::value::compare::{compare_text, equal};
 use crate::value::text::is_c_string;
+use crate::views::{self, Operation};
 use crate::{Result, Value};
 
 fn is_string_literal(node: &Node) -> bool {
@@ -42,6 +43,7 @@ impl Checker<'_> {
             UnaryOp::Not => "!",
             UnaryOp::Complement => "~",
         };
+        let node = views::operate(self, Operation::Operand, &node, &[])?.unwrap_or(node);
         match self.user_operator(spelling, &node, &[])? {
             Some(call) => Ok(call),
             None => self.builtin_unary(op, node),
@@ -89,6 +91,14 @@ impl Checker<'_> {
         if self.is_rust() {
             (left, right) = (self.peel_references(left)?, self.peel_references(right)?);
         }
+        for side in [&mut left, &mut right] {
+            if let Some(operand) = views::operate(self, Operation::Operand, side, &[])? {
+                *side = operand;
+            }
+        }
+        if let Some(comparison) = self.string_comparison(op, &left, &right) {
+            return Ok(comparison);
+        }
         if let Some(call) = self.user_operator(op.spelling(), &left, std::slice::from_ref(&right))? {
             return Ok(call);
         }
@@ -105,24 +115,28 @@ impl Checker<'_> {
         }
     }
 
-    /// Compares what values hold: text with a literal, which no pointer equals, and Rust's aggregates.
-    fn content_comparison(&self, op: BinaryOp, left: &Node, right: &Node) -> Option<Node> {
-        let is_text = |node: &Node| is_c_string(&node.ty) || node.ty.is_composite();
-        let with_literal =
-            is_string_literal(left) && is_text(right) || is_string_literal(right) && is_text(left);
+    /// Compares the characters of strings. Two pointers are compared as pointers, unless one is a literal.
+    fn string_comparison(&mut self, op: BinaryOp, left: &Node, right: &Node) -> Option<Node> {
+        let [left_class, right_class] = [left, right].map(|side| views::is_string(self.cx, side));
+        let are_text = (left_class || is_c_string(&left.ty)) && (right_class || is_c_string(&right.ty));
+        let by_content = left_class || right_class || is_string_literal(left) || is_string_literal(right);
+        (op.is_comparison() && are_text && by_content).then(|| {
+            self.predicate(vec![left.clone(), right.clone()], move |cx, values| {
+                Ok(op.accepts(Some(compare_text(cx, &values[0], &values[1])?)))
+            })
+        })
+    }
+
+    /// Compares what Rust's aggregates or C++'s containers hold.
+    fn content_comparison(&mut self, op: BinaryOp, left: &Node, right: &Node) -> Option<Node> {
         let is_aggregate = |node: &Node| node.ty.is_composite() || node.ty.as_array().is_some();
         let rust = self.is_rust() || left.ty.language() == Language::Rust;
-        if !op.is_comparison() || !(with_literal || rust && is_aggregate(left) && is_aggregate(right)) {
-            return None;
-        }
-        let operands = vec![left.clone(), right.clone()];
-        Some(match op {
-            BinaryOp::Eq | BinaryOp::Ne if !with_literal => self.predicate(operands, move |cx, values| {
+        let has_contents =
+            rust && is_aggregate(left) && is_aggregate(right) || views::has_view(self.cx, left);
+        (matches!(op, BinaryOp::Eq | BinaryOp::Ne) && has_contents).then(|| {
+            self.predicate(vec![left.clone(), right.clone()], move |cx, values| {
                 Ok(equal(cx, &values[0], &values[1])? == (op == BinaryOp::Eq))
-            }),
-            _ => self.predicate(operands, move |cx, values| {
-                Ok(op.accepts(Some(compare_text(cx, &values[0], &values[1])?)))
-            }),
+            })
         })
     }
 

@@ -358,23 +358,20 @@ impl Checker<'_> {
 
     /// The methods of the language's own types that need no code in the program.
     fn builtin_method(&mut self, object: &Node, name: &str, arguments: &[Expr]) -> Result<Option<Node>> {
+        if let Some(result) = self.view_method(object, name, arguments)? {
+            return Ok(Some(result));
+        }
         if !arguments.is_empty() {
             return Ok(None);
         }
-        let length = match Slice::of(&object.ty) {
-            Some(slice) => Some(object.clone().field(slice.length)),
-            None => object.ty.length().map(|length| self.size_constant(length)),
-        };
         let is_std_enum = ["core::option::Option<", "core::result::Result<"]
             .iter()
             .any(|prefix| object.ty.full_name().starts_with(prefix));
-        Ok(Some(match (name, length) {
-            ("len", Some(length)) => length,
-            ("is_empty", Some(length)) => self.arithmetic(BinaryOp::Eq, length, self.size_constant(0))?,
-            ("is_null", _) if matches!(object.ty.shape(), TypeKind::Pointer(_)) => {
+        Ok(Some(match name {
+            "is_null" if matches!(object.ty.shape(), TypeKind::Pointer(_)) => {
                 self.binary(BinaryOp::Eq, object.clone(), self.size_constant(0))?
             }
-            ("is_some" | "is_none" | "is_ok" | "is_err", _) if is_std_enum => {
+            "is_some" | "is_none" | "is_ok" | "is_err" if is_std_enum => {
                 let wanted = name["is_".len()..].to_owned();
                 self.predicate(vec![object.clone()], move |cx, object| {
                     Ok(object[0]
@@ -383,7 +380,7 @@ impl Checker<'_> {
                         .is_some_and(|(name, _)| name.eq_ignore_ascii_case(&wanted)))
                 })
             }
-            ("unwrap", _) if is_std_enum => {
+            "unwrap" if is_std_enum => {
                 let variant = self.live_variant(object)?;
                 match (variant.ty.name(), variant.ty.field("__0").cloned()) {
                     (Some("Some" | "Ok"), Some(field)) => variant.field(&field),

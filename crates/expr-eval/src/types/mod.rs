@@ -161,7 +161,9 @@ pub(crate) fn completed(cx: &mut dyn Context, ty: &Type) -> Type {
     let dimensions: Vec<_> = dimensions.take(DEPTH_LIMIT).collect();
     let definition = dimensions.split_last().and_then(|(element, arrays)| {
         let element = element.stripped();
-        let definition = element.is_declaration().then(|| cx.complete_type(element))??;
+        let definition = element.is_declaration().then(|| {
+            cx.complete_type(element).or_else(|| crate::views::standard_definition(Machine::of(cx), element))
+        })??;
         arrays.iter().rev().try_fold(definition, |element, array| Some(element.array(array.length()?)))
     });
     definition.unwrap_or_else(|| ty.clone())

@@ -7,7 +7,8 @@ use super::number::Number;
 use super::rust::is_reference;
 use super::text::{End, Units};
 use crate::error::bail;
-use crate::present::{Contents, present};
+use crate::present::Contents::{Array, Inner, Items, Parts, Text};
+use crate::present::{Presentation, present};
 use crate::syntax::ast::BinaryOp;
 use crate::types::{self, DEPTH_LIMIT, Machine, TypeExt, spelled};
 use crate::{Context, Error, Result};
@@ -26,15 +27,11 @@ pub(crate) fn equal(cx: &mut dyn Context, a: &Value, b: &Value) -> Result<bool> 
     equal_within(cx, a, b, DEPTH_LIMIT)
 }
 
-/// What stands for `value`, and whether that is an array of code units.
-fn contents(cx: &mut dyn Context, value: &Value) -> Result<Option<(Value, bool)>> {
+fn contents(cx: &mut dyn Context, value: &Value) -> Result<Option<Presentation>> {
     if is_reference(value.ty()) {
-        return Ok(Some((value.deref(cx)?, false)));
+        return Ok(Some(Presentation::new("", Inner(value.deref(cx)?))));
     }
-    Ok(present(cx, value, false).transpose()?.map(|presentation| match presentation.contents {
-        Contents::Text(units) => (units, true),
-        Contents::Array(inner) | Contents::Inner(inner) => (inner, false),
-    }))
+    present(cx, value, false).transpose()
 }
 
 fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Result<bool> {
@@ -42,11 +39,24 @@ fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Res
         return Err(Error::cancelled());
     }
     let Some(depth) = depth.checked_sub(1) else { bail!("The values are nested too deeply to compare.") };
-    match (contents(cx, a)?, contents(cx, b)?) {
-        (Some((_, true)), Some((_, true))) => return Ok(compare_text(cx, a, b)?.is_eq()),
-        (Some((a, false)), _) | (Some((a, true)), None) => return equal_within(cx, &a, b, depth),
-        (_, Some((b, _))) => return equal_within(cx, a, &b, depth),
-        (None, None) => {}
+    let (first, second) = (contents(cx, a)?, contents(cx, b)?);
+    let [heading, other_heading] = [&first, &second].map(|each| each.as_ref().map(|each| &each.heading));
+    match [&first, &second].map(|each| each.as_ref().map(|each| &each.contents)) {
+        [Some(Text(_)), Some(Text(_))] => return Ok(compare_text(cx, a, b)?.is_eq()),
+        [Some(Array(a) | Inner(a)), _] | [Some(Text(a)), None] => return equal_within(cx, a, b, depth),
+        [_, Some(Array(b) | Inner(b) | Text(b))] => return equal_within(cx, a, b, depth),
+        [Some(Items(a)), Some(Items(b))] => {
+            return a.equals(cx, b, &|cx, a, b| equal_within(cx, a, b, depth));
+        }
+        [Some(Parts(a)), Some(Parts(b))] => {
+            for ((_, a), (_, b)) in a.iter().zip(b) {
+                if !equal_within(cx, a, b, depth)? {
+                    return Ok(false);
+                }
+            }
+            return Ok(a.len() == b.len() && (!a.is_empty() || heading == other_heading));
+        }
+        _ => {}
     }
     let machine = Machine::of(cx);
     if let (Some(scalar), Some(_)) = (machine.scalar(a.ty()), machine.scalar(b.ty())) {
@@ -68,6 +78,12 @@ fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Res
     }
     if let (Some((name, a)), Some((other, b))) = (a.variant(cx).transpose()?, b.variant(cx).transpose()?) {
         return Ok(name == other && equal_within(cx, &a, &b, depth)?);
+    }
+    for base in &a.ty().stripped().members().bases {
+        let (a, b) = (a.base(cx, base)?, b.base(cx, base)?);
+        if !equal_within(cx, &a, &b, depth)? {
+            return Ok(false);
+        }
     }
     for field in &a.ty().stripped().members().fields {
         if !equal_within(cx, &a.field(field), &b.field(field), depth)? {

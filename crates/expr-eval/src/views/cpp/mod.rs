@@ -1,0 +1,61 @@
+//! libstdc++ and libc++. The first calls its members `_M_name`, and the second `__name_`.
+
+mod associative;
+mod function;
+mod sequences;
+mod strings;
+mod wrappers;
+
+use scry_symbols::Type;
+pub(crate) use strings::standard_definition;
+
+use super::View;
+use super::probe::Probe;
+use crate::ir::Node;
+use crate::types::TypeExt;
+
+/// The name of a standard class or template, without its namespaces and arguments.
+fn standard_name(ty: &Type) -> Option<&str> {
+    let own = ty.stripped().name()?;
+    let mut scopes = ty.full_name().strip_suffix(own)?.split_terminator("::");
+    let is_inner = |scope: &str| scope == "filesystem" || scope.starts_with("__") && !scope.contains('<');
+    let is_standard = matches!(scopes.next()?, "std" | "__gnu_cxx") && scopes.all(is_inner);
+    own.split('<').next().filter(|_| is_standard)
+}
+
+pub(super) fn recognise(probe: &mut Probe, object: &Node) -> Option<View> {
+    let name = standard_name(&object.ty)?;
+    match name {
+        "basic_string" => strings::string(probe, object),
+        "basic_string_view" => strings::string_view(probe, object),
+        "path" => {
+            let text = probe.part(object, &["_M_pathname", "__pn_"])?;
+            strings::string(probe, &text)
+        }
+
+        "array" => sequences::array(probe, object),
+        "vector" => sequences::vector(probe, object),
+        "span" | "initializer_list" | "valarray" => sequences::span(probe, object, name),
+        "bitset" => sequences::bitset(probe, object),
+        "deque" => sequences::deque(probe, object),
+        "list" => sequences::list(probe, object),
+        "forward_list" => sequences::forward_list(probe, object),
+        "stack" | "queue" | "priority_queue" => sequences::adaptor(probe, object, name),
+
+        "map" | "multimap" | "set" | "multiset" => associative::ordered(probe, object, name),
+        "unordered_map" | "unordered_multimap" | "unordered_set" | "unordered_multiset" => {
+            associative::unordered(probe, object, name)
+        }
+
+        "pair" => wrappers::pair(probe, object),
+        "tuple" => wrappers::tuple(probe, object),
+        "optional" => wrappers::optional(probe, object),
+        "variant" => wrappers::variant(probe, object),
+        "unique_ptr" => wrappers::unique_pointer(probe, object),
+        "shared_ptr" | "weak_ptr" => wrappers::shared_pointer(probe, object, name),
+        "reference_wrapper" => wrappers::reference(probe, object),
+        "atomic" => wrappers::atomic(probe, object),
+        "function" => function::function(probe, object),
+        _ => wrappers::iterator(probe, object, name),
+    }
+}
