@@ -6,7 +6,7 @@ use std::sync::Arc;
 use scry_symbols::{Function, Language, ScopeId, Subprogram, Type};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
-use crate::{Result, Value};
+use crate::{Error, Result, Runner, Value};
 
 /// Where to look for a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +89,11 @@ pub trait Context {
     /// Finds room in the program for a string literal or a temporary, aligned for any type.
     /// The program may keep the address, so the room is never reused.
     fn allocate(&mut self, size: u64) -> Result<LoadAddress>;
+
+    /// The frame's thread, to run code in.
+    fn runner(&mut self) -> Result<&mut dyn Runner> {
+        Err(Error::new("You can't do that without a process to debug."))
+    }
 
     /// Starts noting what `read_memory` is asked for.
     fn trace_reads(&mut self);

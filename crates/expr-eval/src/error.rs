@@ -86,6 +86,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn unplaced(self) -> Error {
+        Error { span: None, ..self }
+    }
+
     /// Adds those of `candidates` that `name` could be a slip for.
     pub(crate) fn suggesting(mut self, name: &str, candidates: Vec<String>) -> Error {
         const MOST: usize = 3;

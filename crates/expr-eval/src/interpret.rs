@@ -1,18 +1,25 @@
 //! Runs the IR in the debugger. It needs no code to run in the program, so it serves dumps too.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
+use crate::abi::{self, Argument};
 use crate::error::bail;
-use crate::ir::{Filling, Node, Op, Slot};
+use crate::ir::{Filling, Node, Op, Routine, Slot};
+use crate::survey::Survey;
 use crate::types::{Machine, TypeExt};
 use crate::value::number::Number;
 use crate::value::storage::SIZE_LIMIT;
 use crate::{Context, Error, ErrorKind, Result, Value};
 
+/// How many nodes may be under way at once, each of which takes room on the debugger's own stack.
+const DEPTH_LIMIT: usize = 1000;
+
 /// Why a node yielded no value.
 enum Exit {
     Break,
     Continue,
+    Return(Value),
     Error(Error),
 }
 
@@ -30,30 +37,55 @@ pub(crate) struct Interpreter<'a> {
     /// Whether to refuse to change the program or the debugger's variables.
     pure: bool,
     slots: HashMap<Slot, Value>,
+    /// The locals that must be in the program's memory.
+    addressed: HashSet<Slot>,
+    routine: Option<Rc<Routine>>,
+    depth: usize,
     /// Whether a value that lives in a register has been used.
     pub read_registers: bool,
 }
 
 impl<'a> Interpreter<'a> {
     pub(crate) fn new(cx: &'a mut dyn Context, pure: bool) -> Self {
-        Interpreter { machine: Machine::of(cx), cx, pure, slots: HashMap::new(), read_registers: false }
+        Interpreter {
+            machine: Machine::of(cx),
+            cx,
+            pure,
+            slots: HashMap::new(),
+            addressed: HashSet::new(),
+            routine: None,
+            depth: 0,
+            read_registers: false,
+        }
+    }
+
+    /// Readies it for IR that may take the addresses of its own locals.
+    pub(crate) fn knowing(self, survey: &Survey) -> Self {
+        Interpreter { addressed: survey.addressed.clone(), ..self }
     }
 
     pub(crate) fn run(&mut self, node: &Node) -> Result<Value> {
         match self.eval(node) {
             Ok(value) => Ok(value),
             Err(Exit::Error(error)) => Err(error),
-            Err(Exit::Break | Exit::Continue) => bail!("There is no loop to leave."),
+            Err(_) => bail!("There is no loop or function to leave."),
         }
     }
 
     fn eval(&mut self, node: &Node) -> Outcome<Value> {
+        self.depth += 1;
         let outcome = match &node.op {
-            Op::Block(_) | Op::If(..) | Op::Loop { .. } | Op::Break | Op::Continue => self.control(node),
+            Op::Block(_) | Op::If(..) | Op::Loop { .. } | Op::Break | Op::Continue | Op::Return(_) => {
+                self.control(node)
+            }
+            Op::Call(function, arguments) if matches!(function.op, Op::Routine(_) | Op::Recursion) => {
+                self.call_routine(function, arguments)
+            }
             Op::Assign(..) | Op::SetDollar(..) | Op::Call(..) | Op::InMemory(_) => self.effect(node),
             Op::Convert(_) | Op::Negate(_) | Op::Binary(..) | Op::Offset(..) => self.arithmetic(node),
             _ => self.place(node),
         };
+        self.depth -= 1;
         outcome.map_err(|exit| match (exit, &node.span) {
             (Exit::Error(error), Some(span)) => Exit::Error(error.at(span)),
             (exit, _) => exit,
@@ -90,17 +122,22 @@ impl<'a> Interpreter<'a> {
             Op::VirtualBase(object, base) => self.eval(object)?.base(self.cx, base)?,
             Op::Element(array, index) => self.eval(array)?.element(self.integer(index)?)?.with_type(ty),
             Op::Deref(pointer) => self.eval(pointer)?.deref_as(self.cx, ty)?,
+            Op::Routine(_) | Op::Recursion => self.routine_of(node)?.text.clone(),
+            Op::AddressOf(object) if matches!(object.op, Op::Routine(_) | Op::Recursion) => {
+                return Err(Error::new("A $ function has an address only when it is compiled.").into());
+            }
             Op::AddressOf(object) => {
                 Value::integer(self.machine, ty, self.eval(object)?.address_in_memory()?.0.into())
             }
             Op::Aggregate(fillings) => self.aggregate(node, fillings)?,
-            Op::Intrinsic(work, arguments) => {
+            Op::Intrinsic(work, arguments) | Op::Fail(work, arguments) => {
                 let arguments = self.all(arguments)?;
                 work(self.cx, &arguments)?
             }
             Op::Bind(slot, value) | Op::Declare(slot, value) => {
                 let value = self.eval(value)?;
-                let value = if matches!(node.op, Op::Bind(..)) { value } else { self.copy(&value)? };
+                let value =
+                    if matches!(node.op, Op::Bind(..)) { value } else { self.variable(*slot, &value)? };
                 self.slots.insert(*slot, value);
                 Value::void()
             }
@@ -113,6 +150,62 @@ impl<'a> Interpreter<'a> {
     /// A variable that shares nothing with `value`, not even its address.
     fn copy(&mut self, value: &Value) -> Result<Value> {
         Value::from_bytes(value.ty().clone(), value.bytes(self.cx)?).to_variable(self.cx)
+    }
+
+    /// The variable for a slot, starting as a copy of `value`.
+    fn variable(&mut self, slot: Slot, value: &Value) -> Result<Value> {
+        if self.pure || !self.addressed.contains(&slot) || self.cx.runner().is_err() {
+            return self.copy(value);
+        }
+        // A declaration in a loop keeps its place.
+        match self.slots.get(&slot).cloned() {
+            Some(place) => {
+                value.bytes(self.cx).and_then(|bytes| place.store(self.cx, &bytes)).map(|()| place)
+            }
+            None => value.copied_to_program(self.cx),
+        }
+    }
+
+    fn routine_of(&self, node: &Node) -> Result<Rc<Routine>> {
+        let routine = if let Op::Routine(routine) = &node.op { Some(routine) } else { self.routine.as_ref() };
+        routine.cloned().ok_or_else(|| Error::new("The function is not running."))
+    }
+
+    fn call_routine(&mut self, function: &Node, arguments: &[Node]) -> Outcome<Value> {
+        let routine = self.routine_of(function)?;
+        if self.cx.cancelled() {
+            return Err(Error::cancelled().into());
+        } else if self.depth > DEPTH_LIMIT {
+            return Err(Error::new("The $ functions recurse too deeply for the interpreter.").into());
+        }
+        let arguments: Vec<_> =
+            arguments.iter().map(|node| Ok(self.argument(node)?.value)).collect::<Outcome<_>>()?;
+        let outer = (std::mem::take(&mut self.slots), self.routine.replace(Rc::clone(&routine)));
+        let outcome = self.run_routine(&routine, &arguments);
+        (self.slots, self.routine) = outer;
+        // The place of an error is in the function's text, which the user may not have just typed.
+        Ok(outcome.map_err(Error::unplaced)?)
+    }
+
+    fn run_routine(&mut self, routine: &Routine, arguments: &[Value]) -> Result<Value> {
+        for ((slot, _), argument) in routine.parameters.iter().zip(arguments) {
+            let parameter = self.variable(*slot, argument)?;
+            self.slots.insert(*slot, parameter);
+        }
+        match self.eval(&routine.body) {
+            Err(Exit::Return(value)) if !value.is_void() => {
+                Ok(Value::from_bytes(routine.result.clone(), value.bytes(self.cx)?))
+            }
+            Err(Exit::Error(error)) => Err(error),
+            _ => Ok(Value::void()),
+        }
+    }
+
+    /// An argument as it is now. A later one may change what it was read from.
+    fn argument(&mut self, node: &Node) -> Outcome<Argument> {
+        let value = self.eval(node)?;
+        let value = if self.machine.scalar(&node.ty).is_some() { self.copy(&value)? } else { value };
+        Ok(Argument { value, is_temporary: node.is_call_result() })
     }
 
     fn aggregate(&mut self, node: &Node, fillings: &[Filling]) -> Outcome<Value> {
@@ -190,18 +283,14 @@ impl<'a> Interpreter<'a> {
                     return Ok(value);
                 }
                 self.permit_effect()?;
-                let bytes = value.bytes(self.cx)?;
-                let address = self.cx.allocate(bytes.len() as u64)?;
-                self.cx.write_memory(address, &bytes)?;
-                Value::in_memory(node.ty.clone(), address)
+                value.with_type(node.ty.clone()).copied_to_program(self.cx)?
             }
             Op::Call(function, arguments) => {
                 self.permit_effect()?;
-                let (function, _arguments) = (self.eval(function)?, self.all(arguments)?);
-                let address = function.address_in_memory()?;
-                return Err(
-                    Error::new(format!("Cannot call the function at {address} on this target.")).into()
-                );
+                let code = self.eval(function)?.with_type(function.ty.clone());
+                let arguments: Vec<_> =
+                    arguments.iter().map(|node| self.argument(node)).collect::<Outcome<_>>()?;
+                abi::invoke(self.cx, &code, &arguments, &node.ty)?
             }
             _ => unreachable!("`eval` sends other nodes elsewhere"),
         })
@@ -228,6 +317,7 @@ impl<'a> Interpreter<'a> {
                 }
                 Err(Error::cancelled().into())
             }
+            Op::Return(value) => Err(Exit::Return(self.eval(value)?)),
             Op::Break => Err(Exit::Break),
             _ => Err(Exit::Continue),
         }

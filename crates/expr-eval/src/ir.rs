@@ -75,6 +75,12 @@ pub(crate) enum Op {
     /// past those are promoted. A reference is passed as a pointer.
     Call(Box<Node>, Vec<Node>),
     Intrinsic(Intrinsic, Vec<Node>),
+    /// An intrinsic that always fails, so that compiled code can stop and leave the words to it.
+    Fail(Intrinsic, Vec<Node>),
+    /// A function that the user defined.
+    Routine(Rc<Routine>),
+    /// The routine whose body this is in.
+    Recursion,
 
     /// Makes a slot another name for a place or a temporary, so that it is evaluated once.
     Bind(Slot, Box<Node>),
@@ -91,6 +97,17 @@ pub(crate) enum Op {
     },
     Break,
     Continue,
+    /// Leaves a routine with this result.
+    Return(Box<Node>),
+}
+
+/// A function that the user defined. Its body uses no slots but its own.
+pub(crate) struct Routine {
+    pub parameters: Vec<(Slot, Type)>,
+    pub result: Type,
+    pub body: Node,
+    /// Its definition, which is what it prints as.
+    pub text: Value,
 }
 
 /// One part of an [`Op::Aggregate`].
@@ -142,6 +159,48 @@ impl Node {
         work: impl Fn(&mut dyn Context, &[Value]) -> Result<Value> + 'static,
     ) -> Node {
         Node::new(Op::Intrinsic(Rc::new(work), arguments), ty)
+    }
+
+    /// A node that stands where a `ty` would, and fails with the error of `complain`.
+    pub(crate) fn failure(
+        ty: Type,
+        arguments: Vec<Node>,
+        complain: impl Fn(&mut dyn Context, &[Value]) -> Result<Value> + 'static,
+    ) -> Node {
+        Node::new(Op::Fail(Rc::new(complain), arguments), ty)
+    }
+
+    /// The nodes directly beneath it. A routine's body is not among them.
+    pub(crate) fn operands(&self) -> Vec<&Node> {
+        use Op::*;
+        match &self.op {
+            Constant(_) | Variable(_) | Register(_) | Dollar(_) | Local(_) => Vec::new(),
+            Routine(_) | Recursion | Break | Continue => Vec::new(),
+            Part { object: one, .. } | VirtualBase(one, _) | Deref(one) | AddressOf(one) | InMemory(one) => {
+                vec![one]
+            }
+            Convert(one) | Negate(one) | SetDollar(_, one) | Bind(_, one) | Declare(_, one) | Return(one) => {
+                vec![one]
+            }
+            Element(a, b) | Binary(_, a, b) | Offset(a, b) | Assign(a, b) | Loop { body: a, step: b } => {
+                vec![a, b]
+            }
+            If(condition, then, otherwise) => vec![condition, then, otherwise],
+            Aggregate(fillings) => fillings.iter().map(|filling| &filling.value).collect(),
+            Call(function, arguments) => std::iter::once(&**function).chain(arguments).collect(),
+            Intrinsic(_, nodes) | Fail(_, nodes) | Block(nodes) => nodes.iter().collect(),
+        }
+    }
+
+    /// Whether it is what a call has just made, so that nothing else has a claim on it.
+    pub(crate) fn is_call_result(&self) -> bool {
+        match &self.op {
+            Op::Part { object, bit_offset: 0, .. } => {
+                crate::types::same(&object.ty, &self.ty) && object.is_call_result()
+            }
+            Op::Block(nodes) => nodes.last().is_some_and(Node::is_call_result),
+            op => matches!(op, Op::Call(..)),
+        }
     }
 
     /// Makes this the operand of `op`.

@@ -5,6 +5,7 @@
 //! by way of `present`, which knows what a string or a container means. The program is reached only
 //! through a [`Context`], which the engine implements for a frame.
 
+mod abi;
 mod check;
 mod children;
 mod context;
@@ -15,11 +16,14 @@ mod interpret;
 mod ir;
 mod present;
 mod program;
+mod runner;
+mod survey;
 mod syntax;
 mod types;
 mod value;
 mod views;
 
+pub use abi::{Call, Code, Cpu, Entered, ForcedResult, returned_value};
 pub use children::{Child, ChildCount, ChildKind, ViewKind, children, count_children};
 pub use context::{Binding, Callee, Context, Reach, Tag, Variable};
 pub use error::{Error, ErrorKind, Result};
@@ -27,5 +31,6 @@ pub use format::{
     FormatOptions, Style, format_or_error, format_string_at, format_unit, format_value, printf,
 };
 pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evaluate, ptype, type_of, whatis};
+pub use runner::{Ending, Mishap, Runner};
 pub use types::{declaration, type_name, undescribed_data};
 pub use value::Value;

@@ -9,6 +9,7 @@ use scry_target_api::LoadAddress;
 use crate::check::{Checker, dialect_of};
 use crate::interpret::Interpreter;
 use crate::ir::Node;
+use crate::survey::Survey;
 use crate::syntax::ast::{CastKind, ExprKind};
 use crate::syntax::{self, NameClass};
 use crate::types::{self, TypeExt, members};
@@ -117,7 +118,7 @@ impl Program {
     /// Runs it.
     pub fn run(&self, cx: &mut dyn Context) -> Result<Value> {
         let code = self.code(cx)?;
-        Interpreter::new(cx, self.options.pure).run(&code)
+        Interpreter::new(cx, self.options.pure).knowing(&Survey::of(&code)).run(&code)
     }
 
     /// Runs it as a condition.

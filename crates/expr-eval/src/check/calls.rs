@@ -114,7 +114,9 @@ impl Checker<'_> {
         }
         let mut meaning = self.resolve(name)?;
         let only_in_linker = matches!(&meaning, Some(Meaning::Functions(found)) if found[0].is_undescribed());
-        if (meaning.is_none() || only_in_linker)
+        // A loop that needs the debugger's help cannot be compiled.
+        let must_call = self.may_repeat() && self.cx.runner().is_ok();
+        if (meaning.is_none() || only_in_linker && !must_call)
             && let Some(node) = self.string_function(&name.path, arguments)?
         {
             return Ok(node);
@@ -291,7 +293,7 @@ impl Checker<'_> {
     ) -> Result<Node> {
         let chosen = candidates.swap_remove(self.choose(name, &candidates, &arguments)?);
         let Some(receiver) = chosen.receiver.clone() else {
-            let function = self.function_of(&chosen, true)?;
+            let function = self.function_of(&chosen)?;
             return self.emit_call(function, arguments);
         };
         let by_address =
@@ -306,10 +308,10 @@ impl Checker<'_> {
                     &chosen.ty,
                 ),
                 // A program often has the code of only one of a const and a non-const twin.
-                _ => this.function_of(&chosen, true).or_else(|error| {
+                _ => this.function_of(&chosen).or_else(|error| {
                     let twin =
                         candidates.iter().find(|other| types::same(&other.ty, &chosen.ty)).ok_or(error)?;
-                    this.function_of(twin, true)
+                    this.function_of(twin)
                 })?,
             };
             this.emit_call(function, [receiver].into_iter().chain(arguments).collect())
@@ -322,20 +324,15 @@ impl Checker<'_> {
         self.offset(vtable, self.size_constant(offset)).wrap(Op::Deref, entry).wrap(Op::Deref, ty.clone())
     }
 
-    /// The function itself. An ifunc is resolved only `to_call` it.
-    pub(super) fn function_of(&mut self, candidate: &Candidate, to_call: bool) -> Result<Node> {
+    /// The function itself. For an ifunc that is its resolver, until it is called.
+    pub(super) fn function_of(&mut self, candidate: &Candidate) -> Result<Node> {
         let (callee, ty) = match &candidate.source {
             Source::Code(callee) => (callee.clone(), &candidate.ty),
             Source::Method { class, method } => (self.method_code(class, method)?, &method.ty),
         };
-        let code = |ty: Type| Node::constant(Value::in_memory(ty, callee.address));
-        if callee.is_indirect && to_call {
-            let resolver = code(types::function(self.machine.pointer_to(ty), Vec::new(), false));
-            return Ok(self.emit_call(resolver, Vec::new())?.wrap(Op::Deref, ty.clone()));
-        }
         // Only a function's own description says whether the optimiser changed how it is called.
         let own = callee.subprogram.as_ref().map(|function| &function.ty).filter(|own| types::same(own, ty));
-        Ok(code(own.unwrap_or(ty).clone()))
+        Ok(Node::constant(Value::in_memory(own.unwrap_or(ty).clone(), callee.address)))
     }
 
     pub(super) fn method_code(&mut self, class: &Type, method: &Method) -> Result<Callee> {

@@ -14,6 +14,7 @@ mod literals;
 mod names;
 mod operators;
 mod overloads;
+mod routines;
 mod rust;
 mod statements;
 mod type_names;
@@ -42,6 +43,7 @@ pub(crate) struct Checker<'a> {
     locals: Vec<(String, Node)>,
     /// The types that the expression itself gives to convenience variables.
     dollars: HashMap<String, Type>,
+    routines: routines::Routines,
     slot_count: usize,
     loop_depth: usize,
 }
@@ -64,6 +66,7 @@ impl<'a> Checker<'a> {
             uses_frame: false,
             locals: Vec::new(),
             dollars: HashMap::new(),
+            routines: routines::Routines::default(),
             slot_count: 0,
             loop_depth: 0,
         }

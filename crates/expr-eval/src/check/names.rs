@@ -82,7 +82,7 @@ impl Checker<'_> {
                 {
                     bail!("\"{name}\" is overloaded: {}.", super::overloads::listed(name, &candidates));
                 }
-                self.function_of(&candidates[0], false)
+                self.function_of(&candidates[0])
             }
         }
     }
@@ -129,6 +129,9 @@ impl Checker<'_> {
     pub(super) fn nearby(&mut self, name: &str) -> Result<Option<Meaning>> {
         if let Some((_, node)) = self.locals.iter().rfind(|(local, _)| local == name) {
             return Ok(Some(Meaning::Value(node.clone())));
+        }
+        if self.routines.is_inside() {
+            return Ok(None);
         }
         if name == "this" && self.dialect == Dialect::Cpp {
             return Ok(self.this()?.map(Meaning::Value));
@@ -258,6 +261,9 @@ impl Checker<'_> {
             self.uses_frame = true;
             let ty = register_type(self.machine, &view);
             return Ok(Node::new(Op::Register(view), ty));
+        }
+        if let Some(routine) = self.routine(name)? {
+            return Ok(routine);
         }
         let mut node = Node::new(Op::Dollar(name.to_owned()), Type::void());
         node.ty = match self.dollars.get(name) {

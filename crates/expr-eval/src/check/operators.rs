@@ -262,8 +262,9 @@ impl Checker<'_> {
     /// Whether assigning to `$name` replaces its type too. Within a loop a variable keeps the type that it has.
     fn takes_any_type(&mut self, name: &str) -> bool {
         let is_history = name.trim_start_matches('$').bytes().all(|byte| byte.is_ascii_digit());
-        let in_loop = self.loop_depth > 0;
-        let is_fixed = |node: Node| !matches!(node.op, Op::Dollar(_)) || in_loop && !node.ty.is_void();
+        let in_loop = self.may_repeat();
+        let is_fixed =
+            |node: Node| !matches!(node.op, Op::Dollar(_) | Op::Routine(_)) || in_loop && !node.ty.is_void();
         !is_history && !self.dollar(name).is_ok_and(is_fixed)
     }
 

@@ -144,7 +144,7 @@ impl Checker<'_> {
         let size = self.size_type();
         let index = self.integer_operand(index)?;
         self.sharing(index, |this, index| {
-            let failure = Node::intrinsic(size.clone(), vec![index.clone(), length.clone()], |cx, values| {
+            let failure = Node::failure(size.clone(), vec![index.clone(), length.clone()], |cx, values| {
                 bail!(
                     "Index {} is out of bounds: the length is {}.",
                     values[0].to_integer(cx)?,

@@ -22,6 +22,11 @@ impl Checker<'_> {
         Ok(Node::block(nodes))
     }
 
+    /// Whether what is being checked may run many times in one evaluation.
+    pub(super) fn may_repeat(&self) -> bool {
+        self.loop_depth > 0 || self.routines.is_inside()
+    }
+
     fn discarded(&mut self, statement: &Statement) -> Result<Node> {
         Ok(Node::block(vec![self.statement(statement)?, nothing()]))
     }
@@ -31,6 +36,12 @@ impl Checker<'_> {
             Statement::Expr(expr) => self.expression(expr),
             Statement::Declare { name, ty, value, span } => {
                 self.declare(name, ty, value.as_ref()).map_err(|error| error.at(span))
+            }
+            Statement::Define(definition) => {
+                self.define(definition).map_err(|error| error.at(&definition.span))
+            }
+            Statement::Return(value, span) => {
+                self.return_statement(value.as_ref()).map_err(|error| error.at(span))
             }
             Statement::Block(statements) => self.block(statements),
             Statement::If(condition, then, otherwise) => {

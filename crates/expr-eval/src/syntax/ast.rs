@@ -260,6 +260,8 @@ pub(crate) enum Statement {
         value: Option<Expr>,
         span: Span,
     },
+    Define(Definition),
+    Return(Option<Expr>, Span),
     Block(Vec<Statement>),
     If(Expr, Box<Statement>, Option<Box<Statement>>),
     /// Every kind of loop. `do` tests its condition after the body.
@@ -271,4 +273,15 @@ pub(crate) enum Statement {
     },
     Break(Span),
     Continue(Span),
+}
+
+/// `int $name(int x) { ... }`
+#[derive(Clone, Debug)]
+pub(crate) struct Definition {
+    pub name: String,
+    pub ty: TypeExpr,
+    pub body: Vec<Statement>,
+    /// All of it, as it was typed.
+    pub text: String,
+    pub span: Span,
 }

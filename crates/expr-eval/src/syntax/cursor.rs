@@ -10,7 +10,7 @@ use crate::{Error, Result};
 const DEPTH_LIMIT: usize = 200;
 
 pub(super) struct Cursor<'a> {
-    text: &'a str,
+    pub text: &'a str,
     tokens: Vec<(Token, Span)>,
     pub dialect: Dialect,
     /// The index of the next token. Parsers save and restore it to look ahead.

@@ -238,6 +238,14 @@ impl Value {
         }
     }
 
+    /// A copy in fresh memory of the program.
+    pub(crate) fn copied_to_program(&self, cx: &mut dyn Context) -> Result<Value> {
+        let bytes = self.bytes(cx)?;
+        let address = cx.allocate(bytes.len() as u64)?;
+        cx.write_memory(address, &bytes)?;
+        Ok(Value::in_memory(self.ty.clone(), address))
+    }
+
     /// The value with its bytes read in one go. What cannot be read is marked as missing.
     pub(crate) fn loaded(&self, cx: &mut dyn Context) -> Value {
         let (Storage::Memory(address), Some(size)) = (&self.storage, self.ty.size()) else {

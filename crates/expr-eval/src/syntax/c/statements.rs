@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::Result;
-use crate::syntax::ast::{Expr, Parameter, Statement};
+use crate::syntax::ast::{Definition, Expr, Parameter, Statement, TypeExpr};
 
 impl Parser<'_> {
     /// Statements up to a closing brace or the end.
@@ -16,7 +16,7 @@ impl Parser<'_> {
 
     /// A statement or a declaration, which may declare several names.
     fn item(&mut self, into: &mut Vec<Statement>) -> Result<()> {
-        const KEYWORDS: &[&str] = &["if", "while", "do", "for", "break", "continue"];
+        const KEYWORDS: &[&str] = &["if", "while", "do", "for", "break", "continue", "return"];
         if KEYWORDS.contains(&self.cursor.spelling(0)) || !self.type_ahead() {
             into.push(self.statement()?);
             return Ok(());
@@ -26,6 +26,15 @@ impl Parser<'_> {
         loop {
             let Parameter { name, ty } = self.declarator(base.clone())?;
             let name = name.ok_or_else(|| self.cursor.unexpected())?;
+            if let TypeExpr::Function { parameters, .. } = &ty {
+                let outer = self.declared.len();
+                self.declared.extend(parameters.iter().filter_map(|parameter| parameter.name.clone()));
+                let (body, span) = (self.block()?, self.cursor.span_from(start));
+                self.declared.truncate(outer);
+                let text = self.cursor.text[span.clone()].to_owned();
+                into.push(Statement::Define(Definition { name, ty, body, text, span }));
+                return Ok(());
+            }
             self.declared.push(name.clone());
             let value =
                 if self.cursor.eat("=") || self.cursor.at("{") { Some(self.assignment()?) } else { None };
@@ -81,6 +90,8 @@ impl Parser<'_> {
             Statement::Break(self.cursor.span_from(start))
         } else if self.cursor.eat("continue") {
             Statement::Continue(self.cursor.span_from(start))
+        } else if self.cursor.eat("return") {
+            Statement::Return(self.optional_before(";")?, self.cursor.span_from(start))
         } else {
             self.optional_before(";")?.map_or(Statement::Block(Vec::new()), Statement::Expr)
         })

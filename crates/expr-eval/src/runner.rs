@@ -1,0 +1,69 @@
+//! Running code inside the program.
+
+use scry_target_api::{LoadAddress, Signal};
+
+use crate::{Call, Code, Context, Error, ErrorKind, Result};
+
+/// A stopped thread that can be borrowed to run code.
+pub trait Runner {
+    /// The code that a call to `address` runs. For an ifunc, that is what its resolver chooses.
+    fn code_at(&mut self, address: LoadAddress) -> Result<Code>;
+
+    /// Makes a call. However it ends, the thread is put back as it was.
+    fn run(&mut self, call: &Call) -> Result<Ending>;
+}
+
+/// How a call ended.
+#[derive(Debug)]
+pub enum Ending {
+    /// It returned these bytes.
+    Returned(Vec<u8>),
+    /// It did not return.
+    Abandoned(Mishap),
+}
+
+/// Why a call did not return.
+#[derive(Debug)]
+pub enum Mishap {
+    /// It faulted or aborted.
+    Signal {
+        /// The signal, which the program never sees.
+        signal: Signal,
+        /// The instruction that raised it.
+        pc: LoadAddress,
+        /// The memory that could not be reached.
+        address: Option<LoadAddress>,
+    },
+    /// It threw a C++ exception that nothing in it caught, of this type if that is known.
+    Threw(Option<String>),
+    /// It was Rust code, and panicked.
+    Panicked,
+    /// It left by `longjmp`.
+    Jumped,
+    /// The user interrupted it.
+    Interrupted,
+}
+
+impl Mishap {
+    /// Says that this happened to `subject`, which starts a sentence.
+    pub(crate) fn into_error(self, cx: &mut dyn Context, subject: &str) -> Error {
+        let kind = if matches!(self, Mishap::Interrupted) { ErrorKind::Cancelled } else { ErrorKind::Other };
+        let event = match self {
+            Mishap::Signal { signal, pc, address } => {
+                let place =
+                    cx.symbol_at(pc).map_or_else(|| format!("at {pc}"), |(name, _)| format!("in {name}"));
+                let access = address.map(|address| format!(", on access to {address}")).unwrap_or_default();
+                format!("received signal {signal}, {}, {place}{access}", signal.meaning())
+            }
+            Mishap::Threw(Some(ty)) => format!("threw an exception of type {ty}"),
+            Mishap::Threw(None) => "threw an exception".to_owned(),
+            Mishap::Panicked => "panicked".to_owned(),
+            Mishap::Jumped => "left by longjmp".to_owned(),
+            Mishap::Interrupted => "was interrupted".to_owned(),
+        };
+        Error::of_kind(
+            kind,
+            format!("{subject} {event}.\nIt was abandoned, and the thread is back where it was."),
+        )
+    }
+}
