@@ -62,7 +62,8 @@ def waiting(program: Path) -> Iterator[subprocess.Popen[bytes]]:
     """Runs greeter.c outside any debugger, from the moment that it waits to be released."""
     with subprocess.Popen([program, "wait"], stdout=subprocess.PIPE) as process:
         try:
-            assert process.stdout and process.stdout.readline()
+            assert process.stdout
+            process.stdout.readline()
             yield process
         finally:
             process.kill()

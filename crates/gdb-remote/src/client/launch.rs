@@ -1,13 +1,13 @@
 //! Starting a program through a stub.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use scry_target_api::{Error, LaunchConfig, Redirect, Result, ThreadId};
 
 use super::Client;
 use super::channel::accepted;
 use super::features::Dialect;
-use crate::codec::encode_text;
+use crate::codec::{encode_redirects, encode_text};
 
 const REDIRECTING: &str = "redirecting the program's input and output in that way";
 const ENVIRONMENT: &str = "setting the program's environment";
@@ -28,7 +28,10 @@ impl Client {
             self.channel.post("QStartupWithShell:0")?;
         }
         let mut settings = self.environment_settings(config)?;
-        settings.extend(stream_settings(config)?);
+        match self.features.dialect {
+            Dialect::Scry => settings.push(redirect_setting(config)),
+            Dialect::Gdb | Dialect::Lldb => settings.extend(stream_settings(config)?),
+        }
         if let Some(directory) = &config.directory {
             settings.push((
                 format!("QSetWorkingDir:{}", encode_text(directory)),
@@ -90,7 +93,16 @@ impl Client {
     }
 }
 
-/// The protocol can only name a file for each standard stream.
+fn redirect_setting(config: &LaunchConfig) -> Setting {
+    let on_terminal = |path: &PathBuf| {
+        [Redirect::Read(0, path.clone()), Redirect::Write(1, path.clone()), Redirect::Duplicate(2, 1)]
+    };
+    let redirects: Vec<_> =
+        config.terminal.iter().flat_map(on_terminal).chain(config.redirects.clone()).collect();
+    (format!("QScryRedirects:{}", encode_redirects(&redirects)), REDIRECTING)
+}
+
+/// LLDB's packets can only name a file for each standard stream.
 fn stream_settings(config: &LaunchConfig) -> Result<Vec<Setting>> {
     let mut paths = [config.terminal.as_ref(); 3];
     for redirect in &config.redirects {

@@ -6,6 +6,7 @@
 mod fields;
 mod file;
 mod frame;
+mod redirect;
 mod resume;
 mod signal;
 mod stop;
@@ -18,6 +19,7 @@ pub use file::{FileErrno, FileReply, FileStat, OpenFlags};
 pub use frame::{
     Damage, Decoder, Frame, INTERRUPT, MAX_PAYLOAD, Role, encode_notification, encode_packet, fitting_prefix,
 };
+pub use redirect::{encode_redirects, parse_redirects};
 pub use resume::{ResumeAction, ResumeKind};
 pub use signal::SignalNumbering;
 pub use stop::{StopCause, StopReply, ThreadStop};

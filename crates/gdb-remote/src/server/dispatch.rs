@@ -56,6 +56,7 @@ impl Session<'_> {
             "QSetSTDIN" => self.set_stream(0, rest),
             "QSetSTDOUT" => self.set_stream(1, rest),
             "QSetSTDERR" => self.set_stream(2, rest),
+            "QScryRedirects" => self.set_redirects(rest),
             "QDisableRandomization" | "QSetDisableASLR" => self.set_aslr_disabled(rest),
             "QStartupWithShell" => self.set_use_shell(rest),
             // An executable has one architecture here, so there is nothing to choose.

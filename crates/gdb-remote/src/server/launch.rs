@@ -10,7 +10,9 @@ use super::features::parse_switch;
 use super::launcher::Arguments;
 use super::reply::{Code, Outcome, Reply, ok, reply, unsupported};
 use super::session::Session;
-use crate::codec::{Fields, Malformed, encode_text, parse_decimal, parse_hex_bytes, parse_hex_path};
+use crate::codec::{
+    Fields, Malformed, encode_text, parse_decimal, parse_hex_bytes, parse_hex_path, parse_redirects,
+};
 
 fn parse_word(digits: &[u8]) -> Result<OsString, Malformed> {
     parse_hex_bytes(digits).map(OsString::from_vec)
@@ -125,6 +127,12 @@ impl Session<'_> {
     /// `QSetSTDIN`, `QSetSTDOUT` and `QSetSTDERR`. An empty path undoes them.
     pub(super) fn set_stream(&mut self, stream: usize, path: &[u8]) -> Outcome {
         self.launcher.streams[stream] = (!path.is_empty()).then(|| parse_hex_path(path)).transpose()?;
+        ok()
+    }
+
+    /// `QScryRedirects`
+    pub(super) fn set_redirects(&mut self, list: &[u8]) -> Outcome {
+        self.launcher.redirects = parse_redirects(list)?;
         ok()
     }
 

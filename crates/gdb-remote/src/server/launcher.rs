@@ -63,6 +63,8 @@ pub(super) struct Launcher {
     pub(super) directory: Option<PathBuf>,
     /// Files for the standard streams.
     pub(super) streams: [Option<PathBuf>; 3],
+    /// Applied after those.
+    pub(super) redirects: Vec<Redirect>,
     pub(super) disable_aslr: bool,
     pub(super) use_shell: bool,
     /// Why the last launch failed.
@@ -79,6 +81,7 @@ impl Launcher {
             environment: Vec::new(),
             directory: None,
             streams: Default::default(),
+            redirects: Vec::new(),
             disable_aslr: options.disable_aslr,
             use_shell: options.use_shell,
             failure: None,
@@ -158,6 +161,7 @@ impl Launcher {
             Some(output) if output == path => Redirect::Duplicate(2, 1),
             _ => Redirect::Write(2, path),
         }));
+        redirects.extend_from_slice(&self.redirects);
         redirects
     }
 }

@@ -10,9 +10,9 @@ use super::session::Session;
 use super::target::{Cause, Report};
 use crate::codec::{StopCause, StopReply, ThreadSpec, ThreadStop};
 
-/// The stack that Scry's client is sent unasked: the red zone and the first frames.
-const STACK_BELOW: u64 = 128;
-const STACK_SENT: usize = 512;
+/// Scry's client reads memory by the page, and is sent those unasked that hold this much of the stack.
+const STACK_SENT: u64 = 256;
+const PAGE: u64 = 4096;
 /// `int3`, after which x86 leaves the pc.
 const X86_TRAP: u8 = 0xcc;
 /// Where `siginfo_t` has `si_code`, and `SI_KERNEL`, its value for an `int3`.
@@ -125,9 +125,11 @@ impl Session<'_> {
             description.into_iter().for_each(|text| add("description", hex::encode(text)));
         }
         if is_scry && let Ok(sp) = self.target.register(thread, RegisterRole::Sp) {
-            let bytes = self.peek(thread.pid, sp - STACK_BELOW, STACK_SENT);
+            let start = sp - sp.0 % PAGE;
+            let bytes =
+                self.peek(thread.pid, start, (sp - start + STACK_SENT).next_multiple_of(PAGE) as usize);
             if !bytes.is_empty() {
-                add("memory", format!("{}={}", sp - STACK_BELOW, hex::encode(bytes)));
+                add("memory", format!("{start}={}", hex::encode(bytes)));
             }
         }
         stop
