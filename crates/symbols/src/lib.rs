@@ -1,7 +1,29 @@
 //! Object files and their debug information, lowered to one model that names no format.
+//!
+//! Everything starts from a [`Module`].
 
+mod debug_files;
+mod dwarf;
+mod elf;
 mod error;
+mod mapping;
 mod model;
+mod module;
+mod names;
+mod options;
+mod paths;
+mod range_map;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use debug_files::Debuginfod;
 pub use error::{Error, Result};
 pub use model::*;
+pub use module::Module;
+pub use names::demangle;
+pub use options::{Options, Progress};
+
+/// The locks here guard only caches, which stay sound whatever another thread was doing when it panicked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

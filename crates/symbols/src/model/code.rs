@@ -5,6 +5,7 @@ use std::sync::Arc;
 use scry_target_api::FileAddress;
 
 use super::{AddressRange, CompileUnit, Language, Location, SourcePosition, Type, TypeKind};
+use crate::names::Component;
 
 /// A function as the source has it, whether its code stands alone or is inlined.
 #[derive(Debug)]
@@ -31,6 +32,8 @@ pub struct Subprogram {
     pub is_artificial: bool,
     /// Whether it never returns.
     pub is_noreturn: bool,
+    /// `path` and `name`, as searches compare them.
+    pub(crate) components: Vec<Component<'static>>,
 }
 
 impl Subprogram {
@@ -274,4 +277,38 @@ pub struct CallArgument {
     pub slot: ArgumentSlot,
     /// Its value, which [`Location::evaluate_address`] gives in the caller's frame.
     pub value: Location,
+}
+
+/// A place to stop, found from a name or a line.
+#[derive(Clone, Debug)]
+pub struct CodeLocation {
+    /// The instruction to stop at, which is past any prologue.
+    pub address: FileAddress,
+    /// The entry of the function, or of the inlined copy.
+    pub entry: FileAddress,
+    /// The function's qualified name, or the demangled symbol.
+    pub name: String,
+    /// The source of the instruction, as `frame` sees it.
+    pub position: Option<SourcePosition>,
+    /// The function that holds the instruction, if it has debug information.
+    pub function: Option<Arc<Function>>,
+    /// The body or the inlined call that was meant.
+    pub frame: ScopeId,
+    /// Whether this is the resolver of an indirect function.
+    pub is_indirect: bool,
+}
+
+/// What a name stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NameKind {
+    /// A function.
+    Function,
+    /// A variable or a constant outside any function.
+    Variable,
+    /// A type.
+    Type,
+    /// A value of an enumeration.
+    Enumerator,
+    /// A namespace or a Rust module.
+    Namespace,
 }

@@ -131,8 +131,14 @@ pub enum SimpleLocation {
 pub(crate) trait Locator: fmt::Debug + Send + Sync {
     fn pieces(&self, context: &mut dyn LocationContext, size: u64) -> Result<Vec<Piece>, Unavailable>;
     fn number(&self, context: &mut dyn LocationContext, pushed: Option<u64>) -> Result<u64, Unavailable>;
-    fn simple(&self, pc: Option<FileAddress>) -> Option<SimpleLocation>;
-    fn ranges(&self) -> Option<Vec<AddressRange>>;
+
+    fn simple(&self, _pc: Option<FileAddress>) -> Option<SimpleLocation> {
+        None
+    }
+
+    fn ranges(&self) -> Option<Vec<AddressRange>> {
+        None
+    }
 }
 
 /// A recipe for finding a value, which may differ from one instruction to the next. Cheap to clone.

@@ -33,6 +33,10 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
+    pub(crate) fn new(directory: &Path, name: PathBuf) -> SourceFile {
+        SourceFile { path: directory.join(&name).components().collect(), name }
+    }
+
     /// The last component of its path.
     pub fn base_name(&self) -> &Path {
         self.path.file_name().map_or(&self.path, Path::new)

@@ -240,6 +240,10 @@ impl Type {
         Type(Arc::new(Node { origin: None, info: info.into(), members: members.into() }))
     }
 
+    pub(crate) fn lazy(origin: Box<dyn TypeOrigin>) -> Type {
+        Type(Arc::new(Node { origin: Some(origin), info: OnceLock::new(), members: OnceLock::new() }))
+    }
+
     fn info(&self) -> &TypeInfo {
         self.0.info.get_or_init(|| self.origin().info())
     }

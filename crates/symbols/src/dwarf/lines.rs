@@ -1,0 +1,254 @@
+//! Line tables, and the source files that they name.
+
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use gimli::{AttributeValue, ColumnType, DebugLine, DebugLineOffset, IncompleteLineProgram, constants::*};
+use scry_target_api::FileAddress;
+
+use super::{Dwarf, FileId, UnitId, file::SectionId, form::Value, unit::UnitRef};
+use crate::{AddressRange, LineRow, SourceFile, SourcePosition, elf::Reader, paths::PathPattern};
+
+/// A unit's source files, by their numbers.
+pub(super) type FileTable = Vec<Option<FileEntry>>;
+
+pub(super) struct FileEntry {
+    directory: Arc<Path>,
+    name: Box<Path>,
+    file: OnceLock<Arc<SourceFile>>,
+}
+
+/// A unit's rows by address. Each sequence of them ends with one that is `END`.
+pub(super) type LineTable = Vec<Row>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    address: FileAddress,
+    line: u32,
+    file: u32,
+    column: u16,
+    flags: u8,
+}
+
+const STATEMENT: u8 = 1;
+const PROLOGUE_END: u8 = 2;
+const END: u8 = 4;
+
+impl<'a> UnitRef<'a> {
+    fn line_program(self) -> Option<IncompleteLineProgram<Reader<'a>>> {
+        let offset = self.root_die()?.attribute(DW_AT_stmt_list)?.offset()?;
+        let section = DebugLine::from(self.file.reader(SectionId::Line, self.header.contributions.lines));
+        let program = section.program(DebugLineOffset(offset), self.header.encoding.address_size, None, None);
+        program
+            .map_err(|error| self.file.warn(format!("the line table at {offset:#x} is corrupt: {error}")))
+            .ok()
+    }
+
+    fn path(self, value: AttributeValue<Reader<'a>>) -> Option<&'a Path> {
+        let value = match value {
+            AttributeValue::String(text) => Value::String(text.slice()),
+            AttributeValue::DebugStrRef(offset) => Value::StringOffset(offset.0 as u64),
+            AttributeValue::DebugStrRefSup(offset) => Value::SupplementStringOffset(offset.0 as u64),
+            AttributeValue::DebugLineStrRef(offset) => Value::LineStringOffset(offset.0 as u64),
+            AttributeValue::DebugStrOffsetsIndex(index) => Value::StringIndex(index.0 as u64),
+            _ => return None,
+        };
+        self.string(value).map(|text| Path::new(OsStr::from_bytes(text)))
+    }
+
+    fn files(self) -> &'a FileTable {
+        self.header.files.get_or_init(|| {
+            let Some(program) = self.line_program() else { return Vec::new() };
+            let header = program.header();
+            // Directory 0 is that of the compilation, which names are kept relative to.
+            let directory = |index| header.directory(index).filter(|_| index > 0).and_then(|d| self.path(d));
+            let directories: Vec<Arc<Path>> = (0..=header.include_directories().len() as u64)
+                .map(|index| directory(index).unwrap_or(Path::new("")).into())
+                .collect();
+            let entry = |index| {
+                let file = header.file(index)?;
+                let directory = directories.get(usize::try_from(file.directory_index()).ok()?)?.clone();
+                Some(FileEntry {
+                    directory,
+                    name: self.path(file.path_name())?.into(),
+                    file: OnceLock::new(),
+                })
+            };
+            (0..=header.file_names().len() as u64).map(entry).collect()
+        })
+    }
+
+    pub(super) fn source_file(self, number: u64) -> Option<Arc<SourceFile>> {
+        let unit = self.skeleton();
+        let entry = unit.files().get(usize::try_from(number).ok()?)?.as_ref()?;
+        let make = || SourceFile::new(unit.root_path(DW_AT_comp_dir), entry.directory.join(&entry.name));
+        Some(entry.file.get_or_init(|| Arc::new(make())).clone())
+    }
+
+    /// The numbers of the files that match.
+    fn files_matching(self, pattern: &PathPattern) -> Vec<u32> {
+        let Some(program) = self.line_program() else { return Vec::new() };
+        let has_base_name = |&number: &u64| {
+            let name = program.header().file(number).and_then(|file| self.path(file.path_name()));
+            name.is_some_and(|name| pattern.has_base_name(name))
+        };
+        let numbers = (0..=program.header().file_names().len() as u64).filter(has_base_name);
+        numbers
+            .filter(|&n| self.source_file(n).is_some_and(|f| pattern.matches(&f)))
+            .map(|n| n as u32)
+            .collect()
+    }
+
+    fn lines(self) -> &'a [Row] {
+        self.header.lines.get_or_init(|| self.read_lines())
+    }
+
+    fn read_lines(self) -> LineTable {
+        let Some(mut program) = self.line_program().map(IncompleteLineProgram::rows) else {
+            return Vec::new();
+        };
+        let (mut rows, mut sequences, mut start) = (Vec::<Row>::new(), Vec::new(), 0);
+        while let Ok(Some((_, row))) = program.next_row() {
+            let address = FileAddress(row.address());
+            let column = match row.column() {
+                ColumnType::Column(column) => column.get().try_into().unwrap_or(0),
+                ColumnType::LeftEdge => 0,
+            };
+            let flags = u8::from(row.is_stmt()) * STATEMENT + u8::from(row.prologue_end()) * PROLOGUE_END;
+            let (line, file) = (row.line().map_or(0, |line| line.get() as u32), row.file_index() as u32);
+            if !row.end_sequence() {
+                rows.push(Row { address, line, file, column, flags });
+                continue;
+            }
+            // Rows at the very end describe no instruction, and would be taken for the next function's.
+            while rows.len() > start && rows.pop_if(|last| last.address >= address).is_some() {}
+            if rows.get(start).is_some_and(|first| self.dwarf.is_live_code(first.address)) {
+                rows.push(Row { address, line, file, column, flags: END });
+                sequences.push(start..rows.len());
+                start = rows.len();
+            }
+            rows.truncate(start);
+        }
+        sequences.sort_by_key(|sequence| rows[sequence.start].address);
+        let mut sorted = Vec::<Row>::with_capacity(start);
+        for sequence in sequences {
+            // Folded functions share their code, and the first description of it is kept.
+            if sorted.last().is_none_or(|last| last.address <= rows[sequence.start].address) {
+                sorted.extend_from_slice(&rows[sequence]);
+            }
+        }
+        sorted
+    }
+
+    fn line_row(self, index: usize) -> Option<LineRow> {
+        let &[row, next] = self.lines().get(index..)?.first_chunk().filter(|[row, _]| row.flags != END)?;
+        let file = self.source_file(row.file.into())?;
+        let position = SourcePosition { file, line: row.line, column: row.column.into() };
+        Some(LineRow { range: row.address..next.address, position, is_statement: row.flags & STATEMENT != 0 })
+    }
+
+    /// The index of the row that covers `address`, and of the row that best says where it is.
+    fn row_at(self, address: FileAddress) -> Option<(usize, usize)> {
+        let rows = self.lines();
+        let covering = rows.partition_point(|row| row.address <= address).checked_sub(1)?;
+        // A program stopped where statements begin is at the last of them, whatever the instruction is for.
+        let mut here = (0..=covering).rev().take_while(|&index| rows[index].address == address);
+        let statement = here.find(|&index| rows[index].flags & STATEMENT != 0 && rows[index].line != 0);
+        (rows[covering].flags != END).then_some((covering, statement.unwrap_or(covering)))
+    }
+
+    /// The indices of the rows that start in `range`, and of one that reaches into it.
+    fn rows_in(self, range: &AddressRange) -> std::ops::Range<usize> {
+        let rows = self.lines();
+        let first = rows.partition_point(|row| row.address < range.start);
+        let is_mid_row = rows.get(first).is_some_and(|row| row.address > range.start);
+        first.saturating_sub(is_mid_row.into())..rows.partition_point(|row| row.address < range.end)
+    }
+}
+
+impl Dwarf {
+    pub(crate) fn line_at(&self, address: FileAddress, is_widened: bool) -> Option<LineRow> {
+        self.units_in(address..address + 1).find_map(|unit| {
+            let (rows, (covering, best)) = (unit.lines(), unit.row_at(address)?);
+            let (mut first, mut end) = (covering, covering + 1);
+            if is_widened {
+                let is_same = |row: &&Row| {
+                    row.flags != END && (row.file, row.line) == (rows[best].file, rows[best].line)
+                };
+                first -= rows[..covering].iter().rev().take_while(is_same).count();
+                end += rows[end..].iter().take_while(is_same).count();
+            }
+            Some(LineRow { range: rows[first].address..rows.get(end)?.address, ..unit.line_row(best)? })
+        })
+    }
+
+    pub(crate) fn lines_in(&self, range: AddressRange) -> Vec<LineRow> {
+        let mut found: Vec<LineRow> = Vec::new();
+        for unit in self.units_in(range.clone()) {
+            let is_first_for = |row: &LineRow| self.unit_at(row.range.start).is_some_and(|u| u.id == unit.id);
+            found.extend(unit.rows_in(&range).filter_map(|index| unit.line_row(index)).filter(is_first_for));
+        }
+        found.sort_by_key(|row| row.range.start);
+        found
+    }
+
+    /// The first address in `range` that the compiler marked as the end of a prologue.
+    pub(crate) fn marked_prologue_end(&self, range: AddressRange) -> Option<FileAddress> {
+        let unit = self.unit_at(range.start)?;
+        let rows = unit.lines().get(unit.rows_in(&range))?;
+        rows.iter()
+            .find(|row| row.flags & PROLOGUE_END != 0 && row.address >= range.start)
+            .map(|row| row.address)
+    }
+
+    fn units_with_lines(&self) -> Vec<UnitId> {
+        self.inflate();
+        let units = self.units_of(FileId::Main).zip(self.main.units());
+        units.filter(|(_, unit)| unit.type_offset.is_none()).map(|(id, _)| id).collect()
+    }
+
+    pub(crate) fn source_files(&self, pattern: Option<&PathPattern>) -> Vec<Arc<SourceFile>> {
+        if pattern.is_some_and(|pattern| !self.may_name_file(pattern)) {
+            return Vec::new();
+        }
+        self.map_units(&self.units_with_lines(), &|unit| {
+            let numbers = match pattern {
+                Some(pattern) => unit.files_matching(pattern),
+                None => (0..unit.files().len() as u32).collect(),
+            };
+            numbers.into_iter().filter_map(|number| unit.source_file(number.into())).collect()
+        })
+    }
+
+    /// Spares inflating the largest section for a file that the small ones never mention.
+    fn may_name_file(&self, pattern: &PathPattern) -> bool {
+        let mentions = |id| memchr::memmem::find(self.main.section(id), pattern.base_name()).is_some();
+        self.main.bytes_to_inflate(SectionId::Info) == 0
+            || mentions(SectionId::LineStr)
+            || mentions(SectionId::Line)
+    }
+
+    /// The statements of the first line, at or after `line`, that has any in a matching file.
+    pub(crate) fn statements_from(&self, pattern: &PathPattern, line: u32) -> Vec<LineRow> {
+        if !self.may_name_file(pattern) {
+            return Vec::new();
+        }
+        let mut found = self.map_units(&self.units_with_lines(), &|unit| {
+            let files = unit.files_matching(pattern);
+            let rows = if files.is_empty() { &[] } else { unit.lines() };
+            let is_wanted =
+                |row: &Row| row.flags & STATEMENT != 0 && row.line >= line && files.contains(&row.file);
+            let best = rows.iter().filter(|row| is_wanted(row)).map(|row| row.line).min();
+            let indices = (0..rows.len()).filter(|&i| Some(rows[i].line) == best && is_wanted(&rows[i]));
+            indices.filter_map(|index| unit.line_row(index)).collect()
+        });
+        let best = found.iter().map(|row| row.position.line).min();
+        found.retain(|row| Some(row.position.line) == best);
+        found.sort_by_key(|row| row.range.start);
+        found
+    }
+}

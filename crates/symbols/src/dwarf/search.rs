@@ -1,0 +1,246 @@
+//! Finding things by name.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use gimli::constants::*;
+use rustc_hash::FxHashSet;
+use scry_target_api::FileAddress;
+
+use super::{Dwarf, FileId, UnitId, die::Die, file::SectionId};
+use crate::{
+    Enumerator, Error, Global, Import, Language, NameKind, Result, SimpleLocation, Type, TypeKind,
+    names::{self, Component, Key, Lister, Query},
+};
+
+impl Dwarf {
+    /// Every unit that holds entries, each with its outline made.
+    fn indexed_units(&self) -> Result<&[UnitId]> {
+        if let Some(units) = self.indexed.get() {
+            return Ok(units);
+        }
+        let units = self.all_units();
+        let total = units.iter().map(|&id| self.size_of(id)).sum();
+        let (task, done) = (self.start_task("Indexing", total, Some(total)), AtomicU64::new(0));
+        let skipped = self.map_units(&units, &|unit| {
+            if task.as_ref().is_some_and(|task| task.is_cancelled()) {
+                return vec![()];
+            }
+            unit.outline();
+            let size = unit.bytes.len() as u64;
+            task.iter().for_each(|task| task.report(done.fetch_add(size, Ordering::Relaxed) + size));
+            Vec::new()
+        });
+        if skipped.is_empty() { Ok(self.indexed.get_or_init(|| units)) } else { Err(Error::Cancelled) }
+    }
+
+    /// Spares inflating the largest section for a name that is not among the strings. Compilers keep
+    /// only very short names out of there.
+    fn may_name(&self, name: &str) -> bool {
+        self.main.bytes_to_inflate(SectionId::Info) == 0
+            || name.len() < 8
+            || !self.binary.is_system_library()
+            || [FileId::Main, FileId::Supplement]
+                .into_iter()
+                .filter_map(|id| self.file(id))
+                .any(|file| memchr::memmem::find(file.section(SectionId::Str), name.as_bytes()).is_some())
+    }
+
+    /// The entries of one kind whose own names may be what `query` ends with.
+    fn candidates(&self, query: &Query, kind: NameKind) -> Result<Vec<Die<'_>>> {
+        if !self.may_name(query.stem()) {
+            return Ok(Vec::new());
+        }
+        let (key, mut found) = (Key::new(query.stem().as_bytes(), kind), Vec::new());
+        for unit in self.indexed_units()?.iter().filter_map(|&id| self.unit(id)) {
+            let outline = unit.outline();
+            // Testing a whole block at once lets the compiler use vector instructions.
+            for (keys, offsets) in outline.keys.chunks(64).zip(outline.offsets.chunks(64)) {
+                if keys.iter().fold(false, |any, &other| any | (other == key)) {
+                    let hits = keys.iter().zip(offsets).filter(|(other, _)| **other == key);
+                    found.extend(hits.filter_map(|(_, &offset)| unit.die(offset as usize)));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn matching(&self, query: &Query, kind: NameKind) -> Result<impl Iterator<Item = Die<'_>>> {
+        let is_match = |die: &Die<'_>| {
+            query.ends_with(&die.name().unwrap_or_default()) && query.matches(&die.components())
+        };
+        Ok(self.candidates(query, kind)?.into_iter().filter(is_match))
+    }
+
+    /// What `work` makes of each entry of one kind.
+    fn map_entries<'a, T: Send>(
+        &'a self,
+        kind: NameKind,
+        work: &(dyn Fn(Die<'a>) -> Option<T> + Sync),
+    ) -> Result<Vec<T>> {
+        Ok(self.map_units(self.indexed_units()?, &|unit| {
+            let entries = unit.outline().keys.iter().zip(&unit.outline().offsets);
+            entries
+                .filter(|(key, _)| key.is(kind))
+                .filter_map(|(_, &at)| work(unit.die(at as usize)?))
+                .collect()
+        }))
+    }
+
+    /// An address in each function that `query` names, and in each that one of them is inlined into.
+    pub(crate) fn function_addresses(&self, query: &Query, with_inlined: bool) -> Result<Vec<FileAddress>> {
+        let mut functions = self.candidates(query, NameKind::Function)?;
+        functions.retain(|die| query.matches_function(&die.components(), die.linkage_name().as_deref()));
+        self.code_of(&functions, with_inlined)
+    }
+
+    /// The same, for the functions whose qualified names `matches` accepts.
+    pub(crate) fn function_addresses_matching(
+        &self,
+        matches: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Result<Vec<FileAddress>> {
+        let functions =
+            self.map_entries(NameKind::Function, &|die| matches(&die.display_name()).then_some(die))?;
+        self.code_of(&functions, true)
+    }
+
+    fn code_of(&self, functions: &[Die<'_>], with_inlined: bool) -> Result<Vec<FileAddress>> {
+        let mut addresses: Vec<_> =
+            functions.iter().filter_map(|die| Some(die.ranges().first()?.start)).collect();
+        // Only a function with no code of its own can be the origin of inlined copies.
+        let is_abstract = |die: &&Die<'_>| !die.has(DW_AT_low_pc) && !die.has(DW_AT_ranges);
+        let mut callees: Vec<_> = functions.iter().filter(is_abstract).map(Die::id).collect();
+        if with_inlined && !callees.is_empty() {
+            callees.sort_unstable();
+            let may_inline = |id: &UnitId| {
+                callees.binary_search_by_key(id, |callee| callee.unit).is_ok()
+                    || self.unit(*id).is_some_and(|unit| unit.abbreviations.has_foreign_origins)
+            };
+            let units: Vec<_> = self.indexed_units()?.iter().copied().filter(may_inline).collect();
+            addresses.extend(self.map_units(&units, &|unit| unit.functions_inlining(&callees)));
+        }
+        addresses.sort_unstable();
+        addresses.dedup();
+        Ok(addresses)
+    }
+
+    pub(crate) fn globals(&self, query: &Query) -> Result<Vec<Global>> {
+        let mut globals: Vec<_> = self.matching(query, NameKind::Variable)?.map(|die| die.global()).collect();
+        let address = |global: &Global| match global.variable.location.simple(None) {
+            Some(SimpleLocation::Static(address)) => Some(address),
+            _ => None,
+        };
+        let is_gone = |g: &Global| {
+            g.variable.location.is_absent() || address(g).is_some_and(|a| self.is_dropped_data(a))
+        };
+        // A description without a value only repeats one that has it, unless it is a unit's own static.
+        let located: FxHashSet<_> =
+            globals.iter().filter(|g| !is_gone(g)).map(|g| g.qualified_name.clone()).collect();
+        let is_linked = |global: &Global| global.unit.producer.starts_with("GNU GIMPLE");
+        let has_linked = globals.iter().any(is_linked);
+        globals.retain(|g| {
+            !(is_gone(g) && (g.is_external || has_linked) && located.contains(&g.qualified_name))
+        });
+        globals.sort_by_cached_key(|global| (is_gone(global), !global.is_external));
+        let mut seen = FxHashSet::default();
+        globals.retain(|g| address(g).is_none_or(|address| seen.insert((address, g.qualified_name.clone()))));
+        Ok(globals)
+    }
+
+    pub(crate) fn global_at(&self, address: FileAddress) -> Result<Option<Global>> {
+        if self.static_variables.get().is_none() {
+            let mut all = self.map_entries(NameKind::Variable, &|die| match die
+                .location(DW_AT_location)
+                .simple(None)?
+            {
+                SimpleLocation::Static(address) if !self.is_dropped_data(address) => {
+                    Some((address, die.id()))
+                }
+                _ => None,
+            })?;
+            all.sort_unstable();
+            self.static_variables.get_or_init(|| all);
+        }
+        let all = self.static_variables.get().map_or(&[][..], Vec::as_slice);
+        let here =
+            all[all.partition_point(|&(start, _)| start < address)..].iter().take_while(|v| v.0 == address);
+        // A variable of no size shares its address with the next.
+        Ok(here
+            .filter_map(|&(_, id)| Some(self.die(id)?.global()))
+            .min_by_key(|g| g.variable.ty.size() == Some(0)))
+    }
+
+    /// One definition for each name, kind and size, with those of the unit at `near` first.
+    pub(crate) fn types(&self, query: &Query, near: Option<FileAddress>) -> Result<Vec<Type>> {
+        let mut types: Vec<_> = self.matching(query, NameKind::Type)?.collect();
+        if let Some(unit) = near.filter(|_| types.len() > 1).and_then(|address| self.unit_at(address)) {
+            let near = unit.contents().id;
+            types.sort_by_key(|die| die.unit.id != near);
+        }
+        let mut seen = FxHashSet::default();
+        types.retain(|die| seen.insert((die.qualified_name(), die.tag(), die.number(DW_AT_byte_size))));
+        Ok(types.iter().map(Die::as_type).collect())
+    }
+
+    pub(crate) fn enumerators(&self, query: &Query) -> Result<Vec<(Type, Enumerator)>> {
+        let mut seen = FxHashSet::default();
+        let lower = |die: Die<'_>| {
+            let owner = die.container()?;
+            let enumerator = Enumerator { name: die.owned_name(), value: die.integer(&owner)? };
+            let ty = seen.insert((owner.qualified_name(), enumerator.value)).then(|| owner.as_type())?;
+            matches!(ty.kind(), TypeKind::Enum(_)).then_some((ty, enumerator))
+        };
+        Ok(self.matching(query, NameKind::Enumerator)?.filter_map(lower).collect())
+    }
+
+    pub(crate) fn has_namespace(&self, query: &Query) -> Result<bool> {
+        Ok(self.matching(query, NameKind::Namespace)?.next().is_some())
+    }
+
+    pub(crate) fn qualified_names(
+        &self,
+        kind: NameKind,
+        matches: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Result<Vec<String>> {
+        self.map_entries(kind, &|die| Some(die.display_name()).filter(|name| matches(name)))
+    }
+
+    pub(crate) fn list(&self, kind: NameKind, lister: &Lister<'_>) -> Result<Vec<String>> {
+        self.map_entries(kind, &|die| {
+            lister(&die.name()?, &|| die.components().into_iter().map(Component::into_owned).collect())
+        })
+    }
+
+    pub(crate) fn imports_at(&self, address: FileAddress) -> Vec<Import> {
+        let Some(unit) = self.unit_at(address).map(|unit| unit.contents()) else { return Vec::new() };
+        let import = |die: Die<'_>| {
+            die.import(die.container().map(|outer| outer.qualified_name()).unwrap_or_default())
+        };
+        unit.outline().imports.iter().filter_map(|&offset| import(unit.die(offset as usize)?)).collect()
+    }
+
+    /// The function that the compiler marked as the program's own `main`.
+    pub(crate) fn marked_main(&self) -> Option<String> {
+        let candidates = self.candidates(&Query::parse("main"), NameKind::Function).ok()?;
+        candidates.iter().find(|die| die.inherited_flag(DW_AT_main_subprogram)).map(Die::qualified_name)
+    }
+}
+
+impl Die<'_> {
+    fn global(&self) -> Global {
+        Global {
+            variable: self.variable(),
+            qualified_name: self.qualified_name(),
+            linkage_name: self.linkage_name(),
+            unit: self.unit.description(),
+            is_external: self.inherited_flag(DW_AT_external),
+        }
+    }
+
+    fn display_name(&self) -> String {
+        if self.tag() != DW_TAG_subprogram || self.language() != Language::Rust {
+            return self.qualified_name();
+        }
+        let path: Vec<_> = self.enclosing().iter().map(|die| die.component().name.into_owned()).collect();
+        names::function_name(&path, &self.owned_name(), self.linkage_name().as_deref())
+    }
+}

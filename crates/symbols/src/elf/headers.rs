@@ -1,0 +1,188 @@
+//! The file, program and section headers, for either class of ELF.
+
+use std::{ffi::OsStr, ops::Range, os::unix::ffi::OsStrExt, path::PathBuf, sync::OnceLock};
+
+use object::{
+    Endianness, elf,
+    read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader},
+};
+use scry_target_api::{Arch, ByteOrder, FileAddress};
+
+use super::{Codec, Storage};
+use crate::{AddressRange, Section, Segment};
+
+pub(crate) struct Headers {
+    pub arch: Arch,
+    pub byte_order: ByteOrder,
+    pub is_64_bit: bool,
+    pub is_position_independent: bool,
+    pub entry: FileAddress,
+    pub build_id: Option<Vec<u8>>,
+    pub interpreter: Option<PathBuf>,
+    pub segments: Vec<Segment>,
+    pub dynamic: Option<AddressRange>,
+    pub program_headers: Option<FileAddress>,
+    pub tls: Option<(AddressRange, u64)>,
+    pub eh_frame_header: Option<AddressRange>,
+    /// By section index.
+    pub sections: Vec<Section>,
+    pub(super) storage: Vec<Storage>,
+    /// What is wrong with a file that can be used all the same.
+    pub(super) damage: Option<String>,
+}
+
+impl Headers {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Headers, String> {
+        match bytes {
+            [0x7f, b'E', b'L', b'F', 1, ..] => Headers::parse_class::<elf::FileHeader32<Endianness>>(bytes),
+            [0x7f, b'E', b'L', b'F', ..] => Headers::parse_class::<elf::FileHeader64<Endianness>>(bytes),
+            [b'#', b'!', ..] => Err("this is a script; debug its interpreter instead".into()),
+            [] => Err("the file is empty".into()),
+            _ => Err("not in executable format: file format not recognized".into()),
+        }
+    }
+
+    fn parse_class<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Headers, String> {
+        let corrupt = |error: object::Error| format!("the file is truncated or corrupt ({error})");
+        let header = Elf::parse(bytes).map_err(corrupt)?;
+        let endian = header.endian().map_err(corrupt)?;
+        let arch = match header.e_machine(endian) {
+            elf::EM_X86_64 => Arch::X86_64,
+            elf::EM_386 => Arch::X86,
+            elf::EM_AARCH64 => Arch::Aarch64,
+            elf::EM_ARM => Arch::Arm,
+            elf::EM_RISCV if header.is_type_64() => Arch::Riscv64,
+            elf::EM_RISCV => Arch::Riscv32,
+            other => return Err(format!("its architecture (ELF machine {other}) is not supported")),
+        };
+        let mut headers = Headers {
+            arch,
+            byte_order: if header.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big },
+            is_64_bit: header.is_type_64(),
+            is_position_independent: header.e_type(endian) == elf::ET_DYN,
+            entry: code_address(arch, header.e_entry(endian).into()),
+            build_id: None,
+            interpreter: None,
+            segments: Vec::new(),
+            dynamic: None,
+            program_headers: None,
+            tls: None,
+            eh_frame_header: None,
+            sections: Vec::new(),
+            storage: Vec::new(),
+            damage: None,
+        };
+        for program in header.program_headers(endian, bytes).map_err(corrupt)? {
+            headers.add_segment(program, header.e_phoff(endian).into(), endian, bytes);
+        }
+        // The loader needs no sections, so a program runs without them.
+        match header.sections(endian, bytes) {
+            Ok(table) => table.iter().for_each(|section| {
+                let name = table.section_name(endian, section).unwrap_or_default();
+                headers.add_section(section, &String::from_utf8_lossy(name), endian, bytes);
+            }),
+            Err(error) => headers.damage = Some(corrupt(error)),
+        }
+        Ok(headers)
+    }
+
+    fn add_segment<P>(&mut self, program: &P, headers_offset: u64, endian: Endianness, bytes: &[u8])
+    where
+        P: ProgramHeader<Endian = Endianness>,
+    {
+        let start = FileAddress(program.p_vaddr(endian).into());
+        let range = start..start + program.p_memsz(endian).into();
+        match program.p_type(endian) {
+            elf::PT_LOAD => {
+                let (file_offset, file_size) = program.file_range(endian);
+                if let Some(offset) = headers_offset.checked_sub(file_offset).filter(|&o| o < file_size) {
+                    self.program_headers.get_or_insert(start + offset);
+                }
+                self.segments.push(Segment {
+                    range,
+                    file_offset,
+                    file_size,
+                    physical_address: program.p_paddr(endian).into(),
+                    writable: program.p_flags(endian) & elf::PF_W != 0,
+                    executable: program.p_flags(endian) & elf::PF_X != 0,
+                });
+            }
+            elf::PT_DYNAMIC => self.dynamic = Some(range),
+            elf::PT_PHDR => self.program_headers = Some(start),
+            elf::PT_TLS => self.tls = Some((range, program.p_align(endian).into())),
+            elf::PT_GNU_EH_FRAME => self.eh_frame_header = Some(range),
+            _ => {}
+        }
+        if let Ok(Some(path)) = program.interpreter(endian, bytes) {
+            self.interpreter = Some(OsStr::from_bytes(path).into());
+        }
+        if let Ok(Some(notes)) = program.notes(endian, bytes) {
+            self.find_build_id(notes, endian);
+        }
+    }
+
+    fn add_section<S>(&mut self, section: &S, name: &str, endian: Endianness, bytes: &[u8])
+    where
+        S: SectionHeader<Endian = Endianness>,
+    {
+        let within_file = |(offset, size): (u64, u64)| -> Option<Range<usize>> {
+            let end = offset.checked_add(size).filter(|&end| end <= bytes.len() as u64)?;
+            Some(offset as usize..end as usize)
+        };
+        let stored = section.file_range(endian).and_then(within_file);
+        let (mut range, mut compression) = (stored.clone().unwrap_or_default(), None);
+        let mut name = name.to_owned();
+        if let Ok(Some((header, offset, size))) = section.compression(endian, bytes) {
+            let codec = match header.ch_type(endian) {
+                elf::ELFCOMPRESS_ZLIB => Codec::Zlib,
+                elf::ELFCOMPRESS_ZSTD => Codec::Zstd,
+                _ => Codec::Unknown,
+            };
+            range = within_file((offset, size)).unwrap_or_default();
+            compression = Some((codec, header.ch_size(endian).into()));
+        } else if let Some(rest) = name.strip_prefix(".zdebug_")
+            && let Some(size) = bytes[range.clone()].strip_prefix(b"ZLIB").and_then(<[u8]>::first_chunk)
+        {
+            name = format!(".debug_{rest}");
+            compression = Some((Codec::Zlib, u64::from_be_bytes(*size)));
+            range.start += 12;
+        }
+        if let Ok(Some(notes)) = section.notes(endian, bytes) {
+            self.find_build_id(notes, endian);
+        }
+        let (flags, start): (u64, _) =
+            (section.sh_flags(endian).into(), FileAddress(section.sh_addr(endian).into()));
+        // `.tbss` has an address, but takes no room there.
+        let is_tls_template = flags & u64::from(elf::SHF_TLS) != 0 && stored.is_none();
+        self.sections.push(Section {
+            name,
+            range: start..start + section.sh_size(endian).into(),
+            file_offset: stored.map(|stored| stored.start as u64),
+            allocated: flags & u64::from(elf::SHF_ALLOC) != 0 && !is_tls_template,
+            writable: flags & u64::from(elf::SHF_WRITE) != 0,
+            executable: flags & u64::from(elf::SHF_EXECINSTR) != 0,
+        });
+        let (kind, link) = (section.sh_type(endian), section.sh_link(endian) as usize);
+        self.storage.push(Storage { kind, link, range, compression, inflated: OnceLock::new() });
+    }
+
+    fn find_build_id<Elf>(&mut self, mut notes: object::read::elf::NoteIterator<'_, Elf>, endian: Endianness)
+    where
+        Elf: FileHeader<Endian = Endianness>,
+    {
+        while let (None, Ok(Some(note))) = (&self.build_id, notes.next()) {
+            if note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID {
+                self.build_id = Some(note.desc().to_vec()).filter(|id| !id.is_empty());
+            }
+        }
+    }
+
+    pub(crate) fn word_size(&self) -> u8 {
+        if self.is_64_bit { 8 } else { 4 }
+    }
+}
+
+/// The address of an instruction, without the bit that marks Thumb code.
+pub(super) fn code_address(arch: Arch, value: u64) -> FileAddress {
+    FileAddress(if arch == Arch::Arm { value & !1 } else { value })
+}

@@ -1,0 +1,197 @@
+//! [`Module`]: one executable or library, and all that is known about it.
+
+mod code;
+mod names;
+mod symbols;
+
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use scry_target_api::{Arch, ByteOrder, FileAddress};
+
+use crate::{
+    AddressRange, Options, Probe, Result, Section, SectionData, Segment, debug_files, dwarf::Dwarf,
+    elf::ElfFile, mapping::Bytes, options::Environment,
+};
+
+/// An executable or a shared library, with its debug information wherever that is kept.
+///
+/// Opening one reads only its headers, and everything else is read when first asked for. Corrupt debug
+/// information gives empty answers and [warnings](Module::take_warnings), not errors.
+pub struct Module {
+    binary: Arc<ElfFile>,
+    separate: OnceLock<Option<Arc<ElfFile>>>,
+    embedded_symbols: OnceLock<Option<ElfFile>>,
+    dwarf: OnceLock<Option<Arc<Dwarf>>>,
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Module({})", self.path().display())
+    }
+}
+
+impl Module {
+    /// Opens a file.
+    pub fn open(path: &Path, options: &Options) -> Result<Arc<Module>> {
+        ElfFile::open(path, &Environment::new(options)).map(Module::new)
+    }
+
+    /// Opens an image that is not a local file, such as the vDSO.
+    pub fn from_bytes(name: &Path, bytes: Vec<u8>, options: &Options) -> Result<Arc<Module>> {
+        ElfFile::parse(name, Bytes::Owned(bytes), &Environment::new(options)).map(Module::new)
+    }
+
+    fn new(binary: ElfFile) -> Arc<Module> {
+        let (separate, embedded_symbols, dwarf) = Default::default();
+        Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, dwarf })
+    }
+
+    fn separate(&self) -> Option<&Arc<ElfFile>> {
+        let find = || (!self.binary.has_dwarf()).then(|| debug_files::separate(&self.binary))?.map(Arc::new);
+        self.separate.get_or_init(find).as_ref()
+    }
+
+    fn dwarf(&self) -> Option<&Dwarf> {
+        let open = || {
+            let file = Some(self.separate().unwrap_or(&self.binary)).filter(|file| file.has_dwarf())?;
+            Some(Dwarf::new(self.binary.clone(), file.clone()))
+        };
+        self.dwarf.get_or_init(open).as_deref()
+    }
+
+    /// The problems met since this was last called, such as a debug file that does not match.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.binary.environment.take_warnings()
+    }
+
+    /// The path or the name that it was opened with.
+    pub fn path(&self) -> &Path {
+        &self.binary.path
+    }
+
+    /// What tells this build from any other.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.binary.headers.build_id.as_deref()
+    }
+
+    /// Its instruction set.
+    pub fn arch(&self) -> Arch {
+        self.binary.headers.arch
+    }
+
+    /// Its byte order.
+    pub fn byte_order(&self) -> ByteOrder {
+        self.binary.headers.byte_order
+    }
+
+    /// Its first instruction as a program.
+    pub fn entry(&self) -> FileAddress {
+        self.binary.headers.entry
+    }
+
+    /// Whether it can be loaded at any address.
+    pub fn is_position_independent(&self) -> bool {
+        self.binary.headers.is_position_independent
+    }
+
+    /// The dynamic loader that it asks for.
+    pub fn interpreter(&self) -> Option<&Path> {
+        self.binary.headers.interpreter.as_deref()
+    }
+
+    /// The parts that the loader maps.
+    pub fn segments(&self) -> &[Segment] {
+        &self.binary.headers.segments
+    }
+
+    /// From its lowest loaded address to its highest.
+    pub fn extent(&self) -> AddressRange {
+        let ranges = || self.segments().iter().map(|segment| &segment.range);
+        ranges().map(|r| r.start).min().unwrap_or_default()..ranges().map(|r| r.end).max().unwrap_or_default()
+    }
+
+    /// Whether one of its segments holds `address`.
+    pub fn contains(&self, address: FileAddress) -> bool {
+        self.segments().iter().any(|segment| segment.range.contains(&address))
+    }
+
+    /// Its sections, in the file's order.
+    pub fn sections(&self) -> &[Section] {
+        // The first header of an ELF file describes no section.
+        self.binary.headers.sections.get(1..).unwrap_or_default()
+    }
+
+    /// The section that holds `address`.
+    pub fn section_at(&self, address: FileAddress) -> Option<&Section> {
+        self.binary.section_at(address)
+    }
+
+    /// A section of the binary itself. The unwind tables are found even without section headers.
+    pub fn section_data(&self, name: &str) -> Option<SectionData<'_>> {
+        self.binary.section_data(name).or_else(|| {
+            let header = self.binary.headers.eh_frame_header.as_ref()?.start;
+            let address = match name {
+                ".eh_frame_hdr" => header,
+                ".eh_frame" => self.eh_frame_address(header)?,
+                _ => return None,
+            };
+            Some(SectionData { address, bytes: self.bytes_at(address)? })
+        })
+    }
+
+    fn eh_frame_address(&self, header: FileAddress) -> Option<FileAddress> {
+        let bases = gimli::BaseAddresses::default().set_eh_frame_hdr(header.0);
+        let section = gimli::EhFrameHdr::from(self.binary.reader(self.bytes_at(header)?));
+        let parsed = section.parse(&bases, self.binary.headers.word_size()).ok()?;
+        parsed.eh_frame_ptr().direct().ok().map(FileAddress)
+    }
+
+    /// A section of the binary, or else of its separate debug file.
+    pub fn debug_section_data(&self, name: &str) -> Option<SectionData<'_>> {
+        self.binary.section_data(name).or_else(|| self.separate()?.section_data(name))
+    }
+
+    /// Where its table for the dynamic loader is.
+    pub fn dynamic_segment(&self) -> Option<AddressRange> {
+        self.binary.headers.dynamic.clone()
+    }
+
+    /// Where its program headers are loaded.
+    pub fn program_headers_address(&self) -> Option<FileAddress> {
+        self.binary.headers.program_headers
+    }
+
+    /// The template of its thread-local storage, and that storage's alignment.
+    pub fn tls_segment(&self) -> Option<(AddressRange, u64)> {
+        self.binary.headers.tls.clone()
+    }
+
+    /// The bytes that the file has for `address`, up to the end of the segment.
+    pub fn bytes_at(&self, address: FileAddress) -> Option<&[u8]> {
+        self.binary.bytes_at(address)
+    }
+
+    /// Its static tracing points.
+    pub fn probes(&self) -> Vec<Probe> {
+        self.binary.probes()
+    }
+
+    /// Whether its file has been changed, replaced or removed since it was opened.
+    pub fn has_changed_on_disk(&self) -> bool {
+        self.binary.has_changed_on_disk()
+    }
+
+    /// Whether the binary itself holds debug information.
+    pub fn has_own_debug_info(&self) -> bool {
+        self.binary.has_dwarf()
+    }
+
+    /// The file that holds its debug information, which may have to be searched for or downloaded.
+    pub fn debug_file(&self) -> Option<&Path> {
+        self.dwarf().map(|dwarf| dwarf.elf().path.as_path())
+    }
+}

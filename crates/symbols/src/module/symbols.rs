@@ -1,0 +1,65 @@
+//! A module's linker symbols, from whichever of its files has them.
+
+use scry_target_api::FileAddress;
+
+use super::Module;
+use crate::{Symbol, SymbolKind, debug_files, elf::Symbols};
+
+impl Module {
+    pub(super) fn own_tables(&self) -> [Symbols<'_>; 2] {
+        [self.binary.static_symbols(), self.binary.dynamic_symbols()]
+    }
+
+    /// Every table, with those in other files last and not opened until they are reached.
+    pub(super) fn tables(&self) -> impl Iterator<Item = Symbols<'_>> {
+        let stripped_out = || {
+            if self.binary.has_static_symbols() {
+                return None;
+            }
+            let embedded =
+                || self.embedded_symbols.get_or_init(|| debug_files::embedded_symbols(&self.binary));
+            Some(self.separate().map(|file| &**file).or_else(|| embedded().as_ref())?.static_symbols())
+        };
+        self.own_tables().into_iter().chain(std::iter::once_with(stripped_out).flatten())
+    }
+
+    fn mark_copy(&self, symbol: Symbol) -> Symbol {
+        let may_be_copy = symbol.kind == SymbolKind::Data && self.interpreter().is_some();
+        Symbol { is_copy: may_be_copy && self.binary.is_copy(symbol.address), ..symbol }
+    }
+
+    /// The symbol that covers `address`. Code that has lost its own never gets a neighbour's.
+    pub fn symbol_at(&self, address: FileAddress) -> Option<Symbol> {
+        if self.section_at(address).is_some_and(|section| section.name.contains("plt") && section.executable)
+        {
+            return self.binary.stubs().iter().find(|stub| address - stub.address < stub.size).cloned();
+        }
+        self.tables().find_map(|table| table.at(address)).map(|symbol| self.mark_copy(symbol))
+    }
+
+    /// The symbols with exactly this name, the most strongly bound first.
+    pub fn symbols_named(&self, linker_name: &str) -> Vec<Symbol> {
+        if linker_name.ends_with("@plt") {
+            return self.binary.stubs().iter().filter(|stub| stub.name == linker_name).cloned().collect();
+        }
+        let mut found = self.tables().map(|table| table.named(linker_name).collect::<Vec<_>>());
+        let mut symbols = found.find(|symbols| !symbols.is_empty()).unwrap_or_default();
+        symbols.sort_by_key(|symbol| symbol.binding);
+        symbols.dedup();
+        symbols.into_iter().map(|symbol| self.mark_copy(symbol)).collect()
+    }
+
+    /// The symbol that it offers to other modules under this name. This never opens another file.
+    pub fn exported_symbol(&self, linker_name: &str) -> Option<Symbol> {
+        self.binary.dynamic_symbols().named(linker_name).next().map(|symbol| self.mark_copy(symbol))
+    }
+
+    /// All its symbols, by address.
+    pub fn symbols(&self) -> Vec<Symbol> {
+        let mut symbols: Vec<_> = self.tables().flat_map(Symbols::all).map(|s| self.mark_copy(s)).collect();
+        symbols.extend_from_slice(self.binary.stubs());
+        symbols.sort_by(|a, b| (a.address, &a.name).cmp(&(b.address, &b.name)));
+        symbols.dedup_by(|a, b| (a.address, &a.name) == (b.address, &b.name));
+        symbols
+    }
+}

@@ -1,0 +1,77 @@
+//! Names as people write them, as compilers record them and as linkers mangle them.
+
+mod demangle;
+mod query;
+mod spelling;
+
+use std::{borrow::Cow, hash::Hasher};
+
+pub use self::demangle::demangle;
+pub(crate) use self::{
+    demangle::{function_name, symbol_name},
+    query::Query,
+    spelling::split,
+};
+use crate::NameKind;
+
+/// One step of a qualified name.
+#[derive(Clone, Debug)]
+pub(crate) struct Component<'a> {
+    pub name: Cow<'a, str>,
+    /// Whether what is inside can be named without it, as with an anonymous or inline namespace.
+    pub is_optional: bool,
+}
+
+impl<'a> Component<'a> {
+    /// The components of a qualified name that is known only as text.
+    pub(crate) fn parse(qualified: &'a str) -> Vec<Component<'a>> {
+        split(qualified).into_iter().map(Component::named).collect()
+    }
+
+    pub(crate) fn into_owned(self) -> Component<'static> {
+        Component { name: self.name.into_owned().into(), is_optional: self.is_optional }
+    }
+
+    fn named(name: &'a str) -> Component<'a> {
+        let is_optional = matches!(name, "(anonymous namespace)" | "__cxx11" | "__1");
+        Component { name: name.into(), is_optional }
+    }
+}
+
+/// Decides from a name and the components of its qualified form what, if anything, to list for it.
+pub(crate) type Lister<'f> = dyn Fn(&str, &dyn Fn() -> Vec<Component<'static>>) -> Option<String> + Sync + 'f;
+
+/// A kind of name, and a hash of the name's stem: what stays the same however the name is spelled.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Key(u32);
+
+const KIND_BITS: u32 = 0b111;
+
+impl Key {
+    /// `name` may run on past a NUL.
+    pub(crate) fn new(name: &[u8], kind: NameKind) -> Key {
+        let mut hasher = rustc_hash::FxHasher::default();
+        hasher.write(&name[..stem_length(name)]);
+        Key(hasher.finish() as u32 & !KIND_BITS | kind as u32)
+    }
+
+    pub(crate) fn is(self, kind: NameKind) -> bool {
+        self.0 & KIND_BITS == kind as u32
+    }
+}
+
+const OPERATOR: &str = "operator";
+
+fn is_identifier(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+fn is_operator(name: &[u8]) -> bool {
+    name.strip_prefix(OPERATOR.as_bytes())
+        .is_some_and(|rest| !rest.first().is_some_and(|&b| is_identifier(b)))
+}
+
+/// The length of a name without its template arguments. All operators share one stem.
+fn stem_length(name: &[u8]) -> usize {
+    if is_operator(name) { OPERATOR.len() } else { memchr::memchr2(0, b'<', name).unwrap_or(name.len()) }
+}
