@@ -13,8 +13,10 @@ use crate::{Error, Result, Runner, Value};
 pub enum Reach<'a> {
     /// In the blocks around the current instruction, innermost first.
     Local,
-    /// In the classes and namespaces around the current function, innermost first, then anywhere.
+    /// In the classes and namespaces around the current function, innermost first.
     Enclosing,
+    /// The same, in the modules that are too costly to search until all else has failed.
+    Remaining,
     /// From the outermost namespace only, as `::name` asks.
     Global,
     /// In the source file or function of this name.

@@ -125,6 +125,15 @@ impl From<scry_target_api::Error> for Error {
     }
 }
 
+impl From<scry_symbols::Error> for Error {
+    fn from(error: scry_symbols::Error) -> Error {
+        match error {
+            scry_symbols::Error::Cancelled => Error::cancelled(),
+            other => Error::new(other.to_string()),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -105,6 +105,10 @@ impl Checker<'_> {
             self.cx.lookup(&name.path, if name.global { Reach::Global } else { Reach::Enclosing })?;
         match (self.meaning(bindings)?, qualified) {
             (None, Some((scope, last))) => self.inside(scope, last),
+            (None, None) if !name.global => {
+                let bindings = self.cx.lookup(&name.path, Reach::Remaining)?;
+                self.meaning(bindings)
+            }
             (meaning, _) => Ok(meaning),
         }
     }

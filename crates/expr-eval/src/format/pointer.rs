@@ -31,7 +31,7 @@ impl Printer<'_> {
     pub(super) fn with_dynamic_type(&mut self, value: &Value) -> Value {
         let ty = value.ty();
         let target = ty.pointee().or(ty.referent());
-        if !self.options.object || !target.unwrap_or(ty).is_composite() {
+        if !self.options.object || target.unwrap_or(ty).stripped().language() != scry_symbols::Language::Cpp {
             return value.clone();
         }
         let object = if target.is_some() { value.deref(self.cx).ok() } else { Some(value.clone()) };

@@ -64,22 +64,20 @@ impl Parser<'_> {
             return true;
         }
         let position = self.cursor.position;
-        let is_type = self.name(false).is_ok_and(|name| match self.class_of(&name.path) {
-            NameClass::Type => true,
-            NameClass::Unknown => self.only_a_type_fits(),
-            NameClass::Variable | NameClass::Function => false,
-        });
+        let is_type = self
+            .name(false)
+            .is_ok_and(|name| self.only_a_type_fits() || self.class_of(&name.path) == NameClass::Type);
         self.cursor.position = position;
         is_type
     }
 
-    /// After an unknown name: whether what follows rules out an expression, as in `(name *)` and `(name) 1`.
+    /// After a name: whether what follows rules out an expression, as in `(name *)`.
     fn only_a_type_fits(&mut self) -> bool {
         let mut pointer = false;
         while self.cursor.eat("*") || self.cursor.eat("&") {
             pointer = true;
         }
-        self.cursor.eat(")") && (pointer || !matches!(self.cursor.peek(0), Token::Punct(_) | Token::End))
+        self.cursor.eat(")") && pointer
     }
 
     /// Takes an opening bracket, a type name and `close`, or else nothing.
