@@ -11,7 +11,10 @@ use crate::codec::encode_text;
 /// This machine's target triple, as LLVM spells it.
 pub(crate) fn triple() -> String {
     let system = if cfg!(target_os = "android") { "android" } else { "gnu" };
-    format!("{}-unknown-linux-{system}", std::env::consts::ARCH)
+    // An LLDB built for `pc`, as Debian's is, takes `unknown` for another machine, and then loses a local
+    // program at its first exec. Other builds accept any vendor.
+    let vendor = if cfg!(any(target_arch = "x86_64", target_arch = "x86")) { "pc" } else { "unknown" };
+    format!("{}-{vendor}-linux-{system}", std::env::consts::ARCH)
 }
 
 /// The reply to `qHostInfo`.

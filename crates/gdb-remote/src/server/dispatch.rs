@@ -69,7 +69,7 @@ impl Session<'_> {
             "vAttachOrWait" => self.attach_by_name(rest, true, true),
             "qProcessInfo" => self.process_info(),
             "qAttached" => self.was_attached(rest),
-            "D" => self.detach(fields),
+            "D" => self.detach(rest),
             "k" if rest.is_empty() => self.kill_all(),
             "vKill" => self.kill(rest),
 

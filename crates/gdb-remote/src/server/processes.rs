@@ -5,20 +5,18 @@ use scry_target_api::{ExitStatus, Motion, Pid, Signal, ThreadAction};
 use super::reply::{Code, Outcome, Reply, ok, reply};
 use super::session::Session;
 use super::target::{Cause, Report};
-use crate::codec::{Fields, Malformed, parse_hex};
+use crate::codec::{Malformed, parse_hex};
 
 impl Session<'_> {
     /// A process that the client names, or else the selected one.
-    fn held_process(&self, pid: &[u8]) -> Outcome<Pid> {
+    fn held_process(&self, pid: Option<&[u8]>) -> Outcome<Pid> {
         // Without the multiprocess feature, GDB makes up a pid.
-        if pid.is_empty() || !self.is_lldb() && !self.client.offers("multiprocess+") {
-            return self.pid();
+        let is_real = self.is_lldb() || self.client.offers("multiprocess+");
+        match pid.map(parse_hex).transpose()?.map(Pid).filter(|_| is_real) {
+            None => self.pid(),
+            Some(pid) if self.target.processes.contains_key(&pid) => Ok(pid),
+            Some(pid) => Err(Code::NotHeld.because(format!("Process {pid} is not being debugged."))),
         }
-        let pid = Pid(parse_hex(pid)?);
-        if !self.target.processes.contains_key(&pid) {
-            return Err(Code::NotHeld.because(format!("Process {pid} is not being debugged.")));
-        }
-        Ok(pid)
     }
 
     /// `vAttach`
@@ -41,16 +39,18 @@ impl Session<'_> {
 
     /// `qAttached`
     pub(super) fn was_attached(&mut self, pid: &[u8]) -> Outcome {
-        reply(if self.target.processes[&self.held_process(pid)?].attached { "1" } else { "0" })
+        let pid = self.held_process(Some(pid).filter(|pid| !pid.is_empty()))?;
+        reply(if self.target.processes[&pid].attached { "1" } else { "0" })
     }
 
     /// `D`. Without a pid, LLDB means every process.
-    pub(super) fn detach(&mut self, mut fields: Fields<'_>) -> Outcome {
-        if !fields.is_empty() && !fields.eat(";") {
-            return Err(Malformed("D or D;PID").into());
-        }
-        let named = self.held_process(fields.rest())?;
-        let everything = fields.is_empty() && self.is_lldb();
+    pub(super) fn detach(&mut self, rest: &[u8]) -> Outcome {
+        let pid = match rest {
+            [] => None,
+            [b';', pid @ ..] => Some(pid),
+            _ => return Err(Malformed("D or D;PID").into()),
+        };
+        let (named, everything) = (self.held_process(pid)?, pid.is_none() && self.is_lldb());
         for pid in if everything { self.target.visible_processes().collect() } else { vec![named] } {
             self.target.detach(pid)?;
             self.after_removal(pid);
@@ -60,8 +60,7 @@ impl Session<'_> {
 
     /// `vKill`
     pub(super) fn kill(&mut self, pid: &[u8]) -> Outcome {
-        parse_hex::<u32>(pid)?;
-        let pid = self.held_process(pid)?;
+        let pid = self.held_process(Some(pid))?;
         self.target.kill(pid)?;
         self.after_removal(pid);
         ok()

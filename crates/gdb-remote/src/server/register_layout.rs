@@ -43,13 +43,17 @@ fn is_avx(register: &RegisterInfo) -> bool {
 }
 
 impl Layout {
-    /// LLDB knows `eflags` as the 64-bit `rflags`.
+    /// LLDB knows `eflags` as `rflags`.
     fn is_rflags(&self, register: &RegisterInfo) -> bool {
         self.dialect == Dialect::Lldb && self.machine.arch == Arch::X86_64 && register.name == "eflags"
     }
 
+    /// To LLDB, the flags and the segments are as wide as any general register.
     pub(super) fn wire_size(&self, register: &RegisterInfo) -> usize {
-        if self.is_rflags(register) { 8 } else { register.size }
+        match (self.dialect, register.group) {
+            (Dialect::Lldb, RegisterGroup::General) => register.size.max(self.machine.arch.pointer_size()),
+            _ => register.size,
+        }
     }
 
     pub(super) fn registers(&self) -> impl Iterator<Item = Presented<'_>> {
