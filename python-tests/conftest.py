@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, SCRY, Batch, Repl, Word, compile_program, require
+from served import Rig
 
 
 def pytest_sessionstart() -> None:
@@ -37,6 +38,13 @@ def scry(tmp_path: Path) -> Batch:
 def gdb(tmp_path: Path) -> Batch:
     """GDB in batch mode, for comparison."""
     return Batch(tmp_path, require("gdb"))
+
+
+@pytest.fixture
+def rig(tmp_path: Path) -> Iterator[Rig]:
+    """Starts servers and programs that end with the test."""
+    with Rig(tmp_path) as started:
+        yield started
 
 
 @pytest.fixture

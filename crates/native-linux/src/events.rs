@@ -190,7 +190,7 @@ impl NativeLinux {
             ptrace::interrupt(tid)?;
             ptrace::restart(tid, Restart::Continue, None)?;
             match self.waiter.expect(tid).ok_or_else(vanished)? {
-                Status::Paused(_) => drop(self.arrive(tid, Place::Paused)?),
+                Status::Paused(_) => self.arrive(tid, Place::Paused).map(drop)?,
                 dying => {
                     self.handle(tid, dying);
                     return Ok(Verdict::Gone);

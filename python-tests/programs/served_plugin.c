@@ -1,0 +1,2 @@
+__thread int lazy = 30;
+int touch(void) { return ++lazy; }
