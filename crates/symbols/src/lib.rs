@@ -13,6 +13,7 @@ mod names;
 mod options;
 mod paths;
 mod range_map;
+pub mod unwind;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

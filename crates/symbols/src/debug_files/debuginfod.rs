@@ -146,6 +146,7 @@ impl Debuginfod {
 
 /// Sends the body as it arrives, and returns how the transfer ended.
 fn transfer(url: &str, sender: &mpsc::SyncSender<Transfer>) -> Transfer {
+    #[allow(deprecated, reason = "the other provider takes minutes to build, and these files are public")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
     let body = match ureq::get(url).config().tls_config(tls).build().call() {

@@ -26,6 +26,7 @@ pub struct Module {
     separate: OnceLock<Option<Arc<ElfFile>>>,
     embedded_symbols: OnceLock<Option<ElfFile>>,
     dwarf: OnceLock<Option<Arc<Dwarf>>>,
+    pub(crate) unwind: crate::unwind::Indexes,
 }
 
 impl fmt::Debug for Module {
@@ -46,8 +47,8 @@ impl Module {
     }
 
     fn new(binary: ElfFile) -> Arc<Module> {
-        let (separate, embedded_symbols, dwarf) = Default::default();
-        Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, dwarf })
+        let (separate, embedded_symbols, dwarf, unwind) = Default::default();
+        Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, dwarf, unwind })
     }
 
     fn separate(&self) -> Option<&Arc<ElfFile>> {

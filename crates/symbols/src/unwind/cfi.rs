@@ -1,0 +1,141 @@
+//! DWARF call frame information, in `.eh_frame` and `.debug_frame`.
+
+use std::sync::OnceLock;
+
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry,
+    RegisterRule, RunTimeEndian, UnwindContext, UnwindExpression, UnwindSection,
+};
+use scry_target_api::{ByteOrder, FileAddress};
+
+use super::{Formula, Plan, PlanSource, Rule, TableRow};
+use crate::{Location, Module};
+
+type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
+
+/// Each function's first address and the offset of its entry, by address.
+pub(super) type Index = Vec<(u64, usize)>;
+
+pub(super) fn eh_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAddress) -> Option<TableRow> {
+    let data = module.section_data(".eh_frame")?;
+    let mut section = EhFrame::new(data.bytes, endian(module));
+    section.set_address_size(address_size(module));
+    let bases = BaseAddresses::default().set_eh_frame(data.address.0);
+    let table = Table { module, section, bases, source: PlanSource::EhFrame };
+    let offset = match search_header(module, pc) {
+        Some(entry) => usize::try_from(entry - data.address).ok()?,
+        None => table.search(index, pc)?,
+    };
+    table.row(offset, pc)
+}
+
+pub(super) fn debug_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAddress) -> Option<TableRow> {
+    let mut section = DebugFrame::new(module.debug_section_data(".debug_frame")?.bytes, endian(module));
+    section.set_address_size(address_size(module));
+    let table = Table { module, section, bases: BaseAddresses::default(), source: PlanSource::DebugFrame };
+    table.row(table.search(index, pc)?, pc)
+}
+
+/// The address of the only entry that can cover `pc`, if the linker wrote a search table.
+fn search_header(module: &Module, pc: FileAddress) -> Option<FileAddress> {
+    let data = module.section_data(".eh_frame_hdr")?;
+    let bases = BaseAddresses::default().set_eh_frame_hdr(data.address.0);
+    let header = EhFrameHdr::new(data.bytes, endian(module)).parse(&bases, address_size(module)).ok()?;
+    header.table()?.lookup(pc.0, &bases).ok()?.direct().ok().map(FileAddress)
+}
+
+fn endian(module: &Module) -> RunTimeEndian {
+    match module.byte_order() {
+        ByteOrder::Little => RunTimeEndian::Little,
+        ByteOrder::Big => RunTimeEndian::Big,
+    }
+}
+
+fn address_size(module: &Module) -> u8 {
+    module.arch().pointer_size() as u8
+}
+
+struct Table<'a, Section> {
+    module: &'a Module,
+    section: Section,
+    bases: BaseAddresses,
+    source: PlanSource,
+}
+
+impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
+    /// The offset of the only entry that can cover `pc`.
+    fn search(&self, index: &OnceLock<Index>, pc: FileAddress) -> Option<usize> {
+        let index = index.get_or_init(|| self.build_index());
+        index[..index.partition_point(|&(start, _)| start <= pc.0)].last().map(|&(_, offset)| offset)
+    }
+
+    fn build_index(&self) -> Index {
+        let mut index = Vec::new();
+        let mut entries = self.section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            if let CieOrFde::Fde(partial) = entry
+                && let Ok(entry) = partial.parse(Section::cie_from_offset)
+                && self.describes_code(&entry)
+            {
+                index.push((entry.initial_address(), entry.offset()));
+            }
+        }
+        index.sort_unstable();
+        index
+    }
+
+    /// Linkers leave the entries of discarded functions in `.debug_frame`, moved to where no code is.
+    fn describes_code(&self, entry: &FrameDescriptionEntry<Reader<'a>>) -> bool {
+        let start = FileAddress(entry.initial_address());
+        let is_code = match self.module.section_at(start) {
+            Some(section) => section.executable,
+            None => start.0 != 0 && self.module.contains(start),
+        };
+        is_code && entry.len() > 0
+    }
+
+    fn row(&self, offset: usize, pc: FileAddress) -> Option<TableRow> {
+        let offset = Section::Offset::from(offset);
+        let entry = self.section.fde_from_offset(&self.bases, offset, Section::cie_from_offset).ok()?;
+        if !entry.contains(pc.0) {
+            return None;
+        }
+        let mut context = UnwindContext::new();
+        let row = entry.unwind_info_for_address(&self.section, &self.bases, &mut context, pc.0).ok()?;
+        let cfa = match row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => Formula::Register(register.0, *offset),
+            CfaRule::Expression(expression) => self.formula(expression)?,
+        };
+        let rules = row.registers().map(|(register, rule)| (register.0, self.rule(register.0, rule)));
+        let plan = Plan {
+            source: self.source,
+            cfa,
+            return_address: entry.cie().return_address_register().0,
+            rules: rules.collect(),
+            is_signal_frame: entry.is_signal_trampoline(),
+        };
+        Some(TableRow {
+            plan,
+            range: FileAddress(row.start_address())..FileAddress(row.end_address()),
+            function: FileAddress(entry.initial_address())..FileAddress(entry.end_address()),
+        })
+    }
+
+    fn rule(&self, register: u16, rule: &RegisterRule<usize>) -> Rule {
+        match rule {
+            RegisterRule::SameValue => Rule::In(register),
+            RegisterRule::Register(other) => Rule::In(other.0),
+            RegisterRule::Offset(offset) => Rule::At(Formula::Cfa(*offset)),
+            RegisterRule::ValOffset(offset) => Rule::Is(Formula::Cfa(*offset)),
+            RegisterRule::Expression(expression) => self.formula(expression).map_or(Rule::Lost, Rule::At),
+            RegisterRule::ValExpression(expression) => self.formula(expression).map_or(Rule::Lost, Rule::Is),
+            _ => Rule::Lost,
+        }
+    }
+
+    fn formula(&self, expression: &UnwindExpression<usize>) -> Option<Formula> {
+        let bytes = expression.get(&self.section).ok()?.0.slice();
+        let location = Location::from_dwarf_expression(bytes, self.module.arch(), self.module.byte_order());
+        Some(Formula::Expression(location))
+    }
+}
