@@ -1,0 +1,67 @@
+//! x86-64, with the System V calling convention.
+
+mod decoder;
+
+use scry_symbols::unwind::{Formula, Plan, PlanSource, Rule};
+use syscalls::x86_64::Sysno;
+
+use super::Architecture;
+
+const RBP: u16 = 6;
+const RSP: u16 = 7;
+const RIP: u16 = 16;
+const EFLAGS: u16 = 49;
+/// rbx, rbp and r12 to r15.
+const CALLEE_SAVED: &[u16] = &[3, RBP, 12, 13, 14, 15];
+
+pub(super) static ARCHITECTURE: Architecture = Architecture {
+    argument_registers: &["rdi", "rsi", "rdx", "rcx", "r8", "r9"],
+    exception_selector_register: "rdx",
+    syscall_restart_register: Some("orig_rax"),
+    stack_pointer: RSP,
+    frame_pointer: RBP,
+    program_counter: RIP,
+    callee_saved: CALLEE_SAVED,
+    // The segment registers, the bases of fs and gs, and the x87 control word.
+    thread_wide: &[50, 51, 52, 53, 54, 55, 58, 59, 65],
+    call_pushes: 8,
+    longest_instruction: 15,
+    call_lengths: 2..=7,
+    // mov $SYS_rt_sigreturn,%rax; syscall
+    signal_return: &[(0, &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0]), (7, &[0x0f, 0x05])],
+    signal_plan,
+    frame_pointer_plan,
+    usual_registers: || scry_target_api::x86_64::description(true),
+    new_decoder: decoder::new,
+    syscall_name: |number| Sysno::new(number as usize).map(|call| call.name()),
+    syscall_number: |name| name.parse::<Sysno>().ok().map(|call| call.id() as u32),
+};
+
+/// The stack pointer is at a `ucontext_t`.
+fn signal_plan() -> Plan {
+    const GREGS_OFFSET: i64 = 40;
+    // r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, eflags.
+    const GREGS: [u16; 18] = [8, 9, 10, 11, 12, 13, 14, 15, 5, 4, RBP, 3, 1, 0, 2, RSP, RIP, EFLAGS];
+    let saved =
+        |(register, slot): (u16, i64)| (register, Rule::At(Formula::Register(RSP, GREGS_OFFSET + 8 * slot)));
+    Plan {
+        source: PlanSource::SignalContext,
+        cfa: Formula::Register(RSP, 8),
+        return_address: RIP,
+        rules: GREGS.into_iter().zip(0..).map(saved).collect(),
+        is_signal_frame: true,
+    }
+}
+
+fn frame_pointer_plan() -> Plan {
+    let mut rules = vec![(RIP, Rule::At(Formula::Cfa(-8))), (RBP, Rule::At(Formula::Cfa(-16)))];
+    // The function may have saved the others anywhere, and then changed them.
+    rules.extend(CALLEE_SAVED.iter().filter(|&&saved| saved != RBP).map(|&saved| (saved, Rule::Lost)));
+    Plan {
+        source: PlanSource::FramePointer,
+        cfa: Formula::Register(RBP, 16),
+        return_address: RIP,
+        rules,
+        is_signal_frame: false,
+    }
+}

@@ -1,0 +1,276 @@
+//! What an expression sees from a frame: the engine's side of the evaluator's [`Context`].
+
+mod dollars;
+mod locations;
+mod names;
+mod thread_local;
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use scry_expr_eval::{self as expr, Binding, Context, Reach, Tag, Value, Variable};
+use scry_symbols::{Function, Language, ScopeId, Type};
+use scry_target_api::{Arch, FileAddress, LoadAddress, Os, RegisterId, TargetDescription};
+
+pub(crate) use self::dollars::State;
+use crate::stack::Frame;
+use crate::target::LoadedModule;
+use crate::{Debugger, Error, FrameId, Result, arch};
+
+/// The program as seen from one frame, from one instruction, or from nowhere in particular.
+///
+/// Pass it to the functions of `scry_expr_eval`.
+pub struct Scope<'a> {
+    pub(crate) debugger: &'a mut Debugger,
+    pub(crate) frame: Option<FrameId>,
+    position: Option<Position>,
+    description: Arc<TargetDescription>,
+    language: OnceCell<Language>,
+    /// The memory that has been read, while that is being noted.
+    reads: Option<Vec<Range<LoadAddress>>>,
+}
+
+/// The instruction whose names are visible.
+#[derive(Clone)]
+struct Position {
+    module: LoadedModule,
+    pc: FileAddress,
+    /// The function there, and its scopes that are visible, innermost first.
+    function: Option<(Arc<Function>, Vec<ScopeId>)>,
+}
+
+impl Position {
+    fn of_frame(frame: &Frame) -> Option<Position> {
+        let pc = frame.file_pc()?;
+        let function =
+            frame.function().map(|function| (function.clone(), function.visible_scopes(pc, frame.scope())));
+        Some(Position { module: frame.module()?.clone(), pc, function })
+    }
+
+    /// The source function that the innermost scope belongs to.
+    fn subprogram(&self) -> Option<&Arc<scry_symbols::Subprogram>> {
+        let (function, scopes) = self.function.as_ref()?;
+        Some(function.subprogram_of(*scopes.first()?))
+    }
+
+    /// The parameters and locals in scope, innermost block first.
+    fn variables(&self) -> impl Iterator<Item = (&scry_symbols::Variable, ScopeId)> {
+        let blocks = self
+            .function
+            .iter()
+            .flat_map(|(function, scopes)| scopes.iter().map(|&id| (function.scope(id), id)));
+        blocks.flat_map(|(block, id)| block.variables.iter().map(move |variable| (variable, id)))
+    }
+
+    fn bind(&self, symbol: &scry_symbols::Variable, scope: ScopeId) -> Variable {
+        let owner = self.function.as_ref().map(|(function, _)| (function.clone(), function.frame_of(scope)));
+        Variable { symbol: symbol.clone(), module: self.pc.loaded(self.module.bias), owner }
+    }
+}
+
+impl From<Error> for expr::Error {
+    fn from(error: Error) -> expr::Error {
+        match error {
+            Error::Expression(error) => error,
+            Error::Target(error) => error.into(),
+            Error::Symbols(error) => error.into(),
+            other => expr::Error::new(other.to_string()),
+        }
+    }
+}
+
+impl Debugger {
+    /// The view from a frame, or with `None` of the globals alone.
+    pub fn scope(&mut self, frame: Option<FrameId>) -> Result<Scope<'_>> {
+        let position =
+            frame.map(|id| self.frame(id)).transpose()?.and_then(|frame| Position::of_frame(&frame));
+        Ok(Scope::new(self, frame, position))
+    }
+
+    /// The view from an instruction that no thread need be at: enough to compile, but not to read locals.
+    pub fn scope_at(&mut self, address: LoadAddress) -> Result<Scope<'_>> {
+        let code = self.target.code_at(address);
+        let position = code.module.clone().map(|module| {
+            let pc = address.in_file(module.bias);
+            // Where an inlined call starts, the user may mean its caller's variables.
+            let function = code.function.clone().map(|function| {
+                let scopes = function.ancestors(function.scope_at(pc)).collect();
+                (function, scopes)
+            });
+            Position { module, pc, function }
+        });
+        Ok(Scope::new(self, None, position))
+    }
+
+    /// The process's machine, or with no process the usual one for the program's file.
+    fn machine(&mut self) -> Arc<TargetDescription> {
+        if let Ok(description) = self.target.description() {
+            return description;
+        }
+        let (arch, byte_order) = (self.target.arch().unwrap_or(Arch::X86_64), self.target.byte_order());
+        self.eval.usual_machine.take_if(|machine| machine.arch != arch);
+        let usual = || match arch::of(arch) {
+            Ok(architecture) => (architecture.usual_registers)().into(),
+            Err(_) => {
+                Arc::new(TargetDescription { arch, os: Os::Unknown, byte_order, registers: Vec::new() })
+            }
+        };
+        self.eval.usual_machine.get_or_insert_with(usual).clone()
+    }
+}
+
+impl<'a> Scope<'a> {
+    fn new(debugger: &'a mut Debugger, frame: Option<FrameId>, position: Option<Position>) -> Self {
+        Scope {
+            description: debugger.machine(),
+            debugger,
+            frame,
+            position,
+            language: OnceCell::new(),
+            reads: None,
+        }
+    }
+
+    /// The frame's local variables, innermost block first. Those that others hide are included.
+    pub fn locals(&mut self) -> Vec<(String, expr::Result<Value>)> {
+        self.listed(false)
+    }
+
+    /// The frame's parameters.
+    pub fn arguments(&mut self) -> Vec<(String, expr::Result<Value>)> {
+        self.listed(true)
+    }
+
+    fn listed(&mut self, parameters: bool) -> Vec<(String, expr::Result<Value>)> {
+        let Some(position) = &self.position else { return Vec::new() };
+        let wanted = position
+            .variables()
+            .filter(|(symbol, _)| symbol.is_parameter == parameters && !symbol.name.is_empty());
+        let variables: Vec<_> = wanted.map(|(symbol, scope)| position.bind(symbol, scope)).collect();
+        variables
+            .into_iter()
+            .map(|variable| (variable.symbol.name.clone(), self.variable_value(&variable)))
+            .collect()
+    }
+
+    /// The frame as it is now. Writes and calls make the engine unwind afresh, so it is not kept.
+    fn current_frame(&mut self) -> expr::Result<(FrameId, Rc<Frame>)> {
+        let id =
+            self.frame.ok_or_else(|| expr::Error::of_kind(expr::ErrorKind::Unavailable, "No registers."))?;
+        Ok((id, self.debugger.frame(id)?))
+    }
+
+    /// The language of the program's main function.
+    fn program_language(&self) -> Language {
+        let Some(program) = self.debugger.target.modules.executable() else { return Language::C };
+        let main = program.module.symbols_named("main").into_iter().next();
+        match main.and_then(|main| program.module.unit_at(main.address)) {
+            Some(unit) => unit.language,
+            None if program.module.main_function_name().is_some_and(|name| name.contains("::")) => {
+                Language::Rust
+            }
+            None => Language::C,
+        }
+    }
+}
+
+impl Context for Scope<'_> {
+    fn target(&self) -> &TargetDescription {
+        &self.description
+    }
+
+    fn language(&self) -> Language {
+        *self.language.get_or_init(|| {
+            let own = self.position.as_ref().and_then(Position::subprogram).map(|function| function.language);
+            self.debugger.eval.language.or(own).unwrap_or_else(|| self.program_language())
+        })
+    }
+
+    fn cancelled(&self) -> bool {
+        self.debugger.interrupter.is_interrupted()
+    }
+
+    fn read_memory(&mut self, address: LoadAddress, buffer: &mut [u8]) -> usize {
+        let count = self.debugger.target.read(address, buffer).unwrap_or(0);
+        if let Some(reads) = &mut self.reads {
+            reads.push(address..address + count as u64);
+        }
+        count
+    }
+
+    fn write_memory(&mut self, address: LoadAddress, bytes: &[u8]) -> expr::Result<()> {
+        Ok(self.debugger.write_memory(address, bytes)?)
+    }
+
+    fn allocate(&mut self, _size: u64) -> expr::Result<LoadAddress> {
+        Err(expr::Error::new(
+            "This expression needs room in the program's memory, which this target cannot give.",
+        ))
+    }
+
+    fn trace_reads(&mut self) {
+        self.reads = Some(Vec::new());
+    }
+
+    fn take_reads(&mut self) -> Vec<Range<LoadAddress>> {
+        self.reads.take().unwrap_or_default()
+    }
+
+    fn read_register(&mut self, register: RegisterId) -> expr::Result<Option<Vec<u8>>> {
+        let (id, frame) = self.current_frame()?;
+        Ok(self.debugger.target.frame_register(id.thread, &frame.machine, register)?)
+    }
+
+    fn write_register(&mut self, register: RegisterId, bytes: &[u8]) -> expr::Result<()> {
+        let (id, frame) = self.current_frame()?;
+        self.debugger.target.set_frame_register(id.thread, &frame.machine, register, bytes)?;
+        self.debugger.refresh_watched_values();
+        Ok(())
+    }
+
+    fn lookup(&mut self, name: &str, reach: Reach<'_>) -> expr::Result<Vec<Binding>> {
+        self.bindings(name, reach)
+    }
+
+    fn lookup_type(&mut self, name: &str, tag: Option<Tag>) -> expr::Result<Option<Type>> {
+        self.type_named(name, tag)
+    }
+
+    fn complete_type(&mut self, declaration: &Type) -> Option<Type> {
+        let (likely, others) = self.modules_for(declaration.name()?);
+        likely.iter().chain(&others).find_map(|loaded| loaded.module.find_definition(declaration).ok()?)
+    }
+
+    fn vtable_type(&mut self, address: LoadAddress) -> Option<Type> {
+        let loaded = self.debugger.target.modules.at(address)?;
+        let vtable = loaded.module.global_at(address.in_file(loaded.bias)).ok()??;
+        vtable.variable.ty.members().vtable_for.clone()
+    }
+
+    fn near_names(&mut self, name: &str) -> Vec<String> {
+        self.similar_names(name)
+    }
+
+    fn variable_value(&mut self, variable: &Variable) -> expr::Result<Value> {
+        self.locate(variable)
+    }
+
+    fn entry_value(&mut self, parameter: &Variable) -> expr::Result<Value> {
+        self.value_at_entry(parameter)
+    }
+
+    fn symbol_at(&mut self, address: LoadAddress) -> Option<(String, u64)> {
+        self.debugger.target.symbol_offset(address).map(|symbol| (symbol.name, symbol.offset))
+    }
+
+    fn dollar(&mut self, name: &str) -> expr::Result<Value> {
+        self.dollar_value(name)
+    }
+
+    fn set_dollar(&mut self, name: &str, value: Value) -> expr::Result<()> {
+        self.debugger.eval.variables.insert(name.to_owned(), value);
+        Ok(())
+    }
+}

@@ -1,0 +1,399 @@
+//! Looks names up: through the namespaces around the frame, and through the modules.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use scry_expr_eval::{
+    self as expr, Binding, Callee, Context, ErrorKind, Reach, Result, Tag, Value, Variable,
+};
+use scry_symbols::{
+    CompositeKind, Global, Import, Language, NameKind, ScopeId, SimpleLocation, Symbol, SymbolKind, Type,
+    TypeKind,
+};
+
+use super::{Position, Scope};
+use crate::target::{LoadedModule, Role};
+
+/// How many namespaces one level of the search may bring in through using-directives.
+const IMPORT_LIMIT: usize = 64;
+
+fn joined(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}::{name}") }
+}
+
+/// The qualified names that `name` could stand for in `namespace`, through what that imports.
+fn visible_as(imports: &[Import], namespace: &str, name: &str) -> Vec<String> {
+    let (head, tail) = name.split_at(name.find("::").unwrap_or(name.len()));
+    let (mut namespaces, mut names) = (vec![namespace], Vec::new());
+    for index in 0..IMPORT_LIMIT {
+        let Some(&namespace) = namespaces.get(index) else { break };
+        names.push(joined(namespace, name));
+        for import in imports.iter().filter(|import| import.within == namespace) {
+            match &import.name {
+                Some(alias) if alias == head => names.push(format!("{}{tail}", import.target)),
+                None if !namespaces.contains(&import.target.as_str()) => namespaces.push(&import.target),
+                _ => {}
+            }
+        }
+    }
+    names
+}
+
+fn has_tag(ty: &Type, tag: Option<Tag>) -> bool {
+    match (tag, ty.kind()) {
+        (Some(Tag::Union), TypeKind::Composite(kind)) => *kind == CompositeKind::Union,
+        (Some(Tag::Struct), TypeKind::Composite(kind)) => *kind != CompositeKind::Union,
+        (Some(Tag::Enum), TypeKind::Enum(_)) | (None, _) => true,
+        _ => false,
+    }
+}
+
+impl Position {
+    fn local(&self, name: &str) -> Option<Binding> {
+        let (symbol, scope) = self.variables().find(|(symbol, _)| symbol.name == name)?;
+        Some(Binding::Variable(self.bind(symbol, scope)))
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &scry_symbols::Scope> {
+        self.function.iter().flat_map(|(function, scopes)| scopes.iter().map(|&id| function.scope(id)))
+    }
+
+    fn local_types(&self) -> impl Iterator<Item = &Type> {
+        self.blocks().flat_map(|block| &block.types)
+    }
+}
+
+impl Scope<'_> {
+    /// The modules that may define `name`, this frame's first, and then those that are costly to ask.
+    pub(super) fn modules_for(&self, name: &str) -> (Vec<LoadedModule>, Vec<LoadedModule>) {
+        let own = self.position.as_ref().map(|position| &position.module);
+        let others =
+            self.debugger.target.modules.iter().filter(|loaded| own.is_none_or(|own| !own.is(loaded)));
+        let (mut likely, unlikely): (Vec<_>, _) =
+            others.cloned().partition(|loaded| loaded.module.may_define(name));
+        likely.splice(0..0, own.cloned());
+        (likely, unlikely)
+    }
+
+    /// The anchored queries for `name`, a group for each namespace from the innermost outwards.
+    fn queries(&self, name: &str) -> Vec<Vec<String>> {
+        let position =
+            self.position.as_ref().filter(|_| self.language() != Language::C && !name.starts_with("::"));
+        let Some(position) = position else {
+            return vec![vec![format!("::{}", name.trim_start_matches("::"))]];
+        };
+        let mut path = position.subprogram().map(|function| function.path.clone()).unwrap_or_default();
+        let mut imports = position.module.module.imports_at(position.pc);
+        let within = path.join("::");
+        imports.extend(
+            position
+                .blocks()
+                .flat_map(|block| &block.imports)
+                .map(|import| Import { within: within.clone(), ..import.clone() }),
+        );
+        let mut name = name;
+        if self.language() == Language::Rust {
+            // A function's own items are in a namespace of its name.
+            path.extend(position.subprogram().map(|function| function.name.clone()));
+            name = relative_to_module(&mut path, name);
+        }
+        let group = |depth| {
+            visible_as(&imports, &path[..depth].join("::"), name)
+                .iter()
+                .map(|name| format!("::{name}"))
+                .collect()
+        };
+        (0..=path.len()).rev().map(group).collect()
+    }
+
+    /// [`queries`](Self::queries), and for Rust any path that ends so: the debug information has no `use`.
+    fn lenient_queries(&self, name: &str) -> Vec<Vec<String>> {
+        let mut queries = self.queries(name);
+        if self.language() == Language::Rust || self.position.is_none() {
+            queries.push(vec![name.to_owned()]);
+        }
+        queries
+    }
+
+    pub(super) fn bindings(&mut self, name: &str, reach: Reach<'_>) -> Result<Vec<Binding>> {
+        let (likely, others) = match reach {
+            Reach::Local => return Ok(self.local(name).into_iter().collect()),
+            Reach::Within(place) => return self.within(place, name),
+            _ => self.modules_for(name),
+        };
+        let (modules, queries) = match reach {
+            Reach::Functions => {
+                let each = likely.iter().map(|loaded| callables(loaded, name));
+                return Ok(each.collect::<Result<Vec<_>>>()?.concat());
+            }
+            Reach::Linker => {
+                return Ok(self.linker_symbol(likely.iter().chain(&others), name).into_iter().collect());
+            }
+            Reach::Global => (likely, self.queries(&format!("::{name}"))),
+            Reach::Remaining => (others, self.lenient_queries(name)),
+            _ => (likely, self.lenient_queries(name)),
+        };
+        // An ifunc's debug information, if it has any, is that of its resolver.
+        let mut exported =
+            modules.iter().filter_map(|loaded| Some((loaded, loaded.module.exported_symbol(name)?)));
+        let indirect = exported.next().filter(|(_, symbol)| symbol.kind == SymbolKind::IndirectFunction);
+        let described =
+            modules.iter().filter(|loaded| indirect.as_ref().is_none_or(|(holder, _)| !holder.is(loaded)));
+        for group in queries {
+            for loaded in described.clone() {
+                let found = group
+                    .iter()
+                    .map(|query| self.in_module(loaded, query))
+                    .collect::<Result<Vec<_>>>()?
+                    .concat();
+                if !found.is_empty() {
+                    return Ok(found);
+                }
+            }
+        }
+        Ok(self.linker_symbol(modules.iter(), name).into_iter().collect())
+    }
+
+    fn local(&self, name: &str) -> Option<Binding> {
+        let position = self.position.as_ref()?;
+        position.local(name).or_else(|| {
+            let enumerator = |ty: &Type| match ty.kind() {
+                TypeKind::Enum(enumeration) if !enumeration.is_scoped => {
+                    let found = enumeration.enumerators.iter().find(|enumerator| enumerator.name == name)?;
+                    Some(Binding::Value(Value::from_bits(self, ty.clone(), found.value as u128)))
+                }
+                _ => None,
+            };
+            position.local_types().find_map(enumerator)
+        })
+    }
+
+    /// What one module has for a query. What this frame's unit defines hides the rest.
+    fn in_module(&self, loaded: &LoadedModule, query: &str) -> Result<Vec<Binding>> {
+        let position = self.position.as_ref().filter(|position| position.module.is(loaded));
+        let unit = position.and_then(|position| loaded.module.unit_at(position.pc));
+        let is_here = |other: &Arc<_>| unit.as_ref().is_some_and(|unit| Arc::ptr_eq(unit, other));
+        let (globals, mut functions) =
+            (loaded.module.find_globals(query)?, loaded.module.find_callable(query)?);
+        let anchored = query.starts_with("::");
+        functions.retain(|function| anchored || function.subprogram.class.is_none());
+        functions.sort_by_key(|function| (!is_here(&function.unit), !function.subprogram.is_external));
+        let function_is_here = functions.first().is_some_and(|function| is_here(&function.unit));
+        if let Some(global) = globals
+            .iter()
+            .find(|global| is_here(&global.unit))
+            .or(globals.first().filter(|_| !function_is_here))
+        {
+            if let Some(other) =
+                globals.iter().find(|other| !anchored && other.qualified_name != global.qualified_name)
+            {
+                let message = format!(
+                    "\"{query}\" is ambiguous: it could be {} or {}.",
+                    global.qualified_name, other.qualified_name
+                );
+                return Err(expr::Error::new(message));
+            }
+            return Ok(vec![self.global(loaded, global)]);
+        }
+        if !functions.is_empty() {
+            return Ok(functions.iter().map(|function| callee(loaded, function)).collect());
+        }
+        let enumerator = loaded.module.find_enumerators(query)?.into_iter().next();
+        Ok(enumerator
+            .map(|(ty, found)| Binding::Value(Value::from_bits(self, ty, found.value as u128)))
+            .into_iter()
+            .collect())
+    }
+
+    fn global(&self, loaded: &LoadedModule, global: &Global) -> Binding {
+        let Some(SimpleLocation::Static(address)) = global.variable.location.simple(None) else {
+            return Binding::Variable(Variable {
+                symbol: global.variable.clone(),
+                module: loaded.range().start,
+                owner: None,
+            });
+        };
+        // The loader binds a library's exported variable to the first module that has one of its name, such
+        // as the copy that the linker made in the executable. The library's own is then dead.
+        let name = global.linkage_name.as_ref().unwrap_or(&global.variable.name);
+        let exported = |holder: &LoadedModule| {
+            holder.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
+        };
+        let interposable = loaded.role != Role::Executable
+            && exported(loaded).is_some_and(|symbol| symbol.address == address);
+        let program = self.debugger.target.modules.executable().filter(|_| interposable);
+        let live = program.and_then(|program| Some(exported(program)?.address.loaded(program.bias)));
+        Binding::Value(Value::in_memory(
+            global.variable.ty.clone(),
+            live.unwrap_or(address.loaded(loaded.bias)),
+        ))
+    }
+
+    /// The first definition among the linker's names. A stub stands in for a library that is not loaded yet.
+    fn linker_symbol<'m>(
+        &self,
+        mut modules: impl Iterator<Item = &'m LoadedModule>,
+        name: &str,
+    ) -> Option<Binding> {
+        modules.find_map(|loaded| {
+            let own =
+                || (!loaded.is_system()).then(|| loaded.module.symbols_named(name).into_iter().next())?;
+            let symbol = loaded.module.exported_symbol(name).or_else(own)?;
+            self.of_symbol(loaded, &symbol)
+        })
+    }
+
+    fn of_symbol(&self, loaded: &LoadedModule, symbol: &Symbol) -> Option<Binding> {
+        let (address, is_indirect) =
+            (symbol.address.loaded(loaded.bias), symbol.kind == SymbolKind::IndirectFunction);
+        let data = |address| Binding::Value(Value::in_memory(expr::undescribed_data(&symbol.name), address));
+        match symbol.kind {
+            SymbolKind::Data => Some(data(address)),
+            SymbolKind::ThreadLocal => None,
+            _ => {
+                let function = (!is_indirect && !loaded.is_system())
+                    .then(|| loaded.module.function_at(symbol.address))
+                    .flatten();
+                let subprogram = function
+                    .filter(|function| function.entry == symbol.address)
+                    .map(|function| function.subprogram.clone());
+                Some(Binding::Function(Callee { address, subprogram, is_indirect }))
+            }
+        }
+    }
+
+    /// `place::name`, where `place` is a source file or a function.
+    fn within(&mut self, place: &str, name: &str) -> Result<Vec<Binding>> {
+        let in_file = |unit: &scry_symbols::CompileUnit| unit.file.path.ends_with(Path::new(place));
+        let (likely, _) = self.modules_for(name);
+        for loaded in &likely {
+            if let Some(global) =
+                loaded.module.find_globals(name)?.iter().find(|global| in_file(&global.unit))
+            {
+                return Ok(vec![self.global(loaded, global)]);
+            }
+            if let Some(function) =
+                loaded.module.find_callable(name)?.iter().find(|function| in_file(&function.unit))
+            {
+                return Ok(vec![callee(loaded, function)]);
+            }
+        }
+        let is_place = |position: &Position| {
+            position
+                .subprogram()
+                .is_some_and(|function| function.name == place || function.qualified_name == place)
+        };
+        if let Some(id) = self.frame.filter(|_| !place.contains('.')) {
+            for level in id.level.. {
+                let Some(frame) = self.debugger.target.frame(id.thread, level)? else { break };
+                if let Some(found) =
+                    Position::of_frame(&frame).filter(is_place).and_then(|position| position.local(name))
+                {
+                    return Ok(vec![found]);
+                }
+                if frame.code.is_main && frame.inline_depth == 0 {
+                    break;
+                }
+            }
+        }
+        let mut known =
+            likely.iter().any(|loaded| !loaded.module.find_source_files(Path::new(place)).is_empty());
+        for module in self.modules_for(place).0 {
+            for function in module.module.find_callable(place)? {
+                let position = Position {
+                    module: module.clone(),
+                    pc: function.entry,
+                    function: Some((function, vec![ScopeId::BODY])),
+                };
+                known = true;
+                if let Some(found) = position.local(name) {
+                    return Ok(vec![found]);
+                }
+            }
+        }
+        let unknown = || {
+            expr::Error::of_kind(ErrorKind::UnknownName, format!("No symbol \"{place}\" in current context."))
+        };
+        if known { Ok(Vec::new()) } else { Err(unknown()) }
+    }
+
+    pub(super) fn type_named(&mut self, name: &str, tag: Option<Tag>) -> Result<Option<Type>> {
+        // In C, `struct x` is not `x`, but it is what someone who types `x` means if there is no typedef.
+        let best = |types: &mut dyn Iterator<Item = Type>| {
+            types
+                .filter(|ty| has_tag(ty, tag))
+                .min_by_key(|ty| ty.language() == Language::C && !matches!(ty.kind(), TypeKind::Typedef(_)))
+        };
+        let local = self.position.iter().flat_map(Position::local_types);
+        if let Some(ty) = best(&mut local.filter(|ty| ty.name() == Some(name)).cloned()) {
+            return Ok(Some(ty));
+        }
+        let (likely, others) = self.modules_for(name);
+        let mut queries = self.lenient_queries(name).concat();
+        if tag.is_some() {
+            queries.push(name.to_owned());
+        }
+        for modules in [likely, others] {
+            for (query, loaded) in
+                queries.iter().flat_map(|query| modules.iter().map(move |loaded| (query, loaded)))
+            {
+                let found = match self.position.as_ref().filter(|position| position.module.is(loaded)) {
+                    Some(position) => loaded.module.find_type_near(query, position.pc)?,
+                    None => loaded.module.find_types(query)?,
+                };
+                if let Some(ty) = best(&mut found.into_iter()) {
+                    return Ok(Some(ty));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn similar_names(&self, name: &str) -> Vec<String> {
+        const KINDS: [NameKind; 4] =
+            [NameKind::Variable, NameKind::Function, NameKind::Type, NameKind::Enumerator];
+        let mut names: Vec<_> = self
+            .position
+            .iter()
+            .flat_map(Position::variables)
+            .map(|(symbol, _)| symbol.name.clone())
+            .collect();
+        let home = self.position.as_ref().map(|position| &position.module).or(self
+            .debugger
+            .target
+            .modules
+            .executable());
+        names.extend(
+            home.into_iter().flat_map(|loaded| loaded.module.similar_names(name, &KINDS).unwrap_or_default()),
+        );
+        names
+    }
+}
+
+/// Takes `crate::`, `self::` and `super::` off a Rust path, and shortens `path` to the module that they mean.
+fn relative_to_module<'n>(path: &mut Vec<String>, name: &'n str) -> &'n str {
+    if let Some(rest) = name.strip_prefix("crate::") {
+        path.truncate(1);
+        return rest;
+    }
+    if !name.starts_with("self::") && !name.starts_with("super::") {
+        return name;
+    }
+    path.pop();
+    path.pop_if(|last| last.starts_with(|c: char| c == '{' || c.is_uppercase()));
+    let mut name = name.trim_start_matches("self::");
+    while let Some(rest) = name.strip_prefix("super::") {
+        path.pop();
+        name = rest;
+    }
+    name
+}
+
+fn callee(loaded: &LoadedModule, function: &scry_symbols::Function) -> Binding {
+    let subprogram = Some(function.subprogram.clone());
+    Binding::Function(Callee { address: function.entry.loaded(loaded.bias), subprogram, is_indirect: false })
+}
+
+fn callables(loaded: &LoadedModule, query: &str) -> Result<Vec<Binding>> {
+    Ok(loaded.module.find_callable(query)?.iter().map(|function| callee(loaded, function)).collect())
+}

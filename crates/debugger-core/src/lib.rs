@@ -1,0 +1,57 @@
+//! Scry's engine. A [`Debugger`] takes requests and gives back plain data and [`Event`]s, which the
+//! front ends only render. It reaches the program through a [`Backend`], and names no system call,
+//! packet or terminal.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `target` | The program as it can be inspected: modules, memory, threads, registers |
+//! | `lifecycle` | Loading, launching, attaching and letting go |
+//! | `loader` | Where the executable and its libraries are |
+//! | `stack`, `arch`, `disassembly` | Frames, and what is particular to each instruction set |
+//! | `eval` | What an expression sees from a frame |
+//! | `run` | Moving threads, and deciding what each stop means |
+//! | `plans` | Stepping |
+//! | `breakpoints` | Breakpoints, watchpoints and catchpoints |
+
+mod arch;
+mod breakpoints;
+mod calls;
+mod debugger;
+mod disassembly;
+mod error;
+mod eval;
+mod event;
+mod interrupt;
+mod lifecycle;
+mod loader;
+mod plans;
+mod run;
+mod selection;
+mod settings;
+mod stack;
+mod target;
+
+pub use arch::{Flavor, Flow};
+pub use breakpoints::{
+    Breakpoint, BreakpointLocation, BreakpointNumber, BreakpointOptions, Catch, CodeLocation, Disposition,
+    LocationSpec, Trigger,
+};
+pub use debugger::{Debugger, Host};
+pub use disassembly::{FunctionExtent, Instruction, SymbolOffset};
+pub use error::{Error, Result};
+pub use eval::Scope;
+pub use event::{Event, Hit, HitDetail, Stop, StopCause};
+pub use interrupt::Interrupter;
+pub use run::{Run, SignalPolicy};
+pub use scry_symbols::unwind::PlanSource;
+pub use scry_symbols::{
+    Debuginfod, Language, Options as SymbolOptions, Progress, SourceFile, SourcePosition,
+};
+pub use scry_target_api::{
+    Access, Backend, ExitStatus, LaunchConfig, LoadAddress, Pid, Redirect, RegisterEncoding, RegisterGroup,
+    Signal, ThreadId,
+};
+pub use selection::{FrameId, ThreadInfo};
+pub use settings::{FollowFork, SchedulerLocking, Settings};
+pub use stack::{FrameDetails, FrameInfo, FrameKind, RegisterValue, StackEnd};
+pub use target::{ModuleInfo, ProcessInfo, ThreadNumber};

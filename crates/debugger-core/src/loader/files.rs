@@ -1,0 +1,104 @@
+//! Finds the file, on this machine, behind something that a process has mapped.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use scry_symbols::Module;
+use scry_target_api::LoadAddress;
+
+use crate::target::{LoadedModule, Role};
+use crate::{Debugger, Error, Result};
+
+/// Real ones take two or three pages.
+const LARGEST_VDSO: u64 = 1 << 20;
+
+impl Debugger {
+    /// Opens a file, or reuses it with its indexes if it has not changed since it was opened.
+    pub(crate) fn open_module(&mut self, path: &Path) -> Result<Arc<Module>> {
+        if let Some(module) = self.loader.opened.get(path).filter(|module| !module.has_changed_on_disk()) {
+            return Ok(module.clone());
+        }
+        let module = Module::open(path, &self.settings.symbols)?;
+        self.loader.opened.insert(path.to_owned(), module.clone());
+        Ok(module)
+    }
+
+    pub(super) fn open_process_executable(&mut self) -> Result<Arc<Module>> {
+        let (backend, pid) = self.target.link()?;
+        let path = backend.executable_path(pid)?;
+        let local = match self.in_sysroot(&path) {
+            Some(local) => local,
+            None => self.target.link()?.0.local_file(pid, &path, None)?,
+        };
+        self.open_module(&local)
+    }
+
+    /// A library that cannot be found is worth a warning only: its frames will have no names.
+    pub(super) fn open_library(&mut self, path: &Path, bias: u64, role: Role) -> Option<LoadedModule> {
+        match self.find_library(path, bias) {
+            Ok(module) => Some(LoadedModule { module, bias, path: path.into(), link_map: None, role }),
+            Err(error) => {
+                self.warn(format!("No symbols for {}: {error}", path.display()));
+                None
+            }
+        }
+    }
+
+    fn find_library(&mut self, path: &Path, bias: u64) -> Result<Arc<Module>> {
+        let searched =
+            self.settings.solib_search_path.iter().filter_map(|folder| Some(folder.join(path.file_name()?)));
+        let named: Vec<PathBuf> = self.in_sysroot(path).into_iter().chain(searched).collect();
+        for candidate in named {
+            // The user vouches for these, unless their build ids prove them wrong.
+            if let Ok(module) = self.open_module(&candidate)
+                && self.matches_memory(&module, bias) != Some(false)
+            {
+                return Ok(module);
+            }
+        }
+        if path.is_absolute()
+            && let Ok(module) = self.open_module(path)
+            && self.matches_memory(&module, bias) == Some(true)
+        {
+            return Ok(module);
+        }
+        let (backend, pid) = self.target.link()?;
+        let local = backend.local_file(pid, path, None)?;
+        let module = self.open_module(&local)?;
+        if self.matches_memory(&module, bias) == Some(false) {
+            return Err(Error::other(
+                "the file is not the one that the program loaded: their build ids differ.",
+            ));
+        }
+        Ok(module)
+    }
+
+    fn in_sysroot(&self, path: &Path) -> Option<PathBuf> {
+        let sysroot = self.settings.sysroot.as_ref()?;
+        Some(path.strip_prefix("/").map_or_else(|_| path.to_owned(), |inside| sysroot.join(inside)))
+    }
+
+    /// Whether the process has this file's build id where it should be, if that can be told.
+    pub(super) fn matches_memory(&mut self, module: &Module, bias: u64) -> Option<bool> {
+        let note = module.section_data(".note.gnu.build-id")?;
+        let mut mapped = vec![0; note.bytes.len()];
+        // Not through `Target::read`, which would fill a dump's gaps from the very file in question.
+        let (backend, pid) = self.target.link().ok()?;
+        let count = backend.read_memory(pid, note.address.loaded(bias), &mut mapped).ok()?;
+        (count == mapped.len()).then(|| mapped == note.bytes)
+    }
+
+    /// The vDSO has no file, but is mapped whole, up to the section headers at its end.
+    pub(super) fn open_vdso(&mut self, address: LoadAddress) -> Result<LoadedModule> {
+        let word = self.target.arch()?.pointer_size() as u64;
+        let e_shoff = self.target.read_pointer(address + 24 + 2 * word)?;
+        let e_shentsize = self.target.read_integer(address + 34 + 3 * word, 2)?;
+        let e_shnum = self.target.read_integer(address + 36 + 3 * word, 2)?;
+        let mut bytes = vec![0; e_shoff.saturating_add(e_shentsize * e_shnum).min(LARGEST_VDSO) as usize];
+        self.target.read_exact(address, &mut bytes)?;
+        let path = Path::new("[vdso]");
+        let module = Module::from_bytes(path, bytes, &self.settings.symbols)?;
+        let bias = address.0.wrapping_sub(module.extent().start.0);
+        Ok(LoadedModule { module, bias, path: path.into(), link_map: None, role: Role::Vdso })
+    }
+}

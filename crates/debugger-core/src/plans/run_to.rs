@@ -1,0 +1,82 @@
+//! Running freely until a frame goes on, or a location is reached.
+
+use scry_target_api::{LoadAddress, Motion};
+
+use super::{Cause, Plan, Verdict, Walker};
+use crate::Result;
+use crate::stack::MachineFrame;
+
+/// Where a frame goes on once everything inside it has returned.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resumption {
+    pub(crate) pc: LoadAddress,
+    /// Deeper calls of a recursive function reach `pc` too, but with less stack left.
+    pub(crate) sp: LoadAddress,
+}
+
+impl Resumption {
+    pub(crate) fn of(frame: &MachineFrame) -> Resumption {
+        Resumption { pc: frame.pc, sp: frame.sp }
+    }
+
+    pub(crate) fn is_reached(self, pc: LoadAddress, sp: LoadAddress) -> bool {
+        pc == self.pc && sp >= self.sp
+    }
+}
+
+pub(crate) struct RunTo {
+    resumption: Option<Resumption>,
+    locations: Vec<LoadAddress>,
+    /// Locations do not count in frames deeper than the one with this CFA.
+    within: Option<LoadAddress>,
+    /// Whether it only waits out a signal handler, so that its parent has got nowhere.
+    is_detour: bool,
+}
+
+impl RunTo {
+    pub(crate) fn resumption(resumption: Resumption) -> RunTo {
+        RunTo::locations(Vec::new(), Some(resumption), None)
+    }
+
+    /// Runs a signal's handler, until the thread is back where it was interrupted.
+    pub(crate) fn detour(interrupted: Resumption) -> RunTo {
+        RunTo { is_detour: true, ..RunTo::resumption(interrupted) }
+    }
+
+    pub(crate) fn locations(
+        locations: Vec<LoadAddress>,
+        or_until: Option<Resumption>,
+        within: Option<LoadAddress>,
+    ) -> RunTo {
+        RunTo { resumption: or_until, locations, within, is_detour: false }
+    }
+}
+
+impl Plan for RunTo {
+    fn motion(&self) -> Motion {
+        Motion::Continue
+    }
+
+    fn traps(&self) -> Vec<LoadAddress> {
+        self.locations.iter().copied().chain(self.resumption.map(|resumption| resumption.pc)).collect()
+    }
+
+    fn decide(&mut self, thread: &mut Walker<'_>, cause: Cause) -> Result<Verdict> {
+        if cause == Cause::Start {
+            return Ok(Verdict::GoOn);
+        }
+        let (pc, sp) = (thread.pc()?, thread.sp()?);
+        if self.locations.contains(&pc) && (self.within.is_none() || thread.innermost()?.cfa >= self.within) {
+            return Ok(Verdict::Done);
+        }
+        Ok(match self.resumption {
+            Some(resumption) if cause == Cause::Landed && sp >= resumption.sp => Verdict::Landed,
+            // A handler on an alternate stack may run this very code, at a higher address.
+            Some(resumption) if self.is_detour && (pc, sp) == (resumption.pc, resumption.sp) => {
+                Verdict::Vanish
+            }
+            Some(resumption) if !self.is_detour && resumption.is_reached(pc, sp) => Verdict::Done,
+            _ => Verdict::GoOn,
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! Decides what one stop means, and reports those that the user should see.
+
+use scry_target_api::{BreakpointKind, Signal, StopReason};
+
+use super::Pace;
+use super::call::CallEnd;
+use super::fork::Fork;
+use crate::breakpoints::Occurrence;
+use crate::plans::Cause;
+use crate::selection::Selection;
+use crate::{Debugger, Event, Hit, Result, Stop, StopCause, ThreadNumber};
+
+impl Debugger {
+    /// Deals with the oldest queued stop of a running thread. Returns whether there was one.
+    pub(super) fn dispatch_one(&mut self) -> Result<bool> {
+        // During a call, what other threads have to say waits until it is over.
+        let caller = self.run.call.as_ref().map(|call| call.thread);
+        let is_due = |thread: ThreadNumber| {
+            caller.is_none_or(|caller| caller == thread)
+                && self.target.thread(thread).is_ok_and(|thread| thread.control.running)
+        };
+        let position = self.run.queue.iter().position(|&(thread, ..)| is_due(thread));
+        let Some((thread, reason, pace)) = position.and_then(|index| self.run.queue.remove(index)) else {
+            return Ok(false);
+        };
+        self.control(thread)?.queued = false;
+        self.dispatch(thread, reason, pace)?;
+        Ok(true)
+    }
+
+    fn dispatch(&mut self, thread: ThreadNumber, reason: StopReason, pace: Pace) -> Result<()> {
+        let occurrence = match reason {
+            StopReason::Breakpoint | StopReason::HardwareBreakpoint => {
+                let pc = self.target.pc(thread)?;
+                if !self.run.traps.contains(pc) {
+                    // Usually it was removed after the hit. But a followed child has its parent's old ones.
+                    let (backend, pid) = self.target.link()?;
+                    backend.remove_breakpoint(pid, pc, BreakpointKind::Software)?;
+                }
+                return self.arrive(thread, Vec::new());
+            }
+            StopReason::Stepped => {
+                let hits = self.check_watchpoints(thread, None)?;
+                return self.arrive(thread, hits);
+            }
+            StopReason::Watchpoint(address) => {
+                let hits = self.check_watchpoints(thread, Some(address))?;
+                if pace == Pace::Stepping || !hits.is_empty() {
+                    return self.arrive(thread, hits);
+                }
+                return Ok(());
+            }
+            StopReason::Signal(signal) => return self.receive_signal(thread, signal),
+            StopReason::Interrupted => return Ok(()),
+            StopReason::VforkDone => return self.end_solo(thread),
+            StopReason::Fork(child) | StopReason::Vfork(child) => {
+                let vfork = matches!(reason, StopReason::Vfork(_));
+                self.control(thread)?.fork = Some(Fork { child, vfork });
+                Occurrence::Fork { child: child.pid, vfork }
+            }
+            StopReason::Exec => Occurrence::Exec(self.follow_exec(thread)?),
+            StopReason::SyscallEntry(number) => Occurrence::Syscall { number, entry: true },
+            StopReason::SyscallExit(number) => Occurrence::Syscall { number, entry: false },
+        };
+        let hits = self.check_catchpoints(thread, &occurrence)?;
+        if hits.is_empty() { Ok(()) } else { self.stop(thread, StopCause::Breakpoint, hits) }
+    }
+
+    /// A thread has come to an instruction that it has not yet run, by a step or into a trap.
+    fn arrive(&mut self, thread: ThreadNumber, mut hits: Vec<Hit>) -> Result<()> {
+        let pc = self.target.pc(thread)?;
+        let is_new = self.control(thread)?.arrived_at.replace(pc) != Some(pc);
+        if is_new && self.run.traps.contains(pc) && !self.resume_arrival(thread)? {
+            if self.loader.hook == Some(pc) {
+                let was_linked = self.is_linked();
+                let changes = self.update_libraries();
+                if !was_linked && self.is_linked() {
+                    self.bind_all_indirect_functions();
+                }
+                hits.extend(self.check_catchpoints(thread, &Occurrence::Libraries(&changes))?);
+                let changed = !changes.added.is_empty() || !changes.removed.is_empty();
+                if hits.is_empty() && changed && self.settings.stop_on_solib_events && !self.is_calling() {
+                    return self.stop(thread, StopCause::LibraryEvent, hits);
+                }
+            }
+            hits.extend(self.check_breakpoints(thread, pc)?);
+        }
+        if self.target.thread(thread).is_err() {
+            return Ok(()); // A condition called a function that ended the program.
+        }
+        if hits.is_empty() {
+            self.consult_plans(thread, Cause::Moved)
+        } else {
+            self.stop(thread, StopCause::Breakpoint, hits)
+        }
+    }
+
+    fn receive_signal(&mut self, thread: ThreadNumber, signal: Signal) -> Result<()> {
+        let policy = self.signal_policy(signal);
+        if self.is_calling() && policy.stop {
+            return self.signal_during_call(thread, signal);
+        }
+        let control = self.control(thread)?;
+        (control.stopped_with, control.signal) = (Some(signal), policy.pass.then_some(signal));
+        let hits = self.check_catchpoints(thread, &Occurrence::Signal(signal))?;
+        if !hits.is_empty() {
+            self.stop(thread, StopCause::Breakpoint, hits)
+        } else if policy.stop {
+            self.stop(thread, StopCause::Signal(signal), hits)
+        } else {
+            self.events.extend(policy.print.then_some(Event::SignalPassed { thread, signal }));
+            Ok(())
+        }
+    }
+
+    /// Ends a thread's run, and in all-stop mode every thread's, and tells the front ends.
+    pub(crate) fn stop(&mut self, thread: ThreadNumber, cause: StopCause, hits: Vec<Hit>) -> Result<()> {
+        self.stop_in_frame(thread, cause, hits, false)
+    }
+
+    pub(super) fn stop_in_frame(
+        &mut self,
+        thread: ThreadNumber,
+        cause: StopCause,
+        mut hits: Vec<Hit>,
+        same_frame: bool,
+    ) -> Result<()> {
+        if let Some(call) = &mut self.run.call {
+            call.end = Some(CallEnd::Interrupted);
+            return Ok(());
+        }
+        if self.run.non_stop {
+            self.end_run(thread)?;
+        } else {
+            self.pause_threads()?;
+            (self.run.new_threads_run, self.run.winding_down) = (false, false);
+            for number in self.target.threads().map(|thread| thread.number).collect::<Vec<_>>() {
+                self.end_run(number)?;
+            }
+            self.drop_repeatable_stops();
+        }
+        // In non-stop mode the user may be at work in another thread.
+        if !self.run.non_stop || self.selected_thread().is_none_or(|selected| selected == thread) {
+            self.selection = Selection { thread: Some(thread), ..Selection::default() };
+        }
+        let all_stopped = !self.is_running();
+        if all_stopped {
+            self.host.program_stopped();
+        }
+        hits.sort_by_key(|hit| hit.number);
+        self.events.push(Event::Stopped(Stop { thread, cause, hits: hits.clone(), same_frame, all_stopped }));
+        self.retire_breakpoints(&hits);
+        Ok(())
+    }
+
+    fn end_run(&mut self, thread: ThreadNumber) -> Result<()> {
+        let control = self.control(thread)?;
+        (control.running, control.stop_requested, control.goal) = (false, false, None);
+        let plans = std::mem::take(&mut control.plans);
+        self.release_plans(plans);
+        Ok(())
+    }
+
+    /// Other threads' steps are moot now, and their traps will be hit again if the user leaves them there.
+    fn drop_repeatable_stops(&mut self) {
+        let target = &mut self.target;
+        self.run.queue.retain(|&(thread, reason, _)| {
+            let keep = !matches!(reason, StopReason::Breakpoint | StopReason::Stepped);
+            if let Ok(thread) = target.thread_mut(thread) {
+                thread.control.queued = keep;
+            }
+            keep
+        });
+    }
+}

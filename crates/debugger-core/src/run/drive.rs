@@ -1,0 +1,154 @@
+//! Gets every running thread executing.
+
+use scry_target_api::{LoadAddress, Motion, Resume, StopFilter, SyscallFilter, ThreadAction};
+
+use super::{Pace, Solo};
+use crate::plans::{Resumption, RunTo};
+use crate::target::Thread;
+use crate::{Debugger, Error, Flow, Result, ThreadNumber};
+
+fn is_ready(thread: &Thread) -> bool {
+    thread.control.running && thread.control.executing.is_none() && !thread.control.queued
+}
+
+impl Debugger {
+    /// Returns whether to wait for the backend now. If not, something changed that must be seen to first.
+    pub(super) fn drive(&mut self) -> Result<bool> {
+        match self.run.solo {
+            Some(Solo::UntilVforkDone(thread)) if is_ready(self.target.thread(thread)?) => {
+                let action = self.next_action(thread)?;
+                return self.execute(vec![action], false, self.stop_filter()).map(|()| true);
+            }
+            Some(_) => return Ok(true),
+            None => {}
+        }
+        let ready: Vec<_> =
+            self.target.threads().filter(|thread| is_ready(thread)).map(|t| t.number).collect();
+        if ready.is_empty() {
+            return Ok(true);
+        }
+        if !self.run.non_stop && self.is_executing() {
+            return self.pause_threads().map(|()| false);
+        }
+        for &thread in &ready {
+            if let Some(fork) = self.control(thread)?.fork.take() {
+                return self.follow_fork(thread, fork).map(|()| false);
+            }
+            self.prepare_signal(thread)?;
+        }
+        if self.target.threads().any(|thread| thread.control.plans.runs_freely()) {
+            self.watch_for_exits(true);
+        }
+        for &thread in &ready {
+            if let Some(address) = self.blocking_trap(thread)? {
+                return self.pass_breakpoint(thread, address);
+            }
+        }
+        let everything =
+            !self.run.non_stop && self.run.new_threads_run && self.target.threads().all(is_ready);
+        let mut actions = Vec::new();
+        for thread in ready {
+            self.control(thread)?.arrived_at = None;
+            actions.push(self.next_action(thread)?);
+        }
+        self.execute(actions, everything, self.stop_filter()).map(|()| true)
+    }
+
+    pub(super) fn is_executing(&self) -> bool {
+        self.target.threads().any(|thread| thread.control.executing.is_some())
+    }
+
+    /// Arranges that a thread which is about to get a signal does not lose its place in the handler.
+    fn prepare_signal(&mut self, thread: ThreadNumber) -> Result<()> {
+        let control = self.control(thread)?;
+        let enters_handler = std::mem::take(&mut control.steps_into_handler);
+        let Some(signal) = control.signal else { return Ok(()) };
+        if control.plans.is_stepping() && !enters_handler {
+            let here = Resumption { pc: self.target.pc(thread)?, sp: self.target.sp(thread)? };
+            // A pc that can hold no trap cannot be come back to either.
+            let _ = self.push_plan(thread, Box::new(RunTo::detour(here)));
+        }
+        if self.blocking_trap(thread)?.is_some() {
+            // The handler runs before the instruction, so the trap stays, and will be met again.
+            self.interrupt_arrival(thread, signal)?;
+        }
+        Ok(())
+    }
+
+    /// The trap at a thread's pc, if the thread is done with it.
+    fn blocking_trap(&mut self, thread: ThreadNumber) -> Result<Option<LoadAddress>> {
+        let trap = self.control(thread)?.arrived_at.filter(|&address| self.run.traps.contains(address));
+        Ok(if trap.is_some() && trap == Some(self.target.pc(thread)?) { trap } else { None })
+    }
+
+    /// Takes a trap out, and moves one thread by one instruction while the others, who would miss it, wait.
+    fn pass_breakpoint(&mut self, thread: ThreadNumber, address: LoadAddress) -> Result<bool> {
+        if self.is_executing() {
+            return self.pause_threads().map(|()| false);
+        }
+        let (mut action, mut filter) = (self.next_action(thread)?, self.stop_filter());
+        action.2.motion = Motion::StepHoldingSignals;
+        // A system call may wait for one of the other threads, so it is only entered.
+        if self.target.capabilities().native
+            && self.target.threads().nth(1).is_some()
+            && self.target.instruction_at(address).is_ok_and(|instruction| instruction.flow == Flow::Syscall)
+        {
+            action.2.motion = Motion::Continue;
+            filter = StopFilter { pass_signals: Vec::new(), syscalls: SyscallFilter::All };
+        }
+        self.set_traps_inserted(Some(address), false)?;
+        self.run.solo = Some(Solo::PastBreakpoint(thread, address));
+        let started = self.execute(vec![action], false, filter);
+        if started.is_err() {
+            self.run.solo = None;
+            self.set_traps_inserted(Some(address), true)?;
+        }
+        started.map(|()| true)
+    }
+
+    fn next_action(&mut self, number: ThreadNumber) -> Result<(ThreadNumber, Pace, ThreadAction)> {
+        let watching = self.run.call.is_none() && self.breakpoints.has_software_watchpoints();
+        let thread = self.target.thread_mut(number)?;
+        let motion = if watching { Motion::Step } else { thread.control.plans.motion() };
+        let pace = if motion == Motion::Continue { Pace::Free } else { Pace::Stepping };
+        Ok((number, pace, ThreadAction { thread: thread.id, motion, signal: thread.control.signal.take() }))
+    }
+
+    fn stop_filter(&self) -> StopFilter {
+        let mut pass_signals = self.signals.passed_silently();
+        pass_signals.retain(|&signal| !self.breakpoints.catches_signal(signal));
+        StopFilter { pass_signals, syscalls: self.breakpoints.syscall_filter() }
+    }
+
+    /// With `everything`, threads that the backend has not announced run too.
+    fn execute(
+        &mut self,
+        actions: Vec<(ThreadNumber, Pace, ThreadAction)>,
+        everything: bool,
+        filter: StopFilter,
+    ) -> Result<()> {
+        let process = self.process().ok_or(Error::NoProcess)?;
+        if filter != self.run.filter {
+            self.target.link()?.0.set_stop_filter(&filter)?;
+            self.run.filter = filter;
+        }
+        let is_plain = |action: &ThreadAction| action.motion == Motion::Continue && action.signal.is_none();
+        let listed =
+            actions.iter().map(|(_, _, action)| action).filter(|action| !(everything && is_plain(action)));
+        let resume = Resume {
+            actions: listed.cloned().collect(),
+            others: Vec::from_iter(everything.then_some(process.pid)),
+        };
+        self.host.program_runs(process);
+        self.target.forget_state();
+        self.target.link()?.0.resume(&resume)?;
+        self.run.new_threads_execute = everything;
+        self.run.threads_listed = false;
+        for (number, pace, _) in actions {
+            let thread = self.target.thread_mut(number)?;
+            (thread.control.executing, thread.control.stopped_with) = (Some(pace), None);
+            thread.hidden_inlines = 0;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! Following a process through fork, vfork and exec.
+
+use std::path::PathBuf;
+
+use scry_target_api::{Pid, StopReason, ThreadId};
+
+use super::Solo;
+use crate::{Debugger, Error, Event, FollowFork, Result, ThreadNumber};
+
+#[derive(Clone, Copy)]
+pub(super) struct Fork {
+    pub(super) child: ThreadId,
+    pub(super) vfork: bool,
+}
+
+impl Debugger {
+    /// Lets one side of a fork go, without Scry's traps.
+    pub(super) fn follow_fork(&mut self, thread: ThreadNumber, fork: Fork) -> Result<()> {
+        let followed_child = self.settings.follow_fork == FollowFork::Child && !self.is_calling();
+        if followed_child || fork.vfork {
+            self.pause_threads()?;
+        }
+        let (parent, child) = (self.target.link()?.1, fork.child.pid);
+        self.events.push(Event::Forked { parent, child, vfork: fork.vfork, followed_child });
+        if followed_child {
+            return self.follow_child(thread, fork);
+        }
+        if fork.vfork {
+            // The child runs in the parent's memory, where no trap may be until it is done.
+            self.set_traps_inserted(None, false)?;
+            self.run.solo = Some(Solo::UntilVforkDone(thread));
+        }
+        Ok(self.target.link()?.0.detach(child, &[])?)
+    }
+
+    fn follow_child(&mut self, forker: ThreadNumber, fork: Fork) -> Result<()> {
+        // Debug registers are not inherited, so they are cleared here and set again in the child.
+        self.set_watchpoints_inserted(false);
+        let (signals, held) = (self.owed_signals(), self.take_held_processes());
+        let (backend, parent) = self.target.link()?;
+        for other in held {
+            backend.detach(other, &[])?;
+        }
+        if fork.vfork {
+            self.run.vfork_parent = Some(parent);
+        } else {
+            backend.detach(parent, &signals)?;
+        }
+        self.target.process.as_mut().ok_or(Error::NoProcess)?.info.pid = fork.child.pid;
+        self.target.forget_state();
+        // The child is a copy of the forking thread, so it carries on with that thread's step.
+        let control = std::mem::take(self.control(forker)?);
+        let child = self.thread_number(fork.child)?;
+        *self.control(child)? = control;
+        self.move_thread_breakpoints(forker, child);
+        self.keep_only(child)?;
+        self.set_traps_inserted(None, true)?;
+        self.set_watchpoints_inserted(true);
+        Ok(())
+    }
+
+    /// Starts afresh with the program that the process now runs, and returns its path.
+    pub(super) fn follow_exec(&mut self, thread: ThreadNumber) -> Result<PathBuf> {
+        self.release_vfork_parent()?;
+        self.keep_only(thread)?;
+        let control = self.control(thread)?;
+        *control = super::Control { running: control.running, ..Default::default() };
+        let (backend, pid) = self.target.link()?;
+        let (description, program) =
+            (backend.description(pid)?, backend.executable_path(pid).unwrap_or_default());
+        self.target.process.as_mut().ok_or(Error::NoProcess)?.description = description;
+        self.events.push(Event::Executed { pid, program: program.clone() });
+        self.set_executable(None);
+        self.locate_modules()?;
+        Ok(program)
+    }
+
+    fn keep_only(&mut self, survivor: ThreadNumber) -> Result<()> {
+        let others = self.target.threads().filter(|thread| thread.number != survivor);
+        for id in others.map(|thread| thread.id).collect::<Vec<_>>() {
+            self.remove_thread(id)?;
+        }
+        self.select_thread(survivor)
+    }
+
+    /// Lets a vfork's parent go, now that its memory is its own again.
+    pub(super) fn release_vfork_parent(&mut self) -> Result<()> {
+        match self.run.vfork_parent.take() {
+            Some(parent) => Ok(self.target.link()?.0.detach(parent, &[])?),
+            None => Ok(()),
+        }
+    }
+
+    /// The other sides of forks, which are traced and stopped. The caller must let them go or kill them.
+    pub(crate) fn take_held_processes(&mut self) -> Vec<Pid> {
+        let reported =
+            self.target.threads_mut().filter_map(|thread| Some(thread.control.fork.take()?.child.pid));
+        let queued = self.run.queue.iter().filter_map(|(_, reason, _)| match reason {
+            StopReason::Fork(child) | StopReason::Vfork(child) => Some(child.pid),
+            _ => None,
+        });
+        reported.chain(queued).chain(self.run.vfork_parent.take()).collect()
+    }
+}

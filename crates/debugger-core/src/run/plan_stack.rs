@@ -1,0 +1,138 @@
+//! A thread's stack of plans, with their traps, and the stop that is reported when they are done.
+
+use std::sync::Arc;
+
+use scry_symbols::{ScopeId, Subprogram};
+use scry_target_api::{BreakpointKind, Motion};
+
+use super::call::CallEnd;
+use crate::plans::{Cause, FrameKey, Place, Plan, Verdict, Walker};
+use crate::{Debugger, Result, StopCause, ThreadNumber};
+
+#[derive(Default)]
+pub(super) struct PlanStack(Vec<Box<dyn Plan>>);
+
+impl PlanStack {
+    pub(super) fn motion(&self) -> Motion {
+        self.0.last().map_or(Motion::Continue, |plan| plan.motion())
+    }
+
+    pub(super) fn is_stepping(&self) -> bool {
+        self.motion() != Motion::Continue
+    }
+
+    /// Whether a plan waits for the thread at a trap, which a jump past its frame would never reach.
+    pub(super) fn runs_freely(&self) -> bool {
+        !self.0.is_empty() && !self.is_stepping()
+    }
+}
+
+/// A frame as the user sees it: a real one, and the inlined call in it.
+pub(super) type SourceFrame = (FrameKey, Option<ScopeId>);
+
+/// The command that a thread's plans carry out.
+pub(super) enum Goal {
+    Step {
+        from: SourceFrame,
+    },
+    /// Only a function that was really called leaves its result where the ABI says.
+    Finish {
+        called: Option<Arc<Subprogram>>,
+    },
+    Location,
+    Call,
+}
+
+impl Debugger {
+    pub(crate) fn walker(&mut self, number: ThreadNumber) -> Walker<'_> {
+        Walker { target: &mut self.target, settings: &self.settings, number }
+    }
+
+    pub(super) fn source_frame(&mut self, thread: ThreadNumber) -> Result<SourceFrame> {
+        let frame = self.walker(thread).innermost()?;
+        let place = Place::at(&self.target, frame.pc);
+        let hidden = self.target.thread(thread)?.hidden_inlines;
+        Ok((FrameKey::new(&frame, &place), place.inlined.iter().rev().nth(hidden).copied()))
+    }
+
+    /// Fails with nothing changed if one of the plan's traps cannot be set.
+    pub(super) fn push_plan(&mut self, thread: ThreadNumber, plan: Box<dyn Plan>) -> Result<()> {
+        let traps = plan.traps();
+        for (index, &address) in traps.iter().enumerate() {
+            if let Err(error) = self.acquire_trap(address, BreakpointKind::Software) {
+                traps[..index].iter().for_each(|&set| self.release_trap(set, BreakpointKind::Software));
+                return Err(error);
+            }
+        }
+        self.control(thread)?.plans.0.push(plan);
+        Ok(())
+    }
+
+    pub(super) fn release_plans(&mut self, plans: PlanStack) {
+        for address in plans.0.iter().flat_map(|plan| plan.traps()) {
+            self.release_trap(address, BreakpointKind::Software);
+        }
+    }
+
+    /// Asks a thread's plans what to do at a stop, and reports the stop if they are done.
+    pub(super) fn consult_plans(&mut self, thread: ThreadNumber, cause: Cause) -> Result<()> {
+        match self.settle_plans(thread, cause)? {
+            Some(cause) => self.reach_goal(thread, cause),
+            None => Ok(()),
+        }
+    }
+
+    /// If the last plan is done, returns how it ended.
+    pub(super) fn settle_plans(&mut self, thread: ThreadNumber, mut cause: Cause) -> Result<Option<Cause>> {
+        if cause == Cause::Moved && self.control(thread)?.plans.runs_freely() {
+            let mut walker = Walker { target: &mut self.target, settings: &self.settings, number: thread };
+            if let Some(plan) = self.run.exits.follow(&mut walker)? {
+                self.push_plan(thread, plan)?;
+                cause = Cause::Start;
+            }
+        }
+        while let Some(mut plan) = self.control(thread)?.plans.0.pop() {
+            let verdict = plan.decide(&mut self.walker(thread), cause);
+            if matches!(verdict, Ok(Verdict::Done | Verdict::Landed | Verdict::Vanish)) {
+                self.release_plans(PlanStack(vec![plan]));
+            } else {
+                self.control(thread)?.plans.0.push(plan);
+            }
+            cause = match verdict? {
+                Verdict::GoOn | Verdict::Vanish => return Ok(None),
+                Verdict::Push(child) => self.push_plan(thread, child).map(|()| Cause::Start)?,
+                Verdict::Done => Cause::ChildDone,
+                Verdict::Landed => Cause::Landed,
+            };
+        }
+        Ok((cause != Cause::Moved).then_some(cause))
+    }
+
+    pub(super) fn reach_goal(&mut self, thread: ThreadNumber, ended: Cause) -> Result<()> {
+        let cause = match self.control(thread)?.goal.take() {
+            None => return Ok(()),
+            Some(Goal::Call) => {
+                let end = if ended == Cause::Landed {
+                    CallEnd::Jumped
+                } else {
+                    CallEnd::Reached(self.target.pc(thread)?)
+                };
+                self.run.call.iter_mut().for_each(|call| call.end = Some(end));
+                return Ok(());
+            }
+            Some(Goal::Step { from }) => {
+                let same_frame = self.source_frame(thread)? == from;
+                return self.stop_in_frame(thread, StopCause::Stepped, Vec::new(), same_frame);
+            }
+            Some(Goal::Location) => StopCause::LocationReached,
+            Some(Goal::Finish { called }) => {
+                let called = called.filter(|_| ended != Cause::Landed);
+                StopCause::Finished {
+                    returned: called.and_then(|function| self.returned_value(thread, &function)),
+                }
+            }
+        };
+        self.walker(thread).hide_unentered_inlines()?;
+        self.stop(thread, cause, Vec::new())
+    }
+}

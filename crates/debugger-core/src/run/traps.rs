@@ -1,0 +1,103 @@
+//! The breakpoints that are really in the program. Users' breakpoints, plans and the loader share them.
+
+use std::collections::HashMap;
+
+use scry_target_api::{BreakpointKind, LoadAddress};
+
+use crate::plans::Exits;
+use crate::{Debugger, Result};
+
+const KINDS: [BreakpointKind; 2] = [BreakpointKind::Software, BreakpointKind::Hardware];
+
+/// How many users each trap has.
+#[derive(Default)]
+pub(super) struct Traps(HashMap<(LoadAddress, BreakpointKind), usize>);
+
+impl Traps {
+    pub(super) fn contains(&self, address: LoadAddress) -> bool {
+        KINDS.iter().any(|&kind| self.0.contains_key(&(address, kind)))
+    }
+}
+
+impl Debugger {
+    pub(crate) fn acquire_trap(&mut self, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
+        if !self.run.traps.0.contains_key(&(address, kind)) {
+            self.prepare_for_change()?;
+            let (backend, pid) = self.target.link()?;
+            backend.insert_breakpoint(pid, address, kind)?;
+        }
+        *self.run.traps.0.entry((address, kind)).or_default() += 1;
+        Ok(())
+    }
+
+    pub(crate) fn release_trap(&mut self, address: LoadAddress, kind: BreakpointKind) {
+        let Some(users) = self.run.traps.0.get_mut(&(address, kind)) else { return };
+        *users -= 1;
+        if *users == 0 {
+            self.run.traps.0.remove(&(address, kind));
+            self.forget_arrivals(address);
+            // If the process is gone or the link is down, the next request will say so.
+            let _ = self.prepare_for_change().and_then(|()| self.set_inserted(&[(address, kind)], false));
+        }
+    }
+
+    /// Pauses the program if it must be for its traps or watchpoints to change. The next `drive` carries on.
+    pub(crate) fn prepare_for_change(&mut self) -> Result<()> {
+        // Only a non-stop backend takes requests while threads move.
+        if self.run.non_stop && self.run.solo.is_none() { Ok(()) } else { self.pause_threads() }
+    }
+
+    /// Takes the traps at one address, or all traps, out of the program for a while, or puts them back.
+    pub(super) fn set_traps_inserted(&mut self, at: Option<LoadAddress>, inserted: bool) -> Result<()> {
+        let traps = &self.run.traps.0;
+        let chosen: Vec<_> = match at {
+            Some(address) => {
+                KINDS.map(|kind| (address, kind)).into_iter().filter(|key| traps.contains_key(key)).collect()
+            }
+            None => traps.keys().copied().collect(),
+        };
+        self.set_inserted(&chosen, inserted)
+    }
+
+    /// Leaves the program with none of Scry's traps and watchpoints.
+    pub(crate) fn remove_all_traps(&mut self) {
+        if self.target.is_live() && self.pause_threads().is_ok() {
+            self.hold_breakpoints();
+            let _ = self.set_traps_inserted(None, false);
+        }
+    }
+
+    /// Forgets the traps of a program that an exec has replaced.
+    pub(super) fn forget_traps(&mut self) {
+        self.run.traps = Traps::default();
+        self.run.exits = Exits::default();
+        self.forget_armed_breakpoints();
+    }
+
+    /// Sets or clears the traps that catch a `longjmp` or an exception during a step.
+    pub(super) fn watch_for_exits(&mut self, wanted: bool) {
+        if wanted && self.run.exits.is_current() {
+            return;
+        }
+        let new = if wanted { Exits::find(&self.target) } else { Exits::default() };
+        for address in new.addresses() {
+            // Without this trap a step merely loses a thread that jumps.
+            let _ = self.acquire_trap(address, BreakpointKind::Software);
+        }
+        for address in std::mem::replace(&mut self.run.exits, new).addresses() {
+            self.release_trap(address, BreakpointKind::Software);
+        }
+    }
+
+    fn set_inserted(&mut self, traps: &[(LoadAddress, BreakpointKind)], inserted: bool) -> Result<()> {
+        let (backend, pid) = self.target.link()?;
+        for &(address, kind) in traps {
+            if inserted {
+                backend.insert_breakpoint(pid, address, kind)?;
+            } else {
+                backend.remove_breakpoint(pid, address, kind)?;
+            }
+        }
+        Ok(())
+    }
+}

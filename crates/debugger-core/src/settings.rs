@@ -1,0 +1,76 @@
+//! The user's choices.
+
+use std::path::PathBuf;
+
+use scry_target_api::LaunchConfig;
+
+use crate::{Flavor, SymbolOptions};
+
+/// The user's choices. Each is read when it matters, so it can be changed at any time.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How the program is started. Its `program` serves only remote targets.
+    pub launch: LaunchConfig,
+    /// Which process is debugged after a fork.
+    pub follow_fork: FollowFork,
+    /// Whether one thread's stop leaves the others running, from the next process on.
+    pub non_stop: bool,
+    /// When threads other than the selected one are held.
+    pub scheduler_locking: SchedulerLocking,
+    /// Whether `step` enters the system's libraries where they have line information.
+    pub step_into_system_code: bool,
+    /// Where debug information is looked for.
+    pub symbols: SymbolOptions,
+    /// A folder that mirrors the target's files.
+    pub sysroot: Option<PathBuf>,
+    /// Folders in which libraries are looked for by their file names.
+    pub solib_search_path: Vec<PathBuf>,
+    /// Whether the program stops whenever its libraries change.
+    pub stop_on_solib_events: bool,
+    /// Whether backtraces show the runtime's frames outside `main`.
+    pub backtrace_past_main: bool,
+    /// The most frames that a backtrace shows.
+    pub backtrace_limit: Option<usize>,
+    /// The syntax of disassembled code.
+    pub disassembly_flavor: Flavor,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            launch: LaunchConfig { disable_aslr: true, ..LaunchConfig::default() },
+            follow_fork: FollowFork::Parent,
+            non_stop: false,
+            scheduler_locking: SchedulerLocking::Off,
+            step_into_system_code: false,
+            symbols: SymbolOptions::default(),
+            sysroot: None,
+            solib_search_path: Vec::new(),
+            stop_on_solib_events: false,
+            backtrace_past_main: false,
+            backtrace_limit: None,
+            disassembly_flavor: Flavor::default(),
+        }
+    }
+}
+
+/// Which process is debugged after a fork. The other runs on unharmed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FollowFork {
+    /// The one that forked.
+    Parent,
+    /// The new one.
+    Child,
+}
+
+/// When threads other than the selected one are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SchedulerLocking {
+    /// Never.
+    Off,
+    /// While it steps.
+    Step,
+    /// Always.
+    On,
+}

@@ -1,0 +1,215 @@
+//! Finding the unwind plans for an instruction.
+//!
+//! Tables are trusted, but they are not always exact: some compilers and most hand-written code
+//! describe the stack only at calls. Where the instructions prove a table wrong, they win. Without a
+//! table there are only guesses, and one is believed only if it leads to a real return address.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use scry_symbols::unwind::{Formula, Plan, Rule, TableRow};
+use scry_target_api::LoadAddress;
+
+use super::analysis::{self, Reach, Text};
+use crate::arch::{Architecture, Decoded, Flow};
+use crate::target::Target;
+
+/// Where a frame is in its code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Position {
+    pub pc: LoadAddress,
+    /// Whether `pc` is a return address. If not, the frame was stopped or interrupted there.
+    pub follows_call: bool,
+}
+
+impl Position {
+    /// An address within the frame's current instruction. A return address may lie in the next line or,
+    /// after a call that never returns, in the next function.
+    pub(super) fn lookup_pc(self) -> LoadAddress {
+        self.pc - u64::from(self.follows_call)
+    }
+}
+
+/// The ways to unwind from one position.
+pub(super) struct Site {
+    pub position: Position,
+    pub function: Option<Range<LoadAddress>>,
+    pub table: Option<Plan>,
+    /// What the instructions say, in a place where tables are often wrong.
+    pub correction: Option<Plan>,
+    guesses: OnceCell<Vec<Plan>>,
+}
+
+impl Site {
+    /// Plans for when there is no table or it leads nowhere, the most reliable first.
+    pub(super) fn guesses(&self, target: &mut Target, arch: &'static Architecture) -> &[Plan] {
+        self.guesses.get_or_init(|| {
+            let Position { pc, follows_call } = self.position;
+            let mut text = ProgramText { target, arch };
+            let lookup_pc = self.position.lookup_pc();
+            let mut plans = Vec::new();
+            let entered = self.function.as_ref();
+            plans.extend(entered.and_then(|code| analysis::from_entry(arch, &mut text, code, lookup_pc)));
+            plans.extend(analysis::to_return(arch, &mut text, pc, follows_call, Reach::Function));
+            if self.table.is_some() {
+                // The stack is corrupt. A frame pointer could step over the damage and hide it.
+                return plans;
+            }
+            if !follows_call {
+                let word = arch.call_pushes;
+                let pushed: &[i64] = if text.target.is_stub(pc) {
+                    // Lazy binding pushes the slot's number and then the module.
+                    &[0, word, 2 * word]
+                } else if text.target.is_module_code(pc) {
+                    &[]
+                } else {
+                    // A call through a wild pointer, or generated code.
+                    &[0]
+                };
+                plans.extend(pushed.iter().map(|&bytes| analysis::after_call(arch, bytes)));
+            }
+            if text.decode(pc).is_some() {
+                plans.push((arch.frame_pointer_plan)());
+            }
+            plans
+        })
+    }
+}
+
+impl Target {
+    pub(super) fn site(&mut self, arch: &'static Architecture, position: Position) -> Rc<Site> {
+        if let Some(site) = self.modules.unwinding.sites.get(&position) {
+            return Rc::clone(site);
+        }
+        let site = Rc::new(self.study_site(arch, position));
+        // Code outside any module may be replaced at any time.
+        if self.modules.at(position.pc).is_some() {
+            self.modules.unwinding.sites.insert(position, Rc::clone(&site));
+        }
+        site
+    }
+
+    fn study_site(&mut self, arch: &'static Architecture, position: Position) -> Site {
+        let mut site =
+            Site { position, function: None, table: None, correction: None, guesses: OnceCell::new() };
+        let pc = position.lookup_pc();
+        let row = self.table_row(pc);
+        // A handler returns to the trampoline's first instruction, so the row may be its neighbour's.
+        if !row.as_ref().is_some_and(|(row, _)| row.plan.is_signal_frame)
+            && self.is_signal_return(arch, position.pc)
+        {
+            site.table = Some((arch.signal_plan)());
+            return site;
+        }
+        let Some((row, bias)) = row else {
+            site.function = self.modules.at(pc).and_then(|loaded| {
+                let symbol = loaded.module.symbol_at(pc.in_file(loaded.bias))?;
+                let start = symbol.address.loaded(loaded.bias);
+                Some(start..(start + symbol.size).max(pc + 1))
+            });
+            return site;
+        };
+        let function = row.function.start.loaded(bias)..row.function.end.loaded(bias);
+        let mut text = ProgramText { target: self, arch };
+        site.correction = if row.plan.is_signal_frame || ends_stack(&row.plan) {
+            None
+        } else if is_untouched(arch, &row) {
+            // The table may be an empty one, or may describe the whole prologue at its end.
+            (pc != function.start).then(|| analysis::from_entry(arch, &mut text, &function, pc)).flatten()
+        } else {
+            (!position.follows_call)
+                .then(|| analysis::to_return(arch, &mut text, pc, false, Reach::Epilogue))
+                .flatten()
+        };
+        site.function = Some(function);
+        site.table = Some(row.plan);
+        site
+    }
+
+    /// The row for `pc`, and its module's bias.
+    pub(crate) fn table_row(&self, pc: LoadAddress) -> Option<(TableRow, u64)> {
+        let loaded = self.modules.at(pc)?;
+        Some((loaded.module.unwind_row(pc.in_file(loaded.bias))?, loaded.bias))
+    }
+
+    fn is_stub(&self, pc: LoadAddress) -> bool {
+        let section =
+            self.modules.at(pc).and_then(|loaded| loaded.module.section_at(pc.in_file(loaded.bias)));
+        section.is_some_and(|section| section.name.starts_with(".plt"))
+    }
+
+    pub(super) fn is_module_code(&self, pc: LoadAddress) -> bool {
+        self.modules.at(pc).is_some_and(|loaded| {
+            let pc = pc.in_file(loaded.bias);
+            loaded.module.segments().iter().any(|segment| segment.executable && segment.range.contains(&pc))
+        })
+    }
+
+    /// Up to `length` bytes of code. A module's file is asked first, which spares a remote target.
+    fn code_bytes(&mut self, address: LoadAddress, length: usize) -> Vec<u8> {
+        let in_file = self.modules.at(address).and_then(|at| at.module.bytes_at(address.in_file(at.bias)));
+        if let Some(bytes) = in_file {
+            return bytes[..length.min(bytes.len())].to_vec();
+        }
+        let mut bytes = vec![0; length];
+        let count = self.read(address, &mut bytes).unwrap_or(0);
+        bytes.truncate(count);
+        bytes
+    }
+
+    fn is_signal_return(&mut self, arch: &Architecture, pc: LoadAddress) -> bool {
+        let sequence = arch.signal_return;
+        sequence.iter().any(|&(offset_of_pc, _)| {
+            let start = pc - offset_of_pc;
+            sequence.iter().all(|&(offset, bytes)| self.code_bytes(start + offset, bytes.len()) == bytes)
+        })
+    }
+
+    /// Whether a call could have pushed `address`.
+    pub(super) fn is_return_address(&mut self, arch: &'static Architecture, address: LoadAddress) -> bool {
+        if let Some(&known) = self.modules.unwinding.return_addresses.get(&address) {
+            return known;
+        }
+        let in_module = self.modules.at(address).is_some();
+        let mut text = ProgramText { target: self, arch };
+        let is_call = |length| {
+            text.decode(address - length).is_some_and(|call| call.flow == Flow::Call && call.length == length)
+        };
+        let follows_call = arch.call_lengths.clone().any(is_call) || self.is_signal_return(arch, address);
+        let answer = follows_call && (!in_module || self.is_module_code(address - 1));
+        if in_module {
+            self.modules.unwinding.return_addresses.insert(address, answer);
+        }
+        answer
+    }
+}
+
+pub(super) fn ends_stack(plan: &Plan) -> bool {
+    matches!(plan.rule(plan.return_address), Some(Rule::Lost))
+}
+
+/// Whether a row says that nothing has happened to the stack since its function was entered.
+fn is_untouched(arch: &Architecture, row: &TableRow) -> bool {
+    row.range.start == row.function.start
+        && matches!(row.plan.cfa, Formula::Register(base, offset) if (base, offset) == (arch.stack_pointer, arch.call_pushes))
+}
+
+struct ProgramText<'a> {
+    target: &'a mut Target,
+    arch: &'static Architecture,
+}
+
+impl Text for ProgramText<'_> {
+    fn decode(&mut self, address: LoadAddress) -> Option<Decoded> {
+        let bytes = self.target.code_bytes(address, self.arch.longest_instruction);
+        self.target.decoder().ok()?.decode(&bytes, address)
+    }
+
+    fn is_entry(&mut self, address: LoadAddress) -> bool {
+        let row = self.target.table_row(address);
+        row.is_some_and(|(row, bias)| {
+            row.function.start.loaded(bias) == address && is_untouched(self.arch, &row)
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! The program's memory: cached while it is stopped, and taken from its files where there is none.
+
+use std::collections::HashMap;
+
+use scry_target_api::{Error as TargetError, LoadAddress};
+
+use super::Target;
+use crate::{Debugger, Error, Result};
+
+/// No system protects memory more finely, so a page is readable as a whole or not at all.
+const PAGE: usize = 4096;
+
+/// A longer read goes straight to the target, in one request.
+const LONGEST_CACHED_READ: usize = 2 * PAGE;
+
+/// The cache starts afresh past this many pages (16 MiB).
+const MOST_PAGES: usize = 4096;
+
+/// The readable start of each page that was asked for.
+#[derive(Default)]
+pub(super) struct Cache(HashMap<LoadAddress, Vec<u8>>);
+
+impl Cache {
+    pub(super) fn clear(&mut self) {
+        if !self.0.is_empty() {
+            self.0 = HashMap::new();
+        }
+    }
+}
+
+impl Target {
+    /// Reads up to the first byte that cannot be read, and returns how many it read.
+    pub(crate) fn read(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
+        let mut done = 0;
+        while done < buffer.len() {
+            let (at, rest) = (address + done as u64, &mut buffer[done..]);
+            let mut count = if self.process.is_some() { self.read_process(at, rest)? } else { 0 };
+            if count == 0 && !self.is_live() {
+                count = self.read_files(at, rest);
+            }
+            if count == 0 {
+                break;
+            }
+            done += count;
+        }
+        Ok(done)
+    }
+
+    pub(crate) fn read_exact(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<()> {
+        match self.read(address, buffer)? {
+            count if count == buffer.len() => Ok(()),
+            count => Err(TargetError::Memory(address + count as u64).into()),
+        }
+    }
+
+    pub(crate) fn read_integer(&mut self, address: LoadAddress, size: usize) -> Result<u64> {
+        let bytes = &mut [0; 8][..size];
+        self.read_exact(address, bytes)?;
+        Ok(self.byte_order().decode(bytes) as u64)
+    }
+
+    pub(crate) fn read_pointer(&mut self, address: LoadAddress) -> Result<u64> {
+        self.read_integer(address, self.arch()?.pointer_size())
+    }
+
+    /// The bytes before the first NUL, of which there may be at most `limit`.
+    pub(crate) fn read_c_string(&mut self, address: LoadAddress, limit: usize) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        while text.len() <= limit {
+            // A chunk never crosses into another page, which would cost a request or be unmapped.
+            let at = address + text.len() as u64;
+            let chunk = &mut [0; 128][at.0 as usize % 128..];
+            let count = self.read(at, chunk)?;
+            if count == 0 {
+                return Err(TargetError::Memory(at).into());
+            }
+            let end = chunk[..count].iter().position(|&byte| byte == 0);
+            text.extend(&chunk[..end.unwrap_or(count)]);
+            if end.is_some() {
+                return Ok(text);
+            }
+        }
+        Err(Error::Other(format!("The string at {address} is longer than {limit} bytes.")))
+    }
+
+    pub(crate) fn write(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()> {
+        self.forget_state();
+        let (backend, pid) = self.link().map_err(|_| TargetError::Memory(address))?;
+        Ok(backend.write_memory(pid, address, bytes)?)
+    }
+
+    /// Reads at least one byte if it can, but perhaps not all.
+    fn read_process(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
+        let offset = address.0 as usize % PAGE;
+        let start = address - offset as u64;
+        if !self.memory.0.contains_key(&start) {
+            let changing = self.threads().any(|thread| thread.control.executing.is_some());
+            let (backend, pid) = self.link()?;
+            if changing || buffer.len() > LONGEST_CACHED_READ {
+                return Ok(backend.read_memory(pid, address, buffer)?);
+            }
+            let mut page = vec![0; PAGE];
+            let count = backend.read_memory(pid, start, &mut page)?;
+            page.truncate(count);
+            if self.memory.0.len() >= MOST_PAGES {
+                self.memory.clear();
+            }
+            self.memory.0.insert(start, page);
+        }
+        Ok(copy_prefix(self.memory.0[&start].get(offset..).unwrap_or_default(), buffer))
+    }
+
+    fn read_files(&self, address: LoadAddress, buffer: &mut [u8]) -> usize {
+        let Some(loaded) = self.modules.at(address) else { return 0 };
+        let address = address.in_file(loaded.bias);
+        let Some(segment) = loaded.module.segments().iter().find(|segment| segment.range.contains(&address))
+        else {
+            return 0;
+        };
+        // What a dump lacks of a writable segment may have changed since the file was written.
+        if segment.writable && self.process.is_some() {
+            return 0;
+        }
+        if address - segment.range.start < segment.file_size {
+            return copy_prefix(loaded.module.bytes_at(address).unwrap_or_default(), buffer);
+        }
+        let count = buffer.len().min((segment.range.end - address) as usize);
+        buffer[..count].fill(0);
+        count
+    }
+}
+
+fn copy_prefix(from: &[u8], to: &mut [u8]) -> usize {
+    let count = from.len().min(to.len());
+    to[..count].copy_from_slice(&from[..count]);
+    count
+}
+
+impl Debugger {
+    /// Reads up to the first byte that cannot be read, and returns how many it read. With no process,
+    /// this reads the program's files.
+    pub fn read_memory(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
+        self.target.read(address, buffer)
+    }
+
+    /// Writes to the program's memory.
+    pub fn write_memory(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()> {
+        self.target.write(address, bytes)?;
+        self.refresh_watched_values();
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! The program as it can be inspected: modules, memory, threads and registers. Nothing here runs it.
+
+mod memory;
+mod modules;
+mod threads;
+
+use std::sync::Arc;
+
+use scry_target_api::{
+    Arch, Backend, ByteOrder, Capabilities, LoadAddress, Pid, RegisterId, RegisterRole, TargetDescription,
+};
+
+pub use self::modules::ModuleInfo;
+pub(crate) use self::modules::{LoadedModule, ModuleList, Role};
+pub use self::threads::ThreadNumber;
+pub(crate) use self::threads::{Thread, Threads};
+use crate::{Error, Result};
+
+/// The process being debugged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProcessInfo {
+    /// Its id.
+    pub pid: Pid,
+    /// Whether it was there before Scry, and so should outlive it.
+    pub attached: bool,
+    /// Whether it can run. False for a dump.
+    pub live: bool,
+    /// Whether it is a process of this machine.
+    pub native: bool,
+}
+
+pub(crate) struct Process {
+    pub(crate) info: ProcessInfo,
+    pub(crate) description: Arc<TargetDescription>,
+    pub(crate) threads: Threads,
+}
+
+#[derive(Default)]
+pub(crate) struct Target {
+    pub(crate) backend: Option<Box<dyn Backend>>,
+    pub(crate) process: Option<Process>,
+    pub(crate) modules: ModuleList,
+    memory: memory::Cache,
+}
+
+impl Target {
+    pub(crate) fn capabilities(&self) -> Capabilities {
+        self.backend.as_ref().map(|backend| backend.capabilities()).unwrap_or_default()
+    }
+
+    /// The backend, and the process that it holds.
+    pub(crate) fn link(&mut self) -> Result<(&mut dyn Backend, Pid)> {
+        match (&mut self.backend, &self.process) {
+            (Some(backend), Some(process)) => Ok((backend.as_mut(), process.info.pid)),
+            _ => Err(Error::NoProcess),
+        }
+    }
+
+    /// Whether there is a process that can run.
+    pub(crate) fn is_live(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| process.info.live)
+    }
+
+    pub(crate) fn arch(&self) -> Result<Arch> {
+        let of_process = self.process.as_ref().map(|process| process.description.arch);
+        let arch = of_process.or_else(|| Some(self.modules.iter().next()?.module.arch()));
+        arch.ok_or_else(|| Error::other("No executable file is loaded. Use the \"file\" command."))
+    }
+
+    pub(crate) fn byte_order(&self) -> ByteOrder {
+        let of_process = self.process.as_ref().map(|process| process.description.byte_order);
+        let order = of_process.or_else(|| Some(self.modules.iter().next()?.module.byte_order()));
+        order.unwrap_or(ByteOrder::Little)
+    }
+
+    pub(crate) fn description(&self) -> Result<Arc<TargetDescription>> {
+        let description = self.process.as_ref().map(|process| process.description.clone());
+        description.ok_or_else(|| Error::other("The program has no registers now."))
+    }
+
+    pub(crate) fn entry_point(&self) -> Option<LoadAddress> {
+        self.modules.executable().map(|loaded| loaded.module.entry().loaded(loaded.bias))
+    }
+
+    pub(crate) fn thread(&self, number: ThreadNumber) -> Result<&Thread> {
+        self.process.as_ref().and_then(|process| process.threads.get(number)).ok_or(Error::NoThread(number))
+    }
+
+    pub(crate) fn thread_mut(&mut self, number: ThreadNumber) -> Result<&mut Thread> {
+        let thread = self.process.as_mut().and_then(|process| process.threads.get_mut(number));
+        thread.ok_or(Error::NoThread(number))
+    }
+
+    pub(crate) fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.process.iter().flat_map(|process| process.threads.iter())
+    }
+
+    pub(crate) fn threads_mut(&mut self) -> impl Iterator<Item = &mut Thread> {
+        self.process.iter_mut().flat_map(|process| process.threads.iter_mut())
+    }
+
+    /// A register of the innermost frame, or `None` if the target lacks its value.
+    pub(crate) fn register(&mut self, thread: ThreadNumber, register: RegisterId) -> Result<Option<Vec<u8>>> {
+        let id = self.thread(thread)?.id;
+        Ok(self.link()?.0.read_register(id, register)?)
+    }
+
+    pub(crate) fn set_register(
+        &mut self,
+        thread: ThreadNumber,
+        register: RegisterId,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let id = self.thread(thread)?.id;
+        self.forget_state();
+        self.link()?.0.write_register(id, register, bytes)?;
+        // The kernel would move the new pc back to restart an interrupted system call.
+        let description = self.description()?;
+        if description.registers[register.0].role == Some(RegisterRole::Pc)
+            && let Some(name) = crate::arch::of(description.arch)?.syscall_restart_register
+            && let Some(restart) = description.by_name(name)
+        {
+            let none = vec![0xff; description.registers[restart.0].size];
+            self.link()?.0.write_register(id, restart, &none)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn pc(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {
+        let register = self.description()?.by_role(RegisterRole::Pc);
+        self.integer_register(thread, register, "pc").map(LoadAddress)
+    }
+
+    pub(crate) fn sp(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {
+        let register = self.description()?.by_role(RegisterRole::Sp);
+        self.integer_register(thread, register, "sp").map(LoadAddress)
+    }
+
+    pub(crate) fn named_register(&mut self, thread: ThreadNumber, name: &str) -> Result<u64> {
+        let register = self.description()?.by_name(name);
+        self.integer_register(thread, register, name)
+    }
+
+    /// An integer argument of the function whose first instruction `thread` is at.
+    pub(crate) fn argument(&mut self, thread: ThreadNumber, index: usize) -> Result<u64> {
+        self.named_register(thread, crate::arch::of(self.arch()?)?.argument_registers[index])
+    }
+
+    fn integer_register(
+        &mut self,
+        thread: ThreadNumber,
+        register: Option<RegisterId>,
+        name: &str,
+    ) -> Result<u64> {
+        let bytes = register.map(|register| self.register(thread, register)).transpose()?.flatten();
+        let bytes =
+            bytes.ok_or_else(|| Error::Other(format!("The target does not give register {name}.")))?;
+        Ok(self.byte_order().decode(&bytes) as u64)
+    }
+
+    /// Drops all that was read from the program, because it has run or been written to.
+    pub(crate) fn forget_state(&mut self) {
+        self.memory.clear();
+        self.threads_mut().for_each(|thread| thread.stack = Default::default());
+    }
+}

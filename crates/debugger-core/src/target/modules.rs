@@ -1,0 +1,161 @@
+//! The files that make up the program, and where each is loaded.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use scry_symbols::{AddressRange, Module};
+use scry_target_api::LoadAddress;
+
+use crate::Debugger;
+
+/// The executable or a library, for listing.
+#[derive(Clone, Debug)]
+pub struct ModuleInfo {
+    /// Its name on the target.
+    pub path: Arc<Path>,
+    /// The file that its symbols are read from.
+    pub local_path: Arc<Path>,
+    /// From its lowest address to its highest.
+    pub range: Range<LoadAddress>,
+    /// Its `.text` section.
+    pub text: Option<Range<LoadAddress>>,
+    /// How far it is from where the linker put it.
+    pub bias: u64,
+    /// Whether it is the executable.
+    pub is_executable: bool,
+    /// Whether the file itself holds debug information. A separate file is not looked for.
+    pub has_own_debug_info: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct LoadedModule {
+    pub(crate) module: Arc<Module>,
+    pub(crate) bias: u64,
+    /// Its name on the target.
+    pub(crate) path: Arc<Path>,
+    /// The dynamic loader's record of it.
+    pub(crate) link_map: Option<LoadAddress>,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Executable,
+    Interpreter,
+    Vdso,
+    Library,
+}
+
+impl LoadedModule {
+    pub(crate) fn loaded(&self, range: &AddressRange) -> Range<LoadAddress> {
+        range.start.loaded(self.bias)..range.end.loaded(self.bias)
+    }
+
+    pub(crate) fn range(&self) -> Range<LoadAddress> {
+        self.loaded(&self.module.extent())
+    }
+
+    /// Whether both are the same file at the same place.
+    pub(crate) fn is(&self, other: &LoadedModule) -> bool {
+        Arc::ptr_eq(&self.module, &other.module) && self.bias == other.bias
+    }
+
+    /// Whether it is a library that came with the system. Its debug information, if installed at all,
+    /// is in a separate file that is costly to read and seldom wanted.
+    pub(crate) fn is_system(&self) -> bool {
+        const FOLDERS: [&str; 6] = ["/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64"];
+        let installed = self.role == Role::Vdso || FOLDERS.iter().any(|folder| self.path.starts_with(folder));
+        installed && self.role != Role::Executable && !self.module.has_own_debug_info()
+    }
+
+    /// The entry of a runtime's function. A library would export it, but the executable need not.
+    pub(crate) fn find_function(&self, linker_name: &str) -> Option<LoadAddress> {
+        let symbol = match self.role {
+            Role::Executable => self.module.symbols_named(linker_name).into_iter().next(),
+            _ => self.module.exported_symbol(linker_name),
+        };
+        symbol.map(|symbol| symbol.address.loaded(self.bias))
+    }
+
+    pub(crate) fn info(&self) -> ModuleInfo {
+        let text = self.module.sections().iter().find(|section| section.name == ".text");
+        ModuleInfo {
+            path: self.path.clone(),
+            local_path: self.module.path().into(),
+            range: self.range(),
+            text: text.map(|section| self.loaded(&section.range)),
+            bias: self.bias,
+            is_executable: self.role == Role::Executable,
+            has_own_debug_info: self.module.has_own_debug_info(),
+        }
+    }
+}
+
+/// The executable, and then the libraries in the order in which they loaded.
+#[derive(Default)]
+pub(crate) struct ModuleList {
+    modules: Vec<LoadedModule>,
+    /// Each module's index, by its lowest address.
+    by_start: BTreeMap<LoadAddress, usize>,
+    /// What is known of the code at each address, which holds until the list changes.
+    pub(crate) unwinding: crate::stack::Caches,
+}
+
+impl ModuleList {
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, LoadedModule> {
+        self.modules.iter()
+    }
+
+    pub(crate) fn executable(&self) -> Option<&LoadedModule> {
+        self.modules.first().filter(|loaded| loaded.role == Role::Executable)
+    }
+
+    pub(crate) fn at(&self, address: LoadAddress) -> Option<&LoadedModule> {
+        self.index_at(address).map(|index| &self.modules[index])
+    }
+
+    pub(crate) fn add(&mut self, loaded: LoadedModule) {
+        self.unwinding = Default::default();
+        if loaded.role == Role::Executable {
+            self.modules.insert(0, loaded);
+            self.reindex();
+        } else {
+            self.by_start.insert(loaded.range().start, self.modules.len());
+            self.modules.push(loaded);
+        }
+    }
+
+    pub(crate) fn remove(&mut self, unwanted: impl Fn(&LoadedModule) -> bool) -> Vec<LoadedModule> {
+        let removed = self.modules.extract_if(.., |loaded| unwanted(loaded)).collect();
+        self.unwinding = Default::default();
+        self.reindex();
+        removed
+    }
+
+    /// Notes the loader's record for the module at `address`. Returns whether there is such a module.
+    pub(crate) fn set_link_map(&mut self, address: LoadAddress, link_map: LoadAddress) -> bool {
+        let Some(index) = self.index_at(address) else { return false };
+        self.modules[index].link_map.get_or_insert(link_map);
+        true
+    }
+
+    fn index_at(&self, address: LoadAddress) -> Option<usize> {
+        // The kernel may put one module in a hole between another's segments.
+        let mut candidates = self.by_start.range(..=address).rev().take(2).map(|(_, &index)| index);
+        candidates
+            .find(|&index| self.modules[index].module.contains(address.in_file(self.modules[index].bias)))
+    }
+
+    fn reindex(&mut self) {
+        self.by_start = self.modules.iter().map(|loaded| loaded.range().start).zip(0..).collect();
+    }
+}
+
+impl Debugger {
+    /// The executable, and then the libraries in the order in which they loaded.
+    pub fn modules(&self) -> Vec<ModuleInfo> {
+        self.target.modules.iter().map(LoadedModule::info).collect()
+    }
+}
