@@ -2,6 +2,7 @@
 
 use crate::breakpoints::Breakpoints;
 use crate::loader::Loader;
+use crate::query::SourceCache;
 use crate::run::{RunState, SignalPolicies};
 use crate::selection::Selection;
 use crate::target::Target;
@@ -32,6 +33,7 @@ pub struct Debugger {
     pub(crate) run: RunState,
     pub(crate) signals: SignalPolicies,
     pub(crate) selection: Selection,
+    pub(crate) sources: SourceCache,
     pub(crate) eval: crate::eval::State,
 }
 
@@ -50,6 +52,7 @@ impl Debugger {
             run: RunState::default(),
             signals: SignalPolicies::default(),
             selection: Selection::default(),
+            sources: SourceCache::default(),
             eval: Default::default(),
         })
     }

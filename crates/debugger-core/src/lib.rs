@@ -11,6 +11,7 @@
 //! | `eval` | What an expression sees from a frame |
 //! | `run` | Moving threads, and deciding what each stop means |
 //! | `plans` | Stepping |
+//! | `query` | Source text, and questions about symbols |
 //! | `breakpoints` | Breakpoints, watchpoints and catchpoints |
 
 mod arch;
@@ -25,6 +26,7 @@ mod interrupt;
 mod lifecycle;
 mod loader;
 mod plans;
+mod query;
 mod run;
 mod selection;
 mod settings;
@@ -42,11 +44,17 @@ pub use error::{Error, Result};
 pub use eval::Scope;
 pub use event::{Event, Hit, HitDetail, Stop, StopCause};
 pub use interrupt::Interrupter;
+pub use query::{
+    DebugSymbol, LineExtent, SectionInfo, SourceSettings, SourceText, Storage, StoredName, SymbolListing,
+    SymbolQuery,
+};
 pub use run::{Run, SignalPolicy};
 pub use scry_symbols::unwind::PlanSource;
 pub use scry_symbols::{
     Debuginfod, Language, Options as SymbolOptions, Progress, SourceFile, SourcePosition,
 };
+pub use scry_symbols::{NameKind, demangle};
+pub use scry_target_api::Arch;
 pub use scry_target_api::{
     Access, Backend, ExitStatus, LaunchConfig, LoadAddress, Pid, Redirect, RegisterEncoding, RegisterGroup,
     Signal, ThreadId,

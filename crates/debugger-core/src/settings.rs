@@ -22,6 +22,8 @@ pub struct Settings {
     pub step_into_system_code: bool,
     /// Where debug information is looked for.
     pub symbols: SymbolOptions,
+    /// Where source files are looked for.
+    pub sources: crate::SourceSettings,
     /// A folder that mirrors the target's files.
     pub sysroot: Option<PathBuf>,
     /// Folders in which libraries are looked for by their file names.
@@ -45,6 +47,7 @@ impl Default for Settings {
             scheduler_locking: SchedulerLocking::Off,
             step_into_system_code: false,
             symbols: SymbolOptions::default(),
+            sources: crate::SourceSettings::default(),
             sysroot: None,
             solib_search_path: Vec::new(),
             stop_on_solib_events: false,

@@ -1,0 +1,40 @@
+//! Questions about the program's sources and symbols. None needs a process, and each answer is plain data.
+
+mod listing;
+mod places;
+mod source;
+mod storage;
+
+pub use listing::{DebugSymbol, SymbolListing, SymbolQuery};
+pub use places::{LineExtent, SectionInfo};
+pub(crate) use source::SourceCache;
+pub use source::{SourceSettings, SourceText};
+pub use storage::{Storage, StoredName};
+
+use crate::Debugger;
+use crate::target::LoadedModule;
+
+impl Debugger {
+    /// The size of a pointer in the program, in bytes.
+    pub fn pointer_size(&self) -> usize {
+        self.target.arch().map_or(size_of::<usize>(), |arch| arch.pointer_size())
+    }
+
+    /// What the program's own modules give. The system's libraries, whose debug information is costly to
+    /// open, are asked only if that is nothing.
+    fn search_own_first<T>(
+        &self,
+        search: impl Fn(&LoadedModule) -> crate::Result<Vec<T>>,
+    ) -> crate::Result<Vec<T>> {
+        let mut found = Vec::new();
+        for system in [false, true] {
+            for loaded in self.target.modules.iter().filter(|loaded| loaded.is_system() == system) {
+                found.extend(search(loaded)?);
+            }
+            if !found.is_empty() {
+                break;
+            }
+        }
+        Ok(found)
+    }
+}
