@@ -1,0 +1,76 @@
+//! Stopping at events rather than places.
+
+use scry_debugger_core::{BreakpointOptions, Catch, Disposition, Signal, Trigger};
+
+use super::arguments::split_word;
+use super::breakpoints::{add, parse_clauses, split_clauses};
+use super::signals::parse_signal;
+use super::{Command, command};
+use crate::app::App;
+use crate::completion::Completer;
+use crate::error::Result;
+use crate::names::{self, Named};
+
+const EVENTS: &[&str] =
+    &["throw", "rethrow", "catch", "fork", "vfork", "exec", "syscall", "signal", "load", "unload"];
+
+pub(super) const COMMANDS: &[Command] = &[
+    command("catch", "EVENT [if CONDITION]", |app, text| catch(app, text, Disposition::Keep))
+        .completes(Completer::Words(EVENTS))
+        .help(
+            "Stop the program when something happens.\n\
+             The events are `throw`, `rethrow` and `catch` of a C++ exception, with an optional regular expression\n\
+             for its type; `fork`, `vfork` and `exec`; `syscall` and `signal`, with optional names or numbers; and\n\
+             `load` and `unload` of a library, with an optional regular expression for its path.",
+        )
+        .examples(&["catch throw std::out_of_range", "catch syscall openat write", "catch load libssl"]),
+    command("tcatch", "EVENT [if CONDITION]", |app, text| catch(app, text, Disposition::Delete))
+        .completes(Completer::Words(EVENTS))
+        .help("Set a catchpoint that is deleted when it is hit."),
+];
+
+fn catch(app: &mut App, text: &str, disposition: Disposition) -> Result<()> {
+    if text.is_empty() {
+        bail!("Catch requires an event name.");
+    }
+    let events = EVENTS.iter().map(|name| Named { name, aliases: &[] });
+    let found = names::look_up(events.clone(), text);
+    let (detail, clauses) = split_clauses(found.rest);
+    let pattern = Some(detail.to_owned()).filter(|pattern| !pattern.is_empty());
+    let catch = match found.path {
+        "throw" => Catch::Throw(pattern),
+        "rethrow" => Catch::Rethrow(pattern),
+        "catch" => Catch::Catch(pattern),
+        "load" => Catch::Load(pattern),
+        "unload" => Catch::Unload(pattern),
+        "syscall" => Catch::Syscall(detail.split_whitespace().map(str::to_owned).collect()),
+        "signal" if split_word(detail).0 == "all" => Catch::Signal(Signal::all().collect()),
+        "signal" => Catch::Signal(detail.split_whitespace().map(parse_signal).collect::<Result<_>>()?),
+        "" => return Err(names::unknown("catch", &found, events)),
+        _ if pattern.is_some() => bail!("Junk at end of arguments: {detail}"),
+        "fork" => Catch::Fork,
+        "vfork" => Catch::Vfork,
+        _ => Catch::Exec,
+    };
+    let mut options = BreakpointOptions { disposition, ..Default::default() };
+    parse_clauses(app, clauses, &mut options)?;
+    add(app, Trigger::Catch(catch), options)
+}
+
+/// What follows `catch` to make this catchpoint.
+pub(super) fn spelling(catch: &Catch) -> String {
+    let (event, details) = match catch {
+        Catch::Throw(pattern) => ("throw", Vec::from_iter(pattern.clone())),
+        Catch::Rethrow(pattern) => ("rethrow", Vec::from_iter(pattern.clone())),
+        Catch::Catch(pattern) => ("catch", Vec::from_iter(pattern.clone())),
+        Catch::Load(pattern) => ("load", Vec::from_iter(pattern.clone())),
+        Catch::Unload(pattern) => ("unload", Vec::from_iter(pattern.clone())),
+        Catch::Syscall(names) => ("syscall", names.clone()),
+        Catch::Signal(signals) if signals.len() == Signal::all().count() => ("signal all", Vec::new()),
+        Catch::Signal(signals) => ("signal", signals.iter().map(Signal::to_string).collect()),
+        Catch::Fork => ("fork", Vec::new()),
+        Catch::Vfork => ("vfork", Vec::new()),
+        Catch::Exec => ("exec", Vec::new()),
+    };
+    details.iter().fold(event.to_owned(), |text, detail| format!("{text} {detail}"))
+}

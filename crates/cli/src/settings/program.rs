@@ -1,0 +1,140 @@
+//! Settings for how the program is started, run and found.
+
+use std::path::PathBuf;
+
+use scry_debugger_core::{Debuginfod, FollowFork, SchedulerLocking};
+
+use super::{Field, Setting, choice, setting};
+use crate::app::App;
+use crate::commands::path;
+
+/// A [`Field`] for a path that may be unset.
+macro_rules! optional_path {
+    (|$app:ident| $place:expr) => {
+        Field::Custom(
+            |$app| $place.as_ref().map(|path| path.display().to_string()).unwrap_or_default(),
+            |$app, text| {
+                $place = (!text.is_empty()).then(|| path(text));
+                Ok(())
+            },
+        )
+    };
+}
+
+/// A [`Field`] for paths with colons between them.
+macro_rules! path_list {
+    (|$app:ident| $place:expr) => {
+        Field::Custom(
+            |$app| $place.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":"),
+            |$app, text| {
+                $place = text.split(':').filter(|part| !part.is_empty()).map(path).collect::<Vec<PathBuf>>();
+                Ok(())
+            },
+        )
+    };
+}
+
+const SYSROOT: Field = optional_path!(|app| app.debugger.settings.sysroot);
+
+pub(super) const SETTINGS: &[Setting] = &[
+    setting(
+        "args",
+        "Argument list to give program being debugged when it is started",
+        Field::Custom(
+            |app| arguments(app),
+            |app, text| {
+                app.settings.typed_arguments = Some(text.to_owned());
+                Ok(())
+            },
+        ),
+    ),
+    setting(
+        "cwd",
+        "The directory that the program starts in",
+        optional_path!(|app| app.debugger.settings.launch.directory),
+    ),
+    setting(
+        "inferior-tty",
+        "Terminal for future runs of program being debugged",
+        optional_path!(|app| app.debugger.settings.launch.terminal),
+    ),
+    setting(
+        "disable-randomization",
+        "Disabling randomization of debuggee's virtual address space",
+        Field::Switch(|app| &mut app.debugger.settings.launch.disable_aslr),
+    ),
+    setting(
+        "follow-fork-mode",
+        "The process that is debugged after a fork or vfork",
+        choice!(|app| app.debugger.settings.follow_fork, "parent" => FollowFork::Parent, "child" => FollowFork::Child),
+    ),
+    setting(
+        "detach-on-fork",
+        "Letting go of the other process after a fork",
+        Field::Choice(
+            &["on", "off"],
+            |_| 0,
+            |_, index| if index == 0 { Ok(()) } else { bail!("Scry debugs one process at a time.") },
+        ),
+    ),
+    setting(
+        "non-stop",
+        "Controlling the inferior in non-stop mode",
+        Field::Switch(|app| &mut app.debugger.settings.non_stop),
+    ),
+    setting(
+        "scheduler-locking",
+        "Holding the other threads while one runs",
+        choice!(|app| app.debugger.settings.scheduler_locking,
+            "off" => SchedulerLocking::Off, "step" => SchedulerLocking::Step,
+            "on" => SchedulerLocking::On, "replay" => SchedulerLocking::Off),
+    ),
+    setting(
+        "step-into-system-code",
+        "Whether `step' enters the system's libraries",
+        Field::Switch(|app| &mut app.debugger.settings.step_into_system_code),
+    ),
+    setting(
+        "stop-on-solib-events",
+        "Stopping for shared library events",
+        Field::Switch(|app| &mut app.debugger.settings.stop_on_solib_events),
+    ),
+    setting("sysroot", "The current system root", SYSROOT),
+    setting("solib-absolute-prefix", "The current system root, in its older spelling,", SYSROOT),
+    setting(
+        "solib-search-path",
+        "The search path for shared libraries",
+        path_list!(|app| app.debugger.settings.solib_search_path),
+    ),
+    setting(
+        "debug-file-directory",
+        "The directory where separate debug symbols are searched for",
+        path_list!(|app| app.debugger.settings.symbols.debug_directories),
+    ),
+    setting(
+        "directories",
+        "The search path for source files",
+        path_list!(|app| app.debugger.settings.sources.directories),
+    ),
+    setting(
+        "debuginfod enabled",
+        "Downloading from the servers in DEBUGINFOD_URLS",
+        Field::Choice(
+            &["off", "on", "ask"],
+            |app| app.debugger.settings.symbols.debuginfod.is_some().into(),
+            |app, index| {
+                app.debugger.settings.symbols.debuginfod = Debuginfod::from_env().filter(|_| index > 0);
+                Ok(())
+            },
+        ),
+    ),
+];
+
+/// The program's arguments, as they could be typed.
+pub(crate) fn arguments(app: &App) -> String {
+    app.settings.typed_arguments.clone().unwrap_or_else(|| {
+        let words: Vec<_> =
+            app.debugger.settings.launch.arguments.iter().map(|word| word.to_string_lossy()).collect();
+        shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default()
+    })
+}
