@@ -29,6 +29,12 @@ def build(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
 
 
 @pytest.fixture
+def shapes(build: Callable[..., Path]) -> Path:
+    """The small C program that most tests of the console debug."""
+    return build("console/shapes.c")
+
+
+@pytest.fixture
 def scry(tmp_path: Path) -> Batch:
     """Scry in batch mode, in the test's own directory."""
     return Batch(tmp_path)
