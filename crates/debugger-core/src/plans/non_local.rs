@@ -107,8 +107,8 @@ impl Plan for LandingPad {
         vec![self.0]
     }
 
-    fn decide(&mut self, thread: &mut Walker<'_>, cause: Cause) -> Result<Verdict> {
-        if cause == Cause::Start || thread.pc()? != self.0 {
+    fn decide(&mut self, thread: &mut Walker<'_>, _: Cause) -> Result<Verdict> {
+        if thread.pc()? != self.0 {
             return Ok(Verdict::GoOn);
         }
         // A selector of 0 means destructors only, after which unwinding goes on. Rust always gives 0.

@@ -84,13 +84,6 @@ impl Debugger {
 
     /// If the last plan is done, returns how it ended.
     pub(super) fn settle_plans(&mut self, thread: ThreadNumber, mut cause: Cause) -> Result<Option<Cause>> {
-        if cause == Cause::Moved && self.control(thread)?.plans.runs_freely() {
-            let mut walker = Walker { target: &mut self.target, settings: &self.settings, number: thread };
-            if let Some(plan) = self.run.exits.follow(&mut walker)? {
-                self.push_plan(thread, plan)?;
-                cause = Cause::Start;
-            }
-        }
         while let Some(mut plan) = self.control(thread)?.plans.0.pop() {
             let verdict = plan.decide(&mut self.walker(thread), cause);
             if matches!(verdict, Ok(Verdict::Done | Verdict::Landed | Verdict::Vanish)) {
@@ -99,13 +92,23 @@ impl Debugger {
                 self.control(thread)?.plans.0.push(plan);
             }
             cause = match verdict? {
-                Verdict::GoOn | Verdict::Vanish => return Ok(None),
+                Verdict::GoOn | Verdict::Vanish => return self.follow_exit(thread).map(|()| None),
                 Verdict::Push(child) => self.push_plan(thread, child).map(|()| Cause::Start)?,
                 Verdict::Done => Cause::ChildDone,
                 Verdict::Landed => Cause::Landed,
             };
         }
         Ok((cause != Cause::Moved).then_some(cause))
+    }
+
+    /// Goes with a thread that is about to run freely, if it is at the start of a jump past its frames.
+    fn follow_exit(&mut self, thread: ThreadNumber) -> Result<()> {
+        if !self.control(thread)?.plans.runs_freely() {
+            return Ok(());
+        }
+        self.watch_for_exits(true);
+        let mut walker = Walker { target: &mut self.target, settings: &self.settings, number: thread };
+        self.run.exits.follow(&mut walker)?.map_or(Ok(()), |plan| self.push_plan(thread, plan))
     }
 
     pub(super) fn reach_goal(&mut self, thread: ThreadNumber, ended: Cause) -> Result<()> {
