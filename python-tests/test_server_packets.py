@@ -191,6 +191,16 @@ def test_thread_events(rig, program):
     assert sorted(reply[4:] for reply in replies if reply[0] == "w") == sorted(created)
 
 
+def test_thread_options(rig, program):
+    peer = rig.server(":0", program, "threads").connect().as_gdb()
+    main = thread_of(peer("?"))
+    assert peer(f"QThreadOptions;0;1:{main}") == "OK"
+    first, second = (re.search(r"clone:(\w+);", peer("vCont;c"))[1] for _ in range(2))
+    assert peer("qfThreadInfo") == f"m{main},{first},{second}"
+    assert peer(f"QThreadOptions;2:{second}") == "OK"
+    assert [peer("vCont;c"), peer("vCont;c")] == [f"w00;{second}", "W07"]
+
+
 def test_a_client_without_fork_events_keeps_its_breakpoints_over_a_vfork(rig, program, address):
     peer = rig.server(":0", program, "vfork").connect().as_gdb()
     for request in (f"Z0,{address['in_child']},1", f"Z0,{address['checkpoint']},1", "QPassSignals:14"):

@@ -80,6 +80,11 @@ impl Backend for NativeLinux {
         Ok(())
     }
 
+    fn set_clone_stop(&mut self, thread: ThreadId, stops: bool) -> Result<()> {
+        self.threads.get_mut(&(thread.tid as Tid)).ok_or(Error::NoThread(thread))?.stops_at_clone = stops;
+        Ok(())
+    }
+
     fn read_register(&mut self, thread: ThreadId, register: RegisterId) -> Result<Option<Vec<u8>>> {
         self.stopped_thread(thread)?.registers.read(register).map_err(thread_error(thread, "read a register"))
     }

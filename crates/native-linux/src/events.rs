@@ -75,7 +75,13 @@ impl NativeLinux {
     }
 
     fn on_pause(&mut self, tid: Tid, cause: Option<Signal>) -> io::Result<Verdict> {
-        let (thread, _) = self.arrive(tid, cause.map_or(Place::Paused, Place::JobStopped))?;
+        let (thread, process) = self.arrive(tid, cause.map_or(Place::Paused, Place::JobStopped))?;
+        if std::mem::take(&mut thread.newborn) {
+            ptrace::set_options(tid, process.origin.options(false))?;
+            let _ = thread.debug_registers.install(tid, &process.debug_registers);
+            return Ok(Verdict::Idle);
+        }
+        let _ = thread.registers.repeat_endless_wait();
         // The kernel reports an interrupt ahead of a trap that the thread had already taken. Restarted,
         // the thread reports that trap without running.
         if (thread.halt != Halt::No || cause.is_some()) && ptrace::has_queued_trap(tid)? {
@@ -107,6 +113,8 @@ impl NativeLinux {
         {
             return Ok(verdict);
         }
+        // Only because we trace it does a signal that it ignores wake it.
+        let _ = thread.registers.repeat_endless_wait();
         if let Some(index) = thread.injected.iter().position(|&sent| sent == signal) {
             thread.injected.remove(index);
         } else if !process.attaching && (thread.is_stepping() || !passes) {
@@ -121,9 +129,7 @@ impl NativeLinux {
         let (pid, origin) = (thread.id.pid, process.origin);
         // The kind of event follows the exit signal, and does not say whether the child is a thread.
         if ptrace::signal_thread(pid.0 as Tid, child, None).is_ok() {
-            let runs = thread.offspring_run && thread.halt != Halt::Quietly;
-            self.adopt_thread(pid, child, runs, tid);
-            return Ok(Verdict::Proceed(None));
+            return self.adopt_thread(tid, child);
         }
         let offspring = if is_vfork {
             thread.vfork = Some(Vfork::Announced);
@@ -142,26 +148,19 @@ impl NativeLinux {
         Ok(Verdict::Gone)
     }
 
-    fn adopt_thread(&mut self, pid: Pid, tid: Tid, runs: bool, creator: Tid) {
-        let Some(status) = self.waiter.expect(tid) else { return };
-        let offspring_run = self.threads.get(&creator).is_some_and(|creator| creator.offspring_run);
-        let thread = self.add_thread(pid, tid);
-        thread.offspring_run = offspring_run;
-        thread.halt = Halt::Quietly;
+    fn adopt_thread(&mut self, creator: Tid, tid: Tid) -> io::Result<Verdict> {
+        let Thread { id, offspring_run, halt, stops_at_clone, .. } =
+            *self.threads.get(&creator).ok_or_else(vanished)?;
+        let runs = offspring_run && halt != Halt::Quietly && !stops_at_clone;
+        let thread = self.add_thread(id.pid, tid);
+        (thread.newborn, thread.offspring_run) = (true, offspring_run);
+        thread.halt = if runs { Halt::No } else { Halt::Quietly };
         let id = thread.id;
         self.events.push(Event::ThreadCreated(id));
-        if !matches!(status, Status::Paused(_)) {
-            return self.handle(tid, status);
-        }
-        if creator == pid.0 as Tid
-            && let Some(process) = self.processes.get(&pid)
-        {
-            let _ = ptrace::set_options(tid, process.origin.options(false));
-        }
-        self.come_to_rest(tid, None);
-        if runs {
-            self.start(tid, Motion::Continue, None);
-        }
+        // Waiting for a thread that is to run anyway would hold its creator up for a turn of the scheduler.
+        let status = if runs { self.waiter.take_early(tid) } else { self.waiter.expect(tid) };
+        status.into_iter().for_each(|status| self.handle(tid, status));
+        Ok(if stops_at_clone { Verdict::Report(StopReason::Cloned(id)) } else { Verdict::Proceed(None) })
     }
 
     fn on_vfork_done(&mut self, tid: Tid, status: Status) -> io::Result<Verdict> {

@@ -45,6 +45,9 @@ pub(crate) struct Thread {
     pub(crate) halt: Halt,
     /// The threads that it creates run at once.
     pub(crate) offspring_run: bool,
+    pub(crate) stops_at_clone: bool,
+    /// It has yet to reach its first stop, where it is set up.
+    pub(crate) newborn: bool,
     /// Its stop is among the events that the caller has yet to collect.
     pub(crate) unreported: bool,
     /// The signal that it stopped with, until it is resumed.
@@ -80,6 +83,8 @@ impl Thread {
             motion: Motion::Continue,
             halt: Halt::No,
             offspring_run: false,
+            stops_at_clone: false,
+            newborn: false,
             unreported: false,
             stop_signal: None,
             injected: Vec::new(),

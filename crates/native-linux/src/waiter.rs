@@ -116,7 +116,12 @@ impl Waiter {
 
     /// Blocks for a thread that is certain to stop or die by itself. `None` if it is gone already.
     pub(crate) fn expect(&mut self, tid: Tid) -> Option<Status> {
-        self.early.remove(&tid).or_else(|| wait_for(tid, 0))
+        self.take_early(tid).or_else(|| wait_for(tid, 0))
+    }
+
+    /// The first stop of a new thread, if a scan has collected it already.
+    pub(crate) fn take_early(&mut self, tid: Tid) -> Option<Status> {
+        self.early.remove(&tid)
     }
 
     /// The status of any thread that is `known`. The kernel looks at every tracee to answer.

@@ -225,6 +225,12 @@ pub trait Backend {
         Ok(())
     }
 
+    /// Chooses whether a thread stops when it creates another. A caller that steps a copy of the
+    /// system call instruction needs this, to move the new thread out of the copy.
+    fn set_clone_stop(&mut self, _thread: ThreadId, _stops: bool) -> Result<()> {
+        Err(Error::Unsupported("stopping at thread creation"))
+    }
+
     /// A stopped thread's register, in the target's byte order, or `None` if the target lacks its value.
     /// Backends fetch registers in groups and keep them until the thread runs, so this is cheap.
     fn read_register(&mut self, thread: ThreadId, register: RegisterId) -> Result<Option<Vec<u8>>>;

@@ -46,6 +46,8 @@ pub enum StopReason {
     Signal(Signal),
     /// [`crate::Backend::interrupt`], a launch or an attach stopped it. No signal is owed.
     Interrupted,
+    /// It is creating this thread, which is stopped. See [`crate::Backend::set_clone_stop`].
+    Cloned(ThreadId),
     /// It forked. The child is traced and stopped, and has a copy of every software breakpoint.
     Fork(ThreadId),
     /// It forked, and the traced, stopped child shares its memory until [`StopReason::VforkDone`].

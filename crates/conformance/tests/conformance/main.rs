@@ -63,6 +63,7 @@ suite! {
     signals: [
         real_time_signals_keep_their_order_and_payload,
         passed_signals_are_not_reported,
+        only_a_handler_cuts_an_endless_wait_short,
         a_step_reports_a_passed_signal_and_enters_its_handler,
         a_step_can_hold_signals_back,
         resuming_overrides_a_reported_stop_signal,

@@ -187,6 +187,13 @@ impl Session {
         self.backend.read_memory_batch(self.pid, &[(address, length)]).unwrap().remove(0)
     }
 
+    /// Waits until the running main thread blocks in the kernel.
+    pub(crate) fn await_sleep(&self) {
+        while !std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap().contains(") S ") {
+            std::thread::yield_now();
+        }
+    }
+
     /// Ends the subject's loops.
     pub(crate) fn release(&mut self) {
         self.backend.write_memory(self.pid, symbol("released"), &[1]).unwrap();

@@ -64,3 +64,18 @@ pub(crate) fn a_passed_stop_signal_lasts_until_sigcont(open: Open) {
     assert_eq!(session.stop().reason, StopReason::Signal(Signal::SIGCONT));
     session.finish(8);
 }
+
+pub(crate) fn only_a_handler_cuts_an_endless_wait_short(open: Open) {
+    let mut session = Session::at(open, "polls", "marker");
+    session.resume_all();
+    session.await_sleep();
+    session.backend.interrupt(None).unwrap();
+    assert_eq!(session.stop().reason, StopReason::Interrupted);
+    session.resume_all();
+    for signal in [Signal::SIGWINCH, Signal::SIGUSR1] {
+        send(session.pid, signal);
+        assert_eq!(session.stop().reason, StopReason::Signal(signal));
+        session.resume_one(session.main, Motion::Continue, Some(signal));
+    }
+    session.expect_exit(9);
+}

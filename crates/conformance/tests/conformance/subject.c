@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -175,6 +176,12 @@ int main(int count, char **words) {
         char byte;
         pipe(ends);
         blocking_read(ends[0], &byte, 1);
+    } else if (is("polls")) {
+        struct epoll_event event;
+        handle(SIGUSR1);
+        int poller = epoll_create1(0);
+        marker();
+        return epoll_wait(poller, &event, 1, -1) + 10 * handled;
     } else if (is("syscall")) {
         return getppid() > 0 ? 9 : 0;
     } else if (is("fork") || is("vfork")) {

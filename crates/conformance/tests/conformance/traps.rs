@@ -59,9 +59,7 @@ pub(crate) fn a_step_over_a_system_call_can_be_interrupted_and_finished(open: Op
     let mut session = Session::at(open, "blocks", "read_call");
     let (main, pipe) = (session.main, session.read(session.main, "rdi"));
     session.resume_one(main, Motion::StepHoldingSignals, None);
-    while !std::fs::read_to_string(format!("/proc/{}/stat", session.pid)).unwrap().contains(") S ") {
-        std::thread::yield_now();
-    }
+    session.await_sleep();
     session.backend.interrupt(None).unwrap();
     assert_eq!(session.stop().reason, StopReason::Interrupted);
     session.backend.allocate_memory(session.pid, 1, Permissions::default()).unwrap();

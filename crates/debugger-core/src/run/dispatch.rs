@@ -51,7 +51,7 @@ impl Debugger {
                 return Ok(());
             }
             StopReason::Signal(signal) => return self.receive_signal(thread, signal),
-            StopReason::Interrupted => return Ok(()),
+            StopReason::Interrupted | StopReason::Cloned(_) => return Ok(()),
             StopReason::VforkDone => return self.end_solo(thread),
             StopReason::Fork(child) | StopReason::Vfork(child) => {
                 let vfork = matches!(reason, StopReason::Vfork(_));

@@ -83,6 +83,7 @@ impl Session<'_> {
             "QProgramSignals" => self.set_program_signals(rest),
             "QCatchSyscalls" => self.set_syscall_filter(fields),
             "QThreadEvents" => self.set_thread_events(rest),
+            "QThreadOptions" => self.set_thread_options(rest),
             "?" => self.stop_status(),
             "vStopped" => self.next_stop_notification(),
             "vStdio" => self.next_output_notification(),

@@ -24,6 +24,7 @@ const FOR_GDB: &[&str] = &[
     "QProgramSignals+",
     "QCatchSyscalls+",
     "QThreadEvents+",
+    "QThreadOptions=3",
     "QStartupWithShell+",
     "QDisableRandomization+",
     "QEnvironmentHexEncoded+",

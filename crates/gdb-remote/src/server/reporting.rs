@@ -27,7 +27,7 @@ impl Notifications {
     /// The threads that have stopped, although the client may not know it yet.
     pub(super) fn unacknowledged(&self) -> HashSet<ThreadId> {
         let threads = self.stops.iter().flat_map(|&(report, _)| match report {
-            Report::Stop(thread, _) => [Some(thread), report.forked_child()],
+            Report::Stop(thread, _) => [Some(thread), report.offspring()],
             _ => [None, None],
         });
         threads.flatten().collect()

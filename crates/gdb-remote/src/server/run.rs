@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use scry_target_api::{LoadAddress, Motion, Result, Signal, SyscallFilter, ThreadAction, ThreadId};
+use scry_target_api::{Error, LoadAddress, Motion, Result, Signal, SyscallFilter, ThreadAction, ThreadId};
 
 use super::features::parse_switch;
 use super::reply::{Code, Outcome, Reply, ok};
@@ -10,6 +10,10 @@ use super::reporting::Notifications;
 use super::session::Session;
 use super::target::{Cause, Report};
 use crate::codec::{Fields, Malformed, ResumeAction, ResumeKind, Selector, ThreadSpec, parse_hex};
+
+/// The bits of `QThreadOptions`.
+const CLONE_OPTION: u8 = 1;
+const EXIT_OPTION: u8 = 2;
 
 impl Session<'_> {
     /// `vCont`
@@ -45,7 +49,8 @@ impl Session<'_> {
     }
 
     fn perform(&mut self, actions: &[ResumeAction]) -> Outcome {
-        let assigned = self.assign(actions);
+        let assigned =
+            self.assign(&actions.iter().map(|action| (action.threads, action.kind)).collect::<Vec<_>>());
         if self.awaiting_stop {
             return Err(Code::AlreadyRunning.because("The program is running."));
         }
@@ -99,23 +104,26 @@ impl Session<'_> {
         ok()
     }
 
-    /// Gives each thread the first action that matches it, in time that is linear even if each is named.
-    fn assign(&self, actions: &[ResumeAction]) -> Vec<(ThreadId, ResumeKind)> {
+    /// Gives each thread the value of the first entry that matches it, in time that is linear even if
+    /// each is named. An entry with no thread id matches all.
+    fn assign<T: Copy>(&self, entries: &[(Option<ThreadSpec>, T)]) -> Vec<(ThreadId, T)> {
         let (mut named, mut wildcards) = (HashMap::<u64, Vec<usize>>::new(), Vec::new());
-        for (index, action) in actions.iter().enumerate() {
-            match action.threads.map(|spec| spec.tid) {
+        for (index, (threads, _)) in entries.iter().enumerate() {
+            match threads.map(|spec| spec.tid) {
                 Some(Selector::One(tid)) => named.entry(tid).or_default().push(index),
                 _ => wildcards.push(index),
             }
         }
-        let choose = |&thread: &ThreadId| {
+        let choose = |thread: ThreadId| {
             let candidates = named.get(&thread.tid).into_iter().flatten().chain(&wildcards);
             let first = candidates
-                .filter(|&&index| actions[index].threads.is_none_or(|spec| spec.matches(thread)))
+                .filter(|&&index| entries[index].0.is_none_or(|spec| spec.matches(thread)))
                 .min()?;
-            Some((thread, actions[*first].kind))
+            Some((thread, entries[*first].1))
         };
-        self.target.threads.keys().filter(|thread| self.target.shows(thread.pid)).filter_map(choose).collect()
+        let known =
+            self.target.threads.iter().filter(|(id, thread)| self.target.shows(id.pid) && !thread.hidden);
+        known.filter_map(|(&id, _)| choose(id)).collect()
     }
 
     /// In LLDB's dialect a process runs or is stopped as a whole, and in all-stop mode only one runs.
@@ -223,6 +231,31 @@ impl Session<'_> {
     /// `QThreadEvents`
     pub(super) fn set_thread_events(&mut self, switch: &[u8]) -> Outcome {
         self.target.interests.threads = parse_switch(switch)?;
+        ok()
+    }
+
+    /// `QThreadOptions`. Unlike in `vCont`, the last entry that matches a thread counts.
+    pub(super) fn set_thread_options(&mut self, list: &[u8]) -> Outcome {
+        let parse = |entry| {
+            let mut fields = Fields::new(entry);
+            let options: u8 = fields.hex(b':')?;
+            if options & !(CLONE_OPTION | EXIT_OPTION) != 0 {
+                return Err(Malformed("the options that were announced"));
+            }
+            Ok(((!fields.is_empty()).then(|| ThreadSpec::parse(fields.rest())).transpose()?, options))
+        };
+        let entries =
+            list.rsplit(|&byte| byte == b';').map(parse).collect::<std::result::Result<Vec<_>, _>>()?;
+        for (id, options) in self.assign(&entries) {
+            self.target
+                .threads
+                .entry(id)
+                .and_modify(|thread| thread.reports_exit = options & EXIT_OPTION != 0);
+            match self.target.backend.set_clone_stop(id, options & CLONE_OPTION != 0) {
+                Ok(()) | Err(Error::NoThread(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
         ok()
     }
 }

@@ -163,6 +163,7 @@ impl Session<'_> {
                 Some(StopCause::Watchpoint(watchpoint.access, address))
             }
             StopReason::VforkDone => Some(StopCause::VforkDone),
+            StopReason::Cloned(child) => Some(StopCause::Cloned(self.spec(child))),
             StopReason::Exec if self.client.offers("exec-events+") => {
                 self.target.backend.executable_path(thread.pid).ok().map(StopCause::Exec)
             }

@@ -28,8 +28,10 @@ impl Target {
                     self.hold_or_release(id, self.interests.threads.then_some(Cause::Birth));
                 }
                 Event::ThreadExited(id) => {
+                    let asked = self.threads.get(&id).is_some_and(|thread| thread.reports_exit);
                     self.forget_thread(id);
-                    self.pending.extend(self.interests.threads.then_some(Report::ThreadExited(id)));
+                    self.pending
+                        .extend((asked || self.interests.threads).then_some(Report::ThreadExited(id)));
                 }
                 Event::Exited(pid, status) => {
                     (self.announce)(&match status {
@@ -53,6 +55,12 @@ impl Target {
     fn on_stop(&mut self, Stop { thread: id, reason }: Stop) {
         let is_wanted = match reason {
             StopReason::Interrupted => false,
+            StopReason::Cloned(child) => {
+                // This report takes the place of the child's own.
+                self.forget_thread(child);
+                self.threads.insert(child, Thread { hidden: true, ..Thread::default() });
+                true
+            }
             StopReason::Fork(child) => self.on_fork(id, child, self.interests.forks),
             StopReason::Vfork(child) => self.on_fork(id, child, self.interests.vforks),
             StopReason::VforkDone if !self.interests.vforks => {

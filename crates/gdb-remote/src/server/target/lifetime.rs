@@ -150,6 +150,10 @@ impl Target {
                 let _ = self.backend.remove_watchpoint(pid, watchpoint);
             }
         }
+        for (&id, thread) in &mut self.threads {
+            (thread.reports_exit, thread.hidden) = (false, false);
+            let _ = self.backend.set_clone_stop(id, false);
+        }
         // Only a signal would mean anything to the next client.
         let is_signal = |cause| matches!(cause, Cause::Event(StopReason::Signal(_)));
         self.pending.retain(|report| matches!(*report, Report::Stop(_, cause) if is_signal(cause)));

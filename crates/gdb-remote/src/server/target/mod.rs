@@ -54,7 +54,15 @@ impl Report {
         }
     }
 
-    pub(super) fn forked_child(self) -> Option<ThreadId> {
+    /// The thread or process that it introduces.
+    pub(super) fn offspring(self) -> Option<ThreadId> {
+        match self {
+            Report::Stop(_, Cause::Event(StopReason::Cloned(child))) => Some(child),
+            _ => self.forked_child(),
+        }
+    }
+
+    fn forked_child(self) -> Option<ThreadId> {
         match self {
             Report::Stop(_, Cause::Event(StopReason::Fork(child) | StopReason::Vfork(child))) => Some(child),
             _ => None,
@@ -85,6 +93,10 @@ pub(super) struct Thread {
     pub(super) motion: Option<Motion>,
     /// What the client was last told of it.
     pub(super) cause: Cause,
+    /// The client wants to hear of its end, whatever it wants for other threads.
+    pub(super) reports_exit: bool,
+    /// It is the child in a clone that the client has yet to hear of.
+    pub(super) hidden: bool,
     /// Signals to deliver when it really runs.
     owed: VecDeque<Signal>,
     /// The client has asked it to stop, and is to be given this cause if it has none of its own.
@@ -144,7 +156,7 @@ impl Target {
             self.visible_processes().filter(|&pid| only.is_none_or(|only| only == pid)).collect();
         let mut listed: Vec<_> =
             pids.iter().flat_map(|&pid| self.backend.threads(pid).unwrap_or_default()).collect();
-        listed.retain(|thread| self.threads.contains_key(thread));
+        listed.retain(|thread| self.threads.get(thread).is_some_and(|thread| !thread.hidden));
         listed
     }
 
@@ -310,8 +322,9 @@ impl Target {
 
     /// Notes that a report has reached the client, which now knows of any child in it.
     pub(super) fn delivered(&mut self, report: Report) {
-        if let Some(child) = report.forked_child().and_then(|child| self.processes.get_mut(&child.pid)) {
-            child.hidden = false;
+        if let Some(child) = report.offspring() {
+            self.processes.entry(child.pid).and_modify(|process| process.hidden = false);
+            self.threads.entry(child).and_modify(|thread| thread.hidden = false);
         }
     }
 

@@ -31,6 +31,9 @@ const EXTENDED_CAPACITY: usize = 16 * 1024;
 /// RF, which lets the next instruction pass a hardware breakpoint.
 const RESUME_FLAG: u64 = 1 << 16;
 
+/// `-ERESTARTNOHAND`.
+const RESTART_UNLESS_HANDLED: i64 = -514;
+
 const RIP: usize = offset_of!(user_regs_struct, rip);
 const RAX: usize = offset_of!(user_regs_struct, rax);
 const ORIG_RAX: usize = offset_of!(user_regs_struct, orig_rax);
@@ -166,6 +169,25 @@ impl Registers {
     pub(crate) fn will_restart_syscall(&mut self) -> io::Result<bool> {
         // ERESTARTSYS, ERESTARTNOINTR, ERESTARTNOHAND and ERESTART_RESTARTBLOCK.
         Ok(self.syscall_number()?.is_some() && matches!(self.syscall_result()?, -514..=-512 | -516))
+    }
+
+    /// A few calls fail with `EINTR` whenever their thread is stopped, which the program would not see
+    /// alone. This has the kernel repeat them unless a handler runs. One with a timeout is left to fail,
+    /// since repeating it would start its clock again, perhaps for ever.
+    pub(crate) fn repeat_endless_wait(&mut self) -> io::Result<()> {
+        if ptrace::peek_user(self.tid, RAX)? as i64 != -i64::from(libc::EINTR) {
+            return Ok(());
+        }
+        let number = self.syscall_number()?.map(i64::from);
+        let mut argument = |index: usize| self.word(SYSCALL_ARGUMENTS[index]);
+        let is_endless = match number {
+            Some(libc::SYS_epoll_wait | libc::SYS_epoll_pwait) => (argument(3)? as i32) < 0,
+            Some(libc::SYS_epoll_pwait2 | libc::SYS_semtimedop) => argument(3)? == 0,
+            Some(libc::SYS_rt_sigtimedwait) => argument(2)? == 0,
+            Some(libc::SYS_semop) => true,
+            _ => false,
+        };
+        if is_endless { self.set_word(RAX, RESTART_UNLESS_HANDLED as u64) } else { Ok(()) }
     }
 
     /// Keeps the kernel from starting or repeating the thread's system call.
