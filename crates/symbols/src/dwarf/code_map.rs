@@ -126,15 +126,24 @@ impl Dwarf {
         self.units_in(address..address + 1).next()
     }
 
+    /// The unit that describes the source of the code at `address`.
+    pub(super) fn source_unit_at(&self, address: FileAddress) -> Option<UnitRef<'_>> {
+        let of_function = self.function_entry_at(address).map(|die| die.source_unit());
+        of_function.or_else(|| Some(self.unit_at(address)?.contents()))
+    }
+
     pub(crate) fn compile_unit_at(&self, address: FileAddress) -> Option<Arc<CompileUnit>> {
-        Some(self.unit_at(address)?.contents().description())
+        Some(self.source_unit_at(address)?.description())
+    }
+
+    fn function_entry_at(&self, address: FileAddress) -> Option<Die<'_>> {
+        self.units_in(address..address + 1).map(UnitRef::contents).find_map(|unit| {
+            let &offset = unit.code_map().containing(address).next()?;
+            unit.die(offset as usize)
+        })
     }
 
     pub(crate) fn function_at(&self, address: FileAddress) -> Option<Arc<Function>> {
-        self.units_in(address..address + 1).find_map(|unit| {
-            let unit = unit.contents();
-            let &offset = unit.code_map().containing(address).next()?;
-            Some(unit.die(offset as usize)?.function())
-        })
+        Some(self.function_entry_at(address)?.function())
     }
 }

@@ -144,12 +144,12 @@ impl Die<'_> {
             Arc::new(Function {
                 subprogram: self.subprogram(),
                 entry,
+                unit: self.source_unit().description(),
                 frame_base: self.location(DW_AT_frame_base),
                 is_optimized: level.map_or(builder.has_moving_variables, |level| level != "-O0"),
                 call_sites: builder.call_sites,
                 lists_all_tail_calls: all_calls.into_iter().chain(all_gnu_calls).any(|name| self.flag(name)),
                 scopes: builder.scopes,
-                unit,
             })
         })
     }

@@ -9,6 +9,7 @@
 #![allow(non_upper_case_globals, reason = "the constants are spelled as in the standard")]
 
 mod abbrev;
+mod accelerator;
 mod code_map;
 mod die;
 mod expression;
@@ -27,7 +28,7 @@ mod unit;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use scry_target_api::FileAddress;
 
 use self::{
@@ -82,6 +83,9 @@ pub(crate) struct Dwarf {
     unlisted_ranges: OnceLock<RangeMap<u32>>,
     /// The units that hold entries, once all have their outlines.
     indexed: OnceLock<Vec<UnitId>>,
+    accelerator: OnceLock<Option<accelerator::Accelerator>>,
+    /// The names of the inline namespaces in the units outlined so far.
+    inline_namespaces: Mutex<FxHashSet<String>>,
     static_variables: OnceLock<Vec<(FileAddress, DieId)>>,
     types: Mutex<FxHashMap<DieId, Type>>,
     subprograms: Mutex<FxHashMap<DieId, Arc<Subprogram>>>,
@@ -104,6 +108,8 @@ impl Dwarf {
             listed_ranges: OnceLock::new(),
             unlisted_ranges: OnceLock::new(),
             indexed: OnceLock::new(),
+            accelerator: OnceLock::new(),
+            inline_namespaces: Mutex::default(),
             static_variables: OnceLock::new(),
             types: Mutex::default(),
             subprograms: Mutex::default(),

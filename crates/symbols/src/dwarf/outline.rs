@@ -1,4 +1,4 @@
-//! A unit's outline: what it defines outside function bodies, and what encloses what.
+//! A unit's outline: what it defines, and what encloses what.
 //!
 //! Names are kept as hashes in a flat array. Running through the arrays of even a huge program takes
 //! about a millisecond, which is less than sorting them would ever pay back.
@@ -25,9 +25,9 @@ pub(super) struct Outline {
     pub keys: Vec<Key>,
     /// The entry that each key belongs to.
     pub offsets: Vec<u32>,
-    /// Its using-directives and the like.
+    /// Its using-directives and the like, and the units of `dwz` that are part of it.
     pub imports: Vec<u32>,
-    /// Namespaces, types and function bodies, by offset.
+    /// Namespaces, types and functions, by offset.
     containers: Vec<Container>,
 }
 
@@ -35,6 +35,14 @@ struct Container {
     offset: u32,
     end: u32,
     parent: Option<u32>,
+}
+
+/// An entry whose children are being read.
+#[derive(Clone, Copy, Default)]
+struct Level {
+    container: Option<u32>,
+    /// Whether it is a function, or within one.
+    is_local: bool,
 }
 
 impl Outline {
@@ -48,47 +56,54 @@ impl Outline {
 
     /// Records an entry, and returns the offset of the next one of interest.
     #[inline]
-    fn visit(&mut self, die: &Die<'_>, open: &mut Option<u32>) -> Option<usize> {
-        let is_declaration = || die.flag(DW_AT_declaration);
-        let is_entered = match die.tag() {
-            DW_TAG_subprogram if is_declaration() => false,
-            DW_TAG_subprogram => {
-                self.add(die, NameKind::Function);
-                let end = die.subtree_end()?;
-                self.containers.push(Container { offset: die.offset as u32, end: end as u32, parent: *open });
-                return Some(end);
+    fn visit(&mut self, die: &Die<'_>, open: &mut Vec<Level>) -> Option<usize> {
+        let (tag, outer) = (die.tag(), open.last().copied().unwrap_or_default());
+        let is_definition = || !die.flag(DW_AT_declaration) && !die.has(DW_AT_signature);
+        let (kind, is_entered) = match tag {
+            DW_TAG_subprogram if is_definition() => (Some(NameKind::Function), true),
+            // gcc describes a lambda's or a local class's code inside the class, inside the function.
+            DW_TAG_lexical_block => (None, true),
+            _ if outer.is_local => {
+                let is_scoped = || is_definition() && die.unit.language() != Language::C;
+                ((is_composite(tag) && is_scoped()).then_some(NameKind::Type), is_composite(tag))
             }
             DW_TAG_variable | DW_TAG_constant | DW_TAG_member => {
-                if die.has(DW_AT_const_value) || (die.tag() != DW_TAG_member && !is_declaration()) {
-                    self.add(die, NameKind::Variable);
-                }
-                false
+                let has_value = die.has(DW_AT_const_value) || (tag != DW_TAG_member && is_definition());
+                (has_value.then_some(NameKind::Variable), false)
             }
-            DW_TAG_enumerator => {
-                self.add(die, NameKind::Enumerator);
-                false
-            }
+            DW_TAG_enumerator => (Some(NameKind::Enumerator), false),
             DW_TAG_namespace => {
-                self.add(die, NameKind::Namespace);
-                true
-            }
-            DW_TAG_imported_module | DW_TAG_imported_declaration => {
-                self.imports.push(die.offset as u32);
-                false
-            }
-            tag if is_named_type(tag) || tag == DW_TAG_base_type => {
-                if !is_declaration() && !die.has(DW_AT_signature) {
-                    self.add(die, NameKind::Type);
+                if die.flag(DW_AT_export_symbols) {
+                    crate::lock(&die.unit.dwarf.inline_namespaces).insert(die.owned_name());
                 }
-                true
+                (Some(NameKind::Namespace), true)
             }
-            _ => false,
+            DW_TAG_imported_module | DW_TAG_imported_declaration | DW_TAG_imported_unit => {
+                self.imports.push(die.offset as u32);
+                (None, false)
+            }
+            _ if is_named_type(tag) || tag == DW_TAG_base_type => {
+                (is_definition().then_some(NameKind::Type), true)
+            }
+            _ => (None, false),
         };
+        if let Some(kind) = kind {
+            self.add(die, kind);
+        }
         if !is_entered || !die.has_children() {
             return die.subtree_end();
         }
-        self.containers.push(Container { offset: die.offset as u32, end: u32::MAX, parent: *open });
-        *open = Some(self.containers.len() as u32 - 1);
+        open.push(if tag == DW_TAG_lexical_block {
+            outer
+        } else {
+            self.containers.push(Container {
+                offset: die.offset as u32,
+                end: u32::MAX,
+                parent: outer.container,
+            });
+            let container = Some(self.containers.len() as u32 - 1);
+            Level { container, is_local: outer.is_local || tag == DW_TAG_subprogram }
+        });
         die.end()
     }
 
@@ -107,14 +122,15 @@ impl<'a> UnitRef<'a> {
     }
 
     fn read_outline(self) -> Outline {
-        let (mut outline, mut open) = (Outline::default(), None);
+        let (mut outline, mut open) = (Outline::default(), Vec::new());
         let mut offset = self.root_die().and_then(|root| root.end()).unwrap_or(self.header.root_offset);
         while offset < self.bytes.len() {
             let next = self.entry(offset).and_then(|entry| match entry {
                 Entry::Die(die) => outline.visit(&die, &mut open),
                 Entry::End(next) => {
-                    if let Some(container) = open.map(|index| &mut outline.containers[index as usize]) {
-                        (container.end, open) = (next as u32, container.parent);
+                    // A block shares its function's container, whose own end comes later.
+                    if let Some(index) = open.pop().and_then(|level| level.container) {
+                        outline.containers[index as usize].end = next as u32;
                     }
                     Some(next)
                 }
@@ -135,17 +151,7 @@ impl<'a> UnitRef<'a> {
 impl<'a> Die<'a> {
     /// The namespace, type or function that it is written in.
     pub(super) fn container(&self) -> Option<Die<'a>> {
-        let mut container = self.unit.die(self.unit.outline().container_of(self.offset as u32)? as usize)?;
-        if container.tag() == DW_TAG_subprogram {
-            // The outline does not go into function bodies.
-            let toward =
-                |outer: &Die<'a>| outer.children().take_while(|die| die.offset <= self.offset).last();
-            let between =
-                std::iter::successors(toward(&container), toward).take_while(|d| d.offset < self.offset);
-            let named = between.filter(|die| is_named_type(die.tag()) || die.tag() == DW_TAG_subprogram);
-            container = named.last().unwrap_or(container);
-        }
-        Some(container)
+        self.unit.die(self.unit.outline().container_of(self.offset as u32)? as usize)
     }
 
     /// What encloses its declaration and so qualifies its name, outermost first.
@@ -162,15 +168,18 @@ impl<'a> Die<'a> {
     pub(super) fn component(&self) -> Component<'a> {
         let (name, tag) = (self.name(), self.tag());
         let is_optional = match tag {
-            // DWARF 4 has no way to say that the standard libraries' own namespaces are inline.
-            DW_TAG_namespace => {
-                self.flag(DW_AT_export_symbols) || matches!(name.as_deref(), Some("__cxx11" | "__1"))
-            }
+            // The copies of a namespace in type units and in those of `dwz` do not say that it is inline.
+            DW_TAG_namespace => name.as_deref().is_some_and(|name| {
+                Component::named(name).is_optional
+                    || crate::lock(&self.unit.dwarf.inline_namespaces).contains(name)
+            }),
             DW_TAG_enumeration_type => !self.flag(DW_AT_enum_class),
             _ => false,
         };
+        let is_call_operator = |die: Die<'_>| die.name().is_some_and(|name| name.starts_with("operator()"));
         let unnamed = match tag {
             DW_TAG_namespace => "(anonymous namespace)",
+            _ if name.is_none() && self.children().any(is_call_operator) => "{lambda}",
             _ if is_composite(tag) => "{unnamed type}",
             _ => "{unnamed}",
         };

@@ -1,6 +1,9 @@
 //! Finding things by name.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    borrow::Cow,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use gimli::constants::*;
 use rustc_hash::FxHashSet;
@@ -45,13 +48,27 @@ impl Dwarf {
                 .any(|file| memchr::memmem::find(file.section(SectionId::Str), name.as_bytes()).is_some())
     }
 
+    /// The units that may define, or hold inlined copies of, what `query` names.
+    fn units_for(&self, query: &Query, kind: NameKind) -> Result<Cow<'_, [UnitId]>> {
+        if self.indexed.get().is_none() {
+            if !self.may_name(query.stem()) {
+                return Ok(Cow::default());
+            }
+            if let Some(units) = self.units_naming(query.stem(), kind) {
+                self.map_units::<()>(&units, &|unit| {
+                    unit.outline();
+                    Vec::new()
+                });
+                return Ok(units.into());
+            }
+        }
+        self.indexed_units().map(Cow::from)
+    }
+
     /// The entries of one kind whose own names may be what `query` ends with.
     fn candidates(&self, query: &Query, kind: NameKind) -> Result<Vec<Die<'_>>> {
-        if !self.may_name(query.stem()) {
-            return Ok(Vec::new());
-        }
         let (key, mut found) = (Key::new(query.stem().as_bytes(), kind), Vec::new());
-        for unit in self.indexed_units()?.iter().filter_map(|&id| self.unit(id)) {
+        for unit in self.units_for(query, kind)?.iter().filter_map(|&id| self.unit(id)) {
             let outline = unit.outline();
             // Testing a whole block at once lets the compiler use vector instructions.
             for (keys, offsets) in outline.keys.chunks(64).zip(outline.offsets.chunks(64)) {
@@ -90,7 +107,8 @@ impl Dwarf {
     pub(crate) fn function_addresses(&self, query: &Query, with_inlined: bool) -> Result<Vec<FileAddress>> {
         let mut functions = self.candidates(query, NameKind::Function)?;
         functions.retain(|die| query.matches_function(&die.components(), die.linkage_name().as_deref()));
-        self.code_of(&functions, with_inlined)
+        let callers = if with_inlined { self.units_for(query, NameKind::Function)? } else { Cow::default() };
+        Ok(self.code_of(&functions, &callers))
     }
 
     /// The same, for the functions whose qualified names `matches` accepts.
@@ -100,31 +118,36 @@ impl Dwarf {
     ) -> Result<Vec<FileAddress>> {
         let functions =
             self.map_entries(NameKind::Function, &|die| matches(&die.display_name()).then_some(die))?;
-        self.code_of(&functions, true)
+        Ok(self.code_of(&functions, self.indexed_units()?))
     }
 
-    fn code_of(&self, functions: &[Die<'_>], with_inlined: bool) -> Result<Vec<FileAddress>> {
+    /// An address in each of `functions`, and in each function of `callers` that inlines one.
+    fn code_of(&self, functions: &[Die<'_>], callers: &[UnitId]) -> Vec<FileAddress> {
         let mut addresses: Vec<_> =
             functions.iter().filter_map(|die| Some(die.ranges().first()?.start)).collect();
         // Only a function with no code of its own can be the origin of inlined copies.
         let is_abstract = |die: &&Die<'_>| !die.has(DW_AT_low_pc) && !die.has(DW_AT_ranges);
         let mut callees: Vec<_> = functions.iter().filter(is_abstract).map(Die::id).collect();
-        if with_inlined && !callees.is_empty() {
+        if !callees.is_empty() {
             callees.sort_unstable();
             let may_inline = |id: &UnitId| {
                 callees.binary_search_by_key(id, |callee| callee.unit).is_ok()
                     || self.unit(*id).is_some_and(|unit| unit.abbreviations.has_foreign_origins)
             };
-            let units: Vec<_> = self.indexed_units()?.iter().copied().filter(may_inline).collect();
+            let units: Vec<_> = callers.iter().copied().filter(may_inline).collect();
             addresses.extend(self.map_units(&units, &|unit| unit.functions_inlining(&callees)));
         }
         addresses.sort_unstable();
         addresses.dedup();
-        Ok(addresses)
+        addresses
     }
 
     pub(crate) fn globals(&self, query: &Query) -> Result<Vec<Global>> {
-        let mut globals: Vec<_> = self.matching(query, NameKind::Variable)?.map(|die| die.global()).collect();
+        let entries: Vec<_> = self.matching(query, NameKind::Variable)?.collect();
+        let origins: FxHashSet<_> =
+            entries.iter().filter_map(|die| Some(die.reference(DW_AT_abstract_origin)?.id())).collect();
+        let mut globals: Vec<_> =
+            entries.iter().filter(|die| !origins.contains(&die.id())).map(Die::global).collect();
         let address = |global: &Global| match global.variable.location.simple(None) {
             Some(SimpleLocation::Static(address)) => Some(address),
             _ => None,
@@ -135,11 +158,8 @@ impl Dwarf {
         // A description without a value only repeats one that has it, unless it is a unit's own static.
         let located: FxHashSet<_> =
             globals.iter().filter(|g| !is_gone(g)).map(|g| g.qualified_name.clone()).collect();
-        let is_linked = |global: &Global| global.unit.producer.starts_with("GNU GIMPLE");
-        let has_linked = globals.iter().any(is_linked);
-        globals.retain(|g| {
-            !(is_gone(g) && (g.is_external || has_linked) && located.contains(&g.qualified_name))
-        });
+
+        globals.retain(|g| !(is_gone(g) && g.is_external && located.contains(&g.qualified_name)));
         globals.sort_by_cached_key(|global| (is_gone(global), !global.is_external));
         let mut seen = FxHashSet::default();
         globals.retain(|g| address(g).is_none_or(|address| seen.insert((address, g.qualified_name.clone()))));
@@ -172,9 +192,9 @@ impl Dwarf {
     /// One definition for each name, kind and size, with those of the unit at `near` first.
     pub(crate) fn types(&self, query: &Query, near: Option<FileAddress>) -> Result<Vec<Type>> {
         let mut types: Vec<_> = self.matching(query, NameKind::Type)?.collect();
-        if let Some(unit) = near.filter(|_| types.len() > 1).and_then(|address| self.unit_at(address)) {
-            let near = unit.contents().id;
-            types.sort_by_key(|die| die.unit.id != near);
+        if let Some(unit) = near.filter(|_| types.len() > 1).and_then(|address| self.source_unit_at(address))
+        {
+            types.sort_by_key(|die| die.unit.id != unit.id);
         }
         let mut seen = FxHashSet::default();
         types.retain(|die| seen.insert((die.qualified_name(), die.tag(), die.number(DW_AT_byte_size))));
@@ -211,11 +231,22 @@ impl Dwarf {
     }
 
     pub(crate) fn imports_at(&self, address: FileAddress) -> Vec<Import> {
-        let Some(unit) = self.unit_at(address).map(|unit| unit.contents()) else { return Vec::new() };
-        let import = |die: Die<'_>| {
-            die.import(die.container().map(|outer| outer.qualified_name()).unwrap_or_default())
-        };
-        unit.outline().imports.iter().filter_map(|&offset| import(unit.die(offset as usize)?)).collect()
+        let (mut pending, mut seen, mut imports) =
+            (Vec::from_iter(self.source_unit_at(address)), FxHashSet::default(), Vec::new());
+        while let Some(unit) = pending.pop() {
+            for die in unit.outline().imports.iter().filter_map(|&offset| unit.die(offset as usize)) {
+                if die.tag() == DW_TAG_imported_unit {
+                    pending.extend(
+                        die.reference(DW_AT_import).map(|root| root.unit).filter(|part| seen.insert(part.id)),
+                    );
+                } else {
+                    imports.extend(
+                        die.import(die.container().map(|outer| outer.qualified_name()).unwrap_or_default()),
+                    );
+                }
+            }
+        }
+        imports
     }
 
     /// The function that the compiler marked as the program's own `main`.
@@ -231,7 +262,7 @@ impl Die<'_> {
             variable: self.variable(),
             qualified_name: self.qualified_name(),
             linkage_name: self.linkage_name(),
-            unit: self.unit.description(),
+            unit: self.source_unit().description(),
             is_external: self.inherited_flag(DW_AT_external),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Weak;
 
 use gimli::{DwAte, constants::*};
 
-use super::{DieId, Dwarf, cached, die::Die, form::Value};
+use super::{DieId, Dwarf, cached, die::Die, form::Value, unit::UnitRef};
 use crate::{
     Array, ArrayLength, CompositeKind, Encoding, Enumeration, Enumerator, Language, Members, Qualifier,
     Signature, Type, TypeKind,
@@ -99,9 +99,13 @@ impl<'a> Die<'a> {
         }
     }
 
-    /// After link-time optimisation only the original declaration is in a unit of the right language.
+    /// The unit of the source that it comes from. Link-time optimisation puts the code in another.
+    pub(super) fn source_unit(&self) -> UnitRef<'a> {
+        Some(self.abstract_root().unit).filter(|unit| unit.root().language.is_some()).unwrap_or(self.unit)
+    }
+
     pub(super) fn language(&self) -> Language {
-        self.abstract_root().unit.language()
+        self.source_unit().language()
     }
 
     fn type_kind(&self) -> TypeKind {

@@ -51,7 +51,7 @@ impl Module {
             // Setting up a stack canary repeats the opening brace.
             [first, second, third, ..]
                 if second.position == first.position
-                    && third.position.line > first.position.line
+                    && third.position.line != first.position.line
                     && first.position.column != 0 =>
             {
                 third.range.start

@@ -110,12 +110,8 @@ impl Module {
         let addresses = self.search(|dwarf| dwarf.function_addresses(&query, false))?;
         let mut functions: Vec<_> = addresses.into_iter().filter_map(|at| self.function_at(at)).collect();
         functions.retain(|function| query.matches_subprogram(&function.subprogram));
-        // The index has neither aliases, nor gcc's methods of local classes, such as a lambda's.
-        let mut symbols = self.code_symbols(text, &query);
-        if query.stem() == "operator" {
-            let local = self.tables().flat_map(|table| table.containing("_ZZ"));
-            symbols.extend(local.filter(|symbol| symbol.is_code() && query.matches_symbol(&symbol.name)));
-        }
+        // Only the linker knows a function's aliases.
+        let symbols = self.code_symbols(text, &query);
         for symbol in symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function) {
             functions.extend(self.function_at(symbol.address).filter(|f| f.entry == symbol.address));
         }

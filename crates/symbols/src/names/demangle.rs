@@ -2,7 +2,7 @@
 
 use cpp_demangle::DemangleOptions;
 
-use super::spelling::split;
+use super::spelling::{split, split_parameters};
 use crate::Symbol;
 
 /// A C++ name with its parameters, or a Rust name without its hash. `None` if it is not mangled.
@@ -29,8 +29,11 @@ fn demangle_with(linker_name: &str, options: DemangleOptions) -> Option<String> 
 
 /// The qualified name that a linker's name stands for, without parameters.
 pub(crate) fn symbol_name(linker_name: &str) -> String {
-    demangle_with(linker_name, DemangleOptions::new().no_params().no_return_type())
-        .unwrap_or_else(|| linker_name.to_owned())
+    match demangle_with(linker_name, DemangleOptions::new().no_params().no_return_type()) {
+        // The demangler keeps the parameters of whatever is local to a function.
+        Some(name) => split_parameters(&name).0.to_owned(),
+        None => linker_name.to_owned(),
+    }
 }
 
 /// A function's qualified name. Rust's debug information only numbers an `impl` block, so the type

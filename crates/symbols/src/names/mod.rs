@@ -32,7 +32,7 @@ impl<'a> Component<'a> {
         Component { name: self.name.into_owned().into(), is_optional: self.is_optional }
     }
 
-    fn named(name: &'a str) -> Component<'a> {
+    pub(crate) fn named(name: &'a str) -> Component<'a> {
         let is_optional = matches!(name, "(anonymous namespace)" | "__cxx11" | "__1");
         Component { name: name.into(), is_optional }
     }

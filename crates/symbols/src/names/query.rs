@@ -25,8 +25,9 @@ impl Query {
     pub(crate) fn parse_type(text: &str) -> Query {
         let (name, is_anchored) =
             text.trim().strip_prefix("::").map_or((text.trim(), false), |name| (name, true));
-        // Rust's references, slices and trait objects have whole paths within their one name.
-        let is_whole = name.starts_with(['&', '*']) || name.starts_with("dyn ");
+        // Rust's references, trait objects and vtables have whole paths within their one name.
+        let is_whole =
+            name.starts_with(['&', '*']) || name.starts_with("dyn ") || name.ends_with("::{vtable}");
         let parts = if is_whole { vec![name] } else { split(name) };
         Query { parts: parts.into_iter().map(str::to_owned).collect(), is_anchored, parameters: None }
     }

@@ -84,10 +84,11 @@ pub(super) fn canonical(text: &str) -> String {
                 integer_words.sort_unstable();
                 result.extend(integer_words.drain(..));
                 let is_number = word.starts_with(|first: char| first.is_ascii_digit());
-                result += if is_number { word.trim_end_matches(['u', 'U', 'l', 'L']) } else { word };
+
                 if matches!(word, "," | ")" | "") {
                     result.extend(std::iter::repeat_n('!', std::mem::take(&mut consts)));
                 }
+                result += if is_number { word.trim_end_matches(['u', 'U', 'l', 'L']) } else { word };
             }
         }
     }

@@ -1,0 +1,112 @@
+//! Corrupt and vanishing files give poorer answers, never a crash or a hang.
+
+use std::{fs, path::Path};
+
+use scry_symbols::{LocationContext, Module, NameKind, Options, Type, TypeKind, Unavailable};
+use scry_target_api::LoadAddress;
+
+use crate::Build;
+
+struct NoProcess;
+
+impl LocationContext for NoProcess {
+    fn load_bias(&mut self) -> u64 {
+        0
+    }
+
+    fn read_memory(&mut self, address: LoadAddress, _: &mut [u8]) -> Result<(), Unavailable> {
+        Err(Unavailable::Memory(address))
+    }
+}
+
+fn explore_type(ty: &Type, depth: usize) {
+    let _ = (ty.size(), ty.alignment(), ty.qualified_name());
+    let mut inner: Vec<_> = ty.stripped().members().fields.iter().map(|field| &field.ty).collect();
+    if let TypeKind::Pointer(target) = ty.kind() {
+        inner.push(target);
+    }
+    inner.into_iter().filter(|_| depth > 0).for_each(|ty| explore_type(ty, depth - 1));
+}
+
+/// Asks every kind of question, and returns how many functions were found.
+fn explore(module: &Module) -> usize {
+    let _ = (
+        module.symbols(),
+        module.probes(),
+        module.source_files(),
+        module.find_line(Path::new("zoo.cpp"), 16),
+    );
+    let _ =
+        (module.find_functions("feed(int)"), module.find_globals("cage"), module.find_enumerators("Meat"));
+    for name in module.names(NameKind::Type, &|_| true).unwrap() {
+        module.find_types(&name).unwrap().iter().for_each(|ty| explore_type(ty, 2));
+    }
+    let locations = module.find_functions_matching(&|_| true).unwrap();
+    for function in locations.iter().filter_map(|location| location.function.as_ref()) {
+        let _ = (module.line_range_at(function.entry), module.imports_at(function.entry));
+        for variable in function.scopes().flat_map(|(_, scope)| &scope.variables) {
+            explore_type(&variable.ty, 2);
+            let _ = (variable.location.evaluate(&mut NoProcess, 8), variable.location.ranges());
+        }
+    }
+    locations.len()
+}
+
+#[test]
+fn random_damage_is_survived() {
+    let rounds = std::env::var("SCRY_FUZZ_ROUNDS").map_or(150, |text| text.parse().unwrap());
+    for script in [
+        "g++ -g zoo.cpp -o prog",
+        "clang++-19 -g -gpubnames -O1 -fno-inline zoo.cpp -o prog",
+        "gcc -gdwarf-3 -O2 *.c -o prog",
+    ] {
+        let Some(build) = Build::new(script) else { continue };
+        let (clean, module) = (fs::read(build.path("prog")).unwrap(), build.open());
+        assert!(explore(&module) > 3);
+        let debug_start =
+            module.sections().iter().find(|s| s.name.starts_with(".debug")).unwrap().file_offset.unwrap();
+        let mut state = 0x9e37_79b9_7f4a_7c15_u64;
+        let mut below = |limit: usize| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 33) as usize % limit
+        };
+        for round in 0..rounds {
+            let (mut bytes, start) = (clean.clone(), if round % 4 == 0 { 0 } else { debug_start as usize });
+            for _ in 0..1 + below(40) {
+                bytes[start + below(clean.len() - start)] = [0, 0xff, below(256) as u8][below(3)];
+            }
+            if let Ok(module) = Module::from_bytes(Path::new("damaged"), bytes, &Options::default()) {
+                explore(&module);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_mapped_file_may_be_truncated() {
+    let script =
+        "echo 'char padding[1 << 20] = {1};' > padding.c; gcc -g padding.c shapes.c helper.c -o prog";
+    let Some(build) = Build::new(script) else { return };
+    let module = build.open();
+    assert!(!module.has_changed_on_disk());
+    fs::write(build.path("prog"), "").unwrap();
+    assert_eq!(explore(&module), 0);
+    assert!(module.has_changed_on_disk());
+}
+
+#[test]
+fn what_is_not_a_program_is_refused_by_name() {
+    let script = "gcc -g shapes.c helper.c -o prog; head -c 100 prog > short; : > empty; echo '#!/bin/sh' > script; mkfifo pipe";
+    let Some(build) = Build::new(script) else { return };
+    let cases = [
+        ("short", "truncated"),
+        ("empty", "empty"),
+        ("script", "script"),
+        ("pipe", "regular"),
+        ("zoo.cpp", "format"),
+    ];
+    for (name, reason) in cases {
+        let error = Module::open(&build.path(name), &Options::default()).unwrap_err().to_string();
+        assert!(error.split_once(&format!("{name}: ")).unwrap().1.contains(reason), "{error}");
+    }
+}
