@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use scry_expr_eval::Executor;
 use scry_target_api::LaunchConfig;
 
 use crate::{Flavor, SymbolOptions};
@@ -34,6 +35,8 @@ pub struct Settings {
     pub backtrace_past_main: bool,
     /// The most frames that a backtrace shows.
     pub backtrace_limit: Option<usize>,
+    /// What runs the statements of an expression.
+    pub executor: Executor,
     /// The syntax of disassembled code.
     pub disassembly_flavor: Flavor,
 }
@@ -53,6 +56,7 @@ impl Default for Settings {
             stop_on_solib_events: false,
             backtrace_past_main: false,
             backtrace_limit: None,
+            executor: Executor::Auto,
             disassembly_flavor: Flavor::default(),
         }
     }

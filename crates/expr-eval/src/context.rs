@@ -6,7 +6,7 @@ use std::sync::Arc;
 use scry_symbols::{Function, Language, ScopeId, Subprogram, Type};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
-use crate::{Error, Result, Runner, Value};
+use crate::{Result, Runner, Value};
 
 /// Where to look for a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,9 +93,7 @@ pub trait Context {
     fn allocate(&mut self, size: u64) -> Result<LoadAddress>;
 
     /// The frame's thread, to run code in.
-    fn runner(&mut self) -> Result<&mut dyn Runner> {
-        Err(Error::new("You can't do that without a process to debug."))
-    }
+    fn runner(&mut self) -> Result<&mut dyn Runner>;
 
     /// Starts noting what `read_memory` is asked for.
     fn trace_reads(&mut self);

@@ -41,6 +41,8 @@ pub(crate) struct Interpreter<'a> {
     addressed: HashSet<Slot>,
     routine: Option<Rc<Routine>>,
     depth: usize,
+    /// It gives up when this many loops have gone round or routines been called.
+    pub fuel: u64,
     /// Whether a value that lives in a register has been used.
     pub read_registers: bool,
 }
@@ -55,6 +57,7 @@ impl<'a> Interpreter<'a> {
             addressed: HashSet::new(),
             routine: None,
             depth: 0,
+            fuel: u64::MAX,
             read_registers: false,
         }
     }
@@ -166,6 +169,11 @@ impl<'a> Interpreter<'a> {
         }
     }
 
+    fn may_go_on(&mut self) -> bool {
+        self.fuel = self.fuel.saturating_sub(1);
+        self.fuel > 0 && !self.cx.cancelled()
+    }
+
     fn routine_of(&self, node: &Node) -> Result<Rc<Routine>> {
         let routine = if let Op::Routine(routine) = &node.op { Some(routine) } else { self.routine.as_ref() };
         routine.cloned().ok_or_else(|| Error::new("The function is not running."))
@@ -173,7 +181,7 @@ impl<'a> Interpreter<'a> {
 
     fn call_routine(&mut self, function: &Node, arguments: &[Node]) -> Outcome<Value> {
         let routine = self.routine_of(function)?;
-        if self.cx.cancelled() {
+        if !self.may_go_on() {
             return Err(Error::cancelled().into());
         } else if self.depth > DEPTH_LIMIT {
             return Err(Error::new("The $ functions recurse too deeply for the interpreter.").into());
@@ -305,7 +313,7 @@ impl<'a> Interpreter<'a> {
                 Ok(if node.ty.is_void() { Value::void() } else { value })
             }
             Op::Loop { body, step } => {
-                while !self.cx.cancelled() {
+                while self.may_go_on() {
                     let pass = match self.eval(body) {
                         Ok(_) | Err(Exit::Continue) => self.eval(step),
                         exit => exit,

@@ -10,10 +10,12 @@ mod check;
 mod children;
 mod context;
 mod error;
+mod executor;
 mod float;
 mod format;
 mod interpret;
 mod ir;
+mod jit;
 mod present;
 mod program;
 mod runner;
@@ -27,6 +29,7 @@ pub use abi::{Call, Code, Cpu, Entered, ForcedResult, returned_value};
 pub use children::{Child, ChildCount, ChildKind, ViewKind, children, count_children};
 pub use context::{Binding, Callee, Context, Reach, Tag, Variable};
 pub use error::{Error, ErrorKind, Result};
+pub use executor::Executor;
 pub use format::{
     FormatOptions, Style, format_or_error, format_string_at, format_unit, format_value, printf,
 };

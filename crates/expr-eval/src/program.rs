@@ -7,9 +7,9 @@ use scry_symbols::{Language, Type};
 use scry_target_api::LoadAddress;
 
 use crate::check::{Checker, dialect_of};
+use crate::executor::execute;
 use crate::interpret::Interpreter;
 use crate::ir::Node;
-use crate::survey::Survey;
 use crate::syntax::ast::{CastKind, ExprKind};
 use crate::syntax::{self, NameClass};
 use crate::types::{self, TypeExt, members};
@@ -118,7 +118,7 @@ impl Program {
     /// Runs it.
     pub fn run(&self, cx: &mut dyn Context) -> Result<Value> {
         let code = self.code(cx)?;
-        Interpreter::new(cx, self.options.pure).knowing(&Survey::of(&code)).run(&code)
+        execute(cx, &code, self.options)
     }
 
     /// Runs it as a condition.
@@ -161,7 +161,7 @@ pub(crate) fn lowered(
     build: impl FnOnce(&mut Checker<'_>) -> Result<Node>,
 ) -> Result<Value> {
     let node = build(&mut Checker::new(cx))?;
-    Interpreter::new(cx, false).run(&node)
+    execute(cx, &node, CompileOptions::default())
 }
 
 /// The type that `text` names, or that it has as an expression. Nothing in the program changes.

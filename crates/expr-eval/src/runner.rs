@@ -2,7 +2,7 @@
 
 use scry_target_api::{LoadAddress, Signal};
 
-use crate::{Call, Code, Context, Error, ErrorKind, Result};
+use crate::{Call, Code, Context, Error, ErrorKind, Executor, Result};
 
 /// A stopped thread that can be borrowed to run code.
 pub trait Runner {
@@ -11,6 +11,12 @@ pub trait Runner {
 
     /// Makes a call. However it ends, the thread is put back as it was.
     fn run(&mut self, call: &Call) -> Result<Ending>;
+
+    /// Finds room in the program for code.
+    fn allocate_code(&mut self, size: u64) -> Result<LoadAddress>;
+
+    /// What the user wants statements run by.
+    fn executor(&self) -> Executor;
 }
 
 /// How a call ended.
@@ -40,6 +46,8 @@ pub enum Mishap {
     Panicked,
     /// It left by `longjmp`.
     Jumped,
+    /// It waited for a lock, and no thread that could free it can run.
+    Stuck,
     /// The user interrupted it.
     Interrupted,
 }
@@ -58,6 +66,7 @@ impl Mishap {
             Mishap::Threw(Some(ty)) => format!("threw an exception of type {ty}"),
             Mishap::Threw(None) => "threw an exception".to_owned(),
             Mishap::Panicked => "panicked".to_owned(),
+            Mishap::Stuck => "was waiting for a lock that no running thread can free".to_owned(),
             Mishap::Jumped => "left by longjmp".to_owned(),
             Mishap::Interrupted => "was interrupted".to_owned(),
         };

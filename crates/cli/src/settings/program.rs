@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use scry_debugger_core::{Debuginfod, FollowFork, SchedulerLocking};
+use scry_expr_eval::Executor;
 
 use super::{Field, Setting, choice, setting};
 use crate::app::App;
@@ -88,6 +89,12 @@ pub(super) const SETTINGS: &[Setting] = &[
         choice!(|app| app.debugger.settings.scheduler_locking,
             "off" => SchedulerLocking::Off, "step" => SchedulerLocking::Step,
             "on" => SchedulerLocking::On, "replay" => SchedulerLocking::Off),
+    ),
+    setting(
+        "executor",
+        "What runs the statements of `expression'",
+        choice!(|app| app.debugger.settings.executor,
+            "auto" => Executor::Auto, "interpreter" => Executor::Interpreter, "jit" => Executor::Jit),
     ),
     setting(
         "step-into-system-code",

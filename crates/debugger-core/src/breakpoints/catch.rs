@@ -172,6 +172,12 @@ impl Debugger {
                 self.call_address(self.paused_frame_id(thread, 0)?, ask)?.0
             }
         };
+        self.type_info_name(type_info)
+    }
+
+    /// The name of the type that a `std::type_info` is for.
+    pub(crate) fn type_info_name(&mut self, type_info: u64) -> Result<Option<String>> {
+        let word = self.target.arch()?.pointer_size() as u64;
         let name = LoadAddress(self.target.read_pointer(LoadAddress(type_info) + word)?);
         let mangled =
             String::from_utf8_lossy(&self.target.read_c_string(name, LONGEST_TYPE_NAME)?).into_owned();

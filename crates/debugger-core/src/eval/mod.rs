@@ -204,10 +204,13 @@ impl Context for Scope<'_> {
         Ok(self.debugger.write_memory(address, bytes)?)
     }
 
-    fn allocate(&mut self, _size: u64) -> expr::Result<LoadAddress> {
-        Err(expr::Error::new(
-            "This expression needs room in the program's memory, which this target cannot give.",
-        ))
+    fn allocate(&mut self, size: u64) -> expr::Result<LoadAddress> {
+        self.allocate_data(size)
+    }
+
+    fn runner(&mut self) -> expr::Result<&mut dyn expr::Runner> {
+        self.calling_thread()?;
+        Ok(self)
     }
 
     fn trace_reads(&mut self) {

@@ -1,5 +1,6 @@
 //! Runs a function call that an expression has set up, inside whatever else is going on.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use scry_target_api::{LoadAddress, Signal};
@@ -10,16 +11,24 @@ use super::signals::is_fault;
 use crate::plans::{Resumption, RunTo};
 use crate::{Debugger, Error, Result, SchedulerLocking, ThreadNumber};
 
-/// How long a call runs alone. After that it may be waiting for another thread, so they all run.
-const ALONE: Duration = Duration::from_millis(250);
+/// How often a call that goes on is looked at, to see whether it is waiting for another thread.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// After this long a call may be spinning on a lock, or waiting for one that will never be free.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// The system calls that wait for something other than a thread.
+const WAITS_ALONE: [&str; 4] = ["nanosleep", "clock_nanosleep", "wait4", "waitid"];
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CallEnd {
     /// It came to its return address, or to one of the other places that it was told to end at.
     Reached(LoadAddress),
-    /// It faulted or aborted. The signal has been dropped.
-    Signal(Signal),
+    /// It faulted or aborted. The signal has been dropped. A bad access has its address.
+    Signal(Signal, Option<LoadAddress>),
+    /// It waited for a lock, and no thread that could free it can run.
+    Stuck,
     /// A `longjmp` took it out to the frames of the program itself.
     Jumped,
     /// The user interrupted it.
@@ -31,6 +40,12 @@ pub(crate) enum CallEnd {
 pub(super) struct Call {
     pub(super) thread: ThreadNumber,
     pub(super) end: Option<CallEnd>,
+    /// The code that the debugger made for it.
+    own_code: Range<LoadAddress>,
+    /// Whether the other threads have been let go.
+    is_shared: bool,
+    /// Whether it was stuck at the last look too.
+    was_stuck: bool,
 }
 
 impl Debugger {
@@ -47,6 +62,7 @@ impl Debugger {
         thread: ThreadNumber,
         back: Resumption,
         also: &[LoadAddress],
+        own_code: Range<LoadAddress>,
     ) -> Result<CallEnd> {
         if self.is_calling() {
             return Err(Error::other("Cannot call a function while another call is in progress."));
@@ -55,6 +71,10 @@ impl Debugger {
         if self.control(thread)?.fork.is_some() || self.run.solo.is_some() {
             return Err(Error::other("Cannot call a function in the middle of a fork."));
         }
+        if self.control(thread)?.enters_syscall {
+            return Err(Error::other("Cannot call a function while the thread is entering a system call."));
+        }
+        let arrived_at = Some(self.target.pc(thread)?);
         let (id, hidden_inlines) =
             self.target.thread(thread).map(|thread| (thread.id, thread.hidden_inlines))?;
         let queued: Vec<_> = self.run.queue.iter().filter(|stop| stop.0 == thread).copied().collect();
@@ -66,10 +86,10 @@ impl Debugger {
         let new_threads_ran = std::mem::take(&mut self.run.new_threads_run);
         let outer = std::mem::replace(
             self.control(thread)?,
-            Control { goal: Some(Goal::Call), ..Control::default() },
+            Control { goal: Some(Goal::Call), arrived_at, ..Control::default() },
         );
         self.target.threads_mut().for_each(|other| other.control.running = other.number == thread);
-        self.run.call = Some(Call { thread, end: None });
+        self.run.call = Some(Call { thread, end: None, own_code, is_shared: false, was_stuck: false });
 
         let plan = RunTo::locations(also.to_vec(), Some(back), None);
         let end = self.push_plan(thread, Box::new(plan)).and_then(|()| self.await_call(thread));
@@ -89,7 +109,6 @@ impl Debugger {
             if let Some(info) = signal_info {
                 self.target.link()?.0.set_signal_info(id, &info)?;
             }
-            self.refresh_watched_values();
         }
         if !self.is_running() {
             self.host.program_stopped();
@@ -98,9 +117,8 @@ impl Debugger {
     }
 
     fn await_call(&mut self, thread: ThreadNumber) -> Result<CallEnd> {
-        let may_share = self.settings.scheduler_locking != SchedulerLocking::On;
-        let mut alone_until = may_share.then(|| Instant::now() + ALONE);
-        let mut woken = false;
+        let start = Instant::now();
+        let (mut next_look, mut woken) = (start + LOOK_EVERY, false);
         let end = loop {
             // The front end has to wait with whatever woke the engine.
             woken |= self.interrupter.take_wake();
@@ -112,12 +130,11 @@ impl Debugger {
             } else if self.take_interrupt() {
                 break CallEnd::Interrupted;
             }
-            if alone_until.take_if(|until| Instant::now() >= *until).is_some() {
-                self.run.new_threads_run = true;
-                self.target.threads_mut().for_each(|other| other.control.running = true);
-            }
-            if !self.dispatch_one()? && self.drive()? {
-                self.collect(alone_until.map(|until| until.saturating_duration_since(Instant::now())))?;
+            if Instant::now() >= next_look {
+                self.look_at_call(thread, start.elapsed() >= PATIENCE)?;
+                next_look = Instant::now() + LOOK_EVERY;
+            } else if !self.dispatch_one()? && self.drive()? {
+                self.collect(Some(next_look.saturating_duration_since(Instant::now())))?;
             }
         };
         if woken {
@@ -126,11 +143,74 @@ impl Debugger {
         Ok(end)
     }
 
+    /// A call runs alone, so that nothing else changes, until it seems to need another thread.
+    fn look_at_call(&mut self, thread: ThreadNumber, is_overdue: bool) -> Result<()> {
+        let Some(Call { is_shared, ref own_code, .. }) = self.run.call else { return Ok(()) };
+        let may_spin = is_overdue && own_code.is_empty();
+        let has_company =
+            self.target.threads().nth(1).is_some() && self.settings.scheduler_locking != SchedulerLocking::On;
+        let may_share = has_company && !is_shared;
+        // A thread that has come to a breakpoint keeps its stop for afterwards, and so its locks too.
+        let may_be_stuck = is_overdue && (!has_company || self.run.queue.iter().any(|stop| stop.0 != thread));
+        if !may_share && !may_be_stuck {
+            return Ok(());
+        }
+        self.pause_threads()?;
+        let waits_in = self.interrupted_syscall(thread);
+        let shares = may_share && waits_in.map_or(may_spin, |name| !WAITS_ALONE.contains(&name));
+        let Some(call) = &mut self.run.call else { return Ok(()) };
+        let is_stuck = may_be_stuck && !shares && waits_in == Some("futex");
+        if std::mem::replace(&mut call.was_stuck, is_stuck) && is_stuck {
+            call.end = Some(CallEnd::Stuck);
+        }
+        if shares {
+            (call.is_shared, self.run.new_threads_run) = (true, true);
+            self.target.threads_mut().for_each(|other| other.control.running = true);
+            self.warn("The call seems to be waiting for another thread, so they all run until it ends.");
+        }
+        Ok(())
+    }
+
+    /// The system call that a paused thread is in.
+    fn interrupted_syscall(&mut self, thread: ThreadNumber) -> Option<&'static str> {
+        let arch = crate::arch::of(self.target.arch().ok()?).ok()?;
+        let number = self.target.named_register(thread, arch.syscall_restart_register?).ok()?;
+        arch.syscall_name(number.try_into().ok()?)
+    }
+
+    /// Whether a thread is in code that the debugger made for the call.
+    pub(super) fn is_in_own_code(&mut self, thread: ThreadNumber) -> bool {
+        self.target
+            .pc(thread)
+            .is_ok_and(|pc| self.run.call.as_ref().is_some_and(|call| call.own_code.contains(&pc)))
+    }
+
+    /// The memory that a thread could not reach, if the kernel says.
+    fn bad_address(&mut self, thread: ThreadNumber, signal: Signal) -> Option<LoadAddress> {
+        /// `SI_KERNEL`, which a wild pointer that is no address at all gets.
+        const NO_ADDRESS: u128 = 0x80;
+        let (id, order, word) = (
+            self.target.thread(thread).ok()?.id,
+            self.target.byte_order(),
+            self.target.arch().ok()?.pointer_size(),
+        );
+        let info = self
+            .backend()?
+            .signal_info(id)
+            .ok()
+            .filter(|_| matches!(signal, Signal::SIGSEGV | Signal::SIGBUS))?;
+        // `si_code` is the third `int`, and `si_addr` comes next.
+        let (code, address) = (info.get(8..12)?, info.get(12usize.next_multiple_of(word)..)?.get(..word)?);
+        (1..NO_ADDRESS).contains(&order.decode(code)).then(|| LoadAddress(order.decode(address) as u64))
+    }
+
     /// A signal that would stop the program ends the call if the call caused it, or if it is Ctrl-C.
     pub(super) fn signal_during_call(&mut self, thread: ThreadNumber, signal: Signal) -> Result<()> {
         let end = match signal {
             Signal::SIGINT => CallEnd::Interrupted,
-            _ if is_fault(signal) || signal == Signal::SIGABRT => CallEnd::Signal(signal),
+            _ if is_fault(signal) || signal == Signal::SIGABRT => {
+                CallEnd::Signal(signal, self.bad_address(thread, signal))
+            }
             _ => {
                 // It came from outside, and the program must not lose it.
                 self.control(thread)?.signal = self.signal_policy(signal).pass.then_some(signal);

@@ -80,6 +80,7 @@ impl Debugger {
     fn queue_stop(&mut self, Stop { thread: id, reason }: Stop) -> Result<()> {
         let thread = self.thread_number(id)?;
         let pace = self.control(thread)?.executing.take().unwrap_or(Pace::Free);
+        self.control(thread)?.enters_syscall = matches!(reason, StopReason::SyscallEntry(_));
         if reason == StopReason::Exec {
             // The traps are gone, and must not be put back into the new program.
             self.run.solo = None;

@@ -166,7 +166,7 @@ impl Debugger {
         let is_outermost = self.visible_frame(id.thread, id.level + 1)?.is_none();
         let caller = self.target.machine_frame(id.thread, machine.index + 1)?.filter(|_| !is_outermost);
         let caller = caller.ok_or(Error::other("\"finish\" not meaningful in the outermost frame."))?;
-        let called = frame.function().map(|function| function.subprogram.clone());
+        let called = self.returning(&frame);
         Ok((Box::new(RunTo::resumption(Resumption::of(&caller))), Goal::Finish { called }))
     }
 

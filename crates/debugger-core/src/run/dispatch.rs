@@ -97,7 +97,9 @@ impl Debugger {
 
     fn receive_signal(&mut self, thread: ThreadNumber, signal: Signal) -> Result<()> {
         let policy = self.signal_policy(signal);
-        if self.is_calling() && policy.stop {
+        if self.is_calling()
+            && (policy.stop || self.is_in_own_code(thread) && super::signals::is_fault(signal))
+        {
             return self.signal_during_call(thread, signal);
         }
         let control = self.control(thread)?;

@@ -2,6 +2,7 @@
 
 use scry_target_api::{LoadAddress, Motion, Resume, StopFilter, SyscallFilter, ThreadAction};
 
+use super::signals::is_fault;
 use super::{Pace, Solo};
 use crate::plans::{Resumption, RunTo};
 use crate::target::Thread;
@@ -116,7 +117,10 @@ impl Debugger {
 
     fn stop_filter(&self) -> StopFilter {
         let mut pass_signals = self.signals.passed_silently();
-        pass_signals.retain(|&signal| !self.breakpoints.catches_signal(signal));
+        // A fault during a call may be the debugger's own.
+        let is_wanted =
+            |signal| self.breakpoints.catches_signal(signal) || self.is_calling() && is_fault(signal);
+        pass_signals.retain(|&signal| !is_wanted(signal));
         StopFilter { pass_signals, syscalls: self.breakpoints.syscall_filter() }
     }
 
@@ -147,7 +151,7 @@ impl Debugger {
         for (number, pace, _) in actions {
             let thread = self.target.thread_mut(number)?;
             (thread.control.executing, thread.control.stopped_with) = (Some(pace), None);
-            thread.hidden_inlines = 0;
+            (thread.hidden_inlines, thread.control.enters_syscall) = (0, false);
         }
         Ok(())
     }

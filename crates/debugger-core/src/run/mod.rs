@@ -24,6 +24,7 @@ use std::collections::VecDeque;
 
 use scry_target_api::{Error as TargetError, LoadAddress, Pid, Signal, StopFilter, StopReason};
 
+pub(crate) use self::call::CallEnd;
 pub use self::commands::Run;
 use self::plan_stack::{Goal, PlanStack};
 pub(crate) use self::signals::SignalPolicies;
@@ -52,6 +53,8 @@ pub(crate) struct Control {
     interrupted_arrivals: Vec<signals::Arrival>,
     /// A fork that it was stopped at, which is followed when it moves.
     fork: Option<fork::Fork>,
+    /// Whether it is stopped on its way into a system call, which calling a function would cancel.
+    enters_syscall: bool,
     plans: PlanStack,
     goal: Option<Goal>,
 }
@@ -90,6 +93,7 @@ pub(crate) struct RunState {
     vfork_parent: Option<Pid>,
     /// The function call that an expression is making.
     call: Option<call::Call>,
+    pub(crate) calls: crate::calls::Calls,
     traps: traps::Traps,
     pub(crate) exits: Exits,
     /// The latest [`crate::target::Thread::generation`], in any process.

@@ -1,11 +1,10 @@
 //! A thread's stack of plans, with their traps, and the stop that is reported when they are done.
 
-use std::sync::Arc;
-
-use scry_symbols::{ScopeId, Subprogram};
+use scry_symbols::ScopeId;
 use scry_target_api::{BreakpointKind, Motion};
 
 use super::call::CallEnd;
+use crate::calls::Returning;
 use crate::plans::{Cause, FrameKey, Place, Plan, Verdict, Walker};
 use crate::{Debugger, Result, StopCause, ThreadNumber};
 
@@ -37,7 +36,7 @@ pub(super) enum Goal {
     },
     /// Only a function that was really called leaves its result where the ABI says.
     Finish {
-        called: Option<Arc<Subprogram>>,
+        called: Option<Returning>,
     },
     Location,
     Call,

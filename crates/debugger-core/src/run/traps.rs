@@ -71,6 +71,7 @@ impl Debugger {
     pub(super) fn forget_traps(&mut self) {
         self.run.traps = Traps::default();
         self.run.exits = Exits::default();
+        self.run.calls = Default::default();
         self.forget_armed_breakpoints();
     }
 

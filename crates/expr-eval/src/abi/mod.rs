@@ -17,7 +17,7 @@ mod x86_64;
 
 pub use call::{Call, Entered};
 pub use cpu::Cpu;
-pub(crate) use invoke::{Argument, invoke};
+pub(crate) use invoke::{Argument, invoke, plan};
 pub use result::{ForcedResult, returned_value};
 use scry_target_api::{Arch, LoadAddress};
 pub(crate) use shape::{Kind, Leaf, Shape};

@@ -98,7 +98,7 @@ pub(crate) fn is_string(cx: &mut dyn Context, object: &Node) -> bool {
 /// `then` if `condition` holds, and otherwise an error.
 pub(super) fn require(condition: Node, otherwise: impl Into<String>, then: Node) -> Node {
     let error = Error::new(otherwise);
-    let failure = Node::intrinsic(Type::void(), Vec::new(), move |_, _| Err(error.clone()));
+    let failure = Node::failure(Type::void(), Vec::new(), move |_, _| Err(error.clone()));
     Node::block(vec![Node::choice(condition, Node::block(Vec::new()), failure), then])
 }
 

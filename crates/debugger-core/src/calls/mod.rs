@@ -1,0 +1,153 @@
+//! Calls into the program, and the results of the program's own calls.
+//!
+//! A call borrows a stopped thread. Its registers and its `errno` are saved, a frame is built below its
+//! stack's red zone, and it runs until it returns to a trap. However the call ends, everything is put
+//! back, so that the program goes on as if it had never been stopped. Where arguments and results travel
+//! is the business of `scry_expr_eval`.
+
+mod arena;
+mod cpu;
+mod exceptions;
+mod results;
+mod runner;
+
+use std::collections::HashMap;
+
+use scry_expr_eval::{Call, Code, Ending, Mishap};
+use scry_symbols::SymbolKind;
+use scry_target_api::LoadAddress;
+
+use self::cpu::ThreadCpu;
+pub(crate) use self::results::Returning;
+use crate::plans::Resumption;
+use crate::run::CallEnd;
+use crate::{Debugger, Error, FrameId, Result, ThreadNumber};
+
+/// The size of C's `int` on every supported machine.
+const ERRNO_SIZE: usize = 4;
+
+/// What calls have learnt of one program, and added to it.
+#[derive(Default)]
+pub(crate) struct Calls {
+    arenas: arena::Arenas,
+    errno: HashMap<ThreadNumber, LoadAddress>,
+}
+
+impl Debugger {
+    /// Calls a function that takes nothing and returns an address.
+    pub(crate) fn call_address(&mut self, frame: FrameId, function: LoadAddress) -> Result<LoadAddress> {
+        self.check_frame(frame)?;
+        self.call_words(frame.thread, function, &[]).map(LoadAddress)
+    }
+
+    /// The code that a call to `address` runs.
+    fn code_to_call(&mut self, thread: ThreadNumber, address: LoadAddress) -> Result<Code> {
+        let symbol =
+            self.target.modules.at(address).and_then(|it| it.module.symbol_at(address.in_file(it.bias)));
+        if symbol.is_some_and(|symbol| symbol.kind == SymbolKind::IndirectFunction) {
+            let address = LoadAddress(self.call_words(thread, address, &[])?);
+            return Ok(Code { address, symbol: None, function: None });
+        }
+        Ok(self.code_at(address))
+    }
+
+    fn code_at(&self, address: LoadAddress) -> Code {
+        let Some(loaded) = self.target.modules.at(address) else {
+            return Code { address, symbol: None, function: None };
+        };
+        let entry = address.in_file(loaded.bias);
+        // The system's debug files are costly to read, and what its libraries export keeps to the rules.
+        let function = (!loaded.is_system()).then(|| loaded.module.function_at(entry)).flatten();
+        let symbol = loaded.module.symbol_at(entry).map(|symbol| symbol.name);
+        Code { address, symbol, function: function.filter(|function| function.entry == entry) }
+    }
+
+    /// Makes an expression's call.
+    fn call(&mut self, thread: ThreadNumber, call: &Call) -> Result<Ending> {
+        let errno = self.errno_address(thread).and_then(|address| Some((address, self.read_errno(address)?)));
+        let ending = self.borrow_thread(thread, call)?;
+        if let Some((address, before)) = errno
+            && self.read_errno(address) != Some(before)
+        {
+            self.target.write(address, &before)?;
+        }
+        self.refresh_watched_values();
+        Ok(ending)
+    }
+
+    /// Calls one of the runtime's C functions for the debugger's own sake.
+    fn call_words(&mut self, thread: ThreadNumber, function: LoadAddress, words: &[u64]) -> Result<u64> {
+        let call = Call::of_words(&*self.target.description()?, function, words)?;
+        match self.borrow_thread(thread, &call)? {
+            Ending::Returned(bytes) => Ok(self.target.byte_order().decode(&bytes) as u64),
+            Ending::Abandoned(_) => Err(Error::Other(format!("The function at {function} did not return."))),
+        }
+    }
+
+    fn runtime_function(&self, linker_name: &str) -> Option<LoadAddress> {
+        self.target.modules.iter().find_map(|loaded| loaded.find_function(linker_name))
+    }
+
+    fn errno_address(&mut self, thread: ThreadNumber) -> Option<LoadAddress> {
+        if let Some(&address) = self.run.calls.errno.get(&thread) {
+            return Some(address);
+        }
+        let function = self.runtime_function("__errno_location")?;
+        let address = LoadAddress(self.call_words(thread, function, &[]).ok()?);
+        self.run.calls.errno.insert(thread, address);
+        Some(address)
+    }
+
+    /// Goes past the cache, which would fetch a whole page twice for each call.
+    fn read_errno(&mut self, address: LoadAddress) -> Option<[u8; ERRNO_SIZE]> {
+        let ((backend, pid), mut bytes) = (self.target.link().ok()?, [0; ERRNO_SIZE]);
+        (backend.read_memory(pid, address, &mut bytes).ok()? == ERRNO_SIZE).then_some(bytes)
+    }
+
+    fn borrow_thread(&mut self, thread: ThreadNumber, call: &Call) -> Result<Ending> {
+        if !self.target.is_live() {
+            return Err(Error::other("You can't do that without a process to debug."));
+        }
+        self.pause_threads()?;
+        let id = self.target.thread(thread)?.id;
+        let saved = self.target.link()?.0.save_registers(id)?;
+        let ending = self.attempt(thread, call);
+        if self.target.thread(thread).is_ok() && !matches!(ending, Ok(None)) {
+            self.target.forget_state();
+            self.target.link()?.0.restore_registers(id, &saved)?;
+        }
+        let gone = "The program or its thread ended, or ran another program, during the call.";
+        ending?.ok_or_else(|| Error::other(gone))
+    }
+
+    /// Where calls return to. Nothing runs a program's entry point twice, and its unwind information
+    /// marks the end of the stack. Unwinders look just before a return address, so this is just past it.
+    fn return_address(&self) -> Result<LoadAddress> {
+        let entry = self.target.entry_point();
+        let entry = entry
+            .ok_or_else(|| Error::other("A call needs the program's file. Use the \"file\" command."))?;
+        Ok(entry + crate::arch::of(self.target.arch()?)?.shortest_instruction)
+    }
+
+    /// Runs a call to its end, or gives `None` if its thread is gone.
+    fn attempt(&mut self, thread: ThreadNumber, call: &Call) -> Result<Option<Ending>> {
+        let pc = self.return_address()?;
+        let entered = call.enter(&mut ThreadCpu::new(&mut self.target, thread)?, pc)?;
+        let back = Resumption { pc, sp: entered.sp };
+        let mishap = match self.run_catching(thread, back, call.own_code())? {
+            Ok(CallEnd::Reached(_)) => {
+                let bytes = call.result(&mut ThreadCpu::new(&mut self.target, thread)?, &entered)?;
+                return Ok(Some(Ending::Returned(bytes)));
+            }
+            Ok(CallEnd::Signal(signal, address)) => {
+                Mishap::Signal { signal, pc: self.target.pc(thread)?, address }
+            }
+            Ok(CallEnd::Stuck) => Mishap::Stuck,
+            Ok(CallEnd::Jumped) => Mishap::Jumped,
+            Ok(CallEnd::Interrupted) => Mishap::Interrupted,
+            Ok(CallEnd::Gone) => return Ok(None),
+            Err(thrown) => thrown,
+        };
+        Ok(Some(Ending::Abandoned(mishap)))
+    }
+}
