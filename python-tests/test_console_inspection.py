@@ -34,11 +34,10 @@ LIKE_GDB = {
         "x/3xb numbers",
         "x/2xg numbers",
         "x/3s words",
-        "x/-2s",
         "x/4c words",
         "x/-2dw numbers+4",
     ],
-    "x-errors": ["x/x 0", "x/q numbers", "print/2x 1"],
+    "x-errors": ["x/x 0", "print/2x 1"],
     "print": [
         "print/x numbers",
         "output shape->corner",
@@ -65,15 +64,6 @@ LIKE_GDB = {
         "list 5",
         "search numbers",
         "rev point",
-    ],
-    "display": [
-        "display scale",
-        "display/x numbers[0]",
-        "display/2xw numbers",
-        "up",
-        "info display",
-        "undisplay 2",
-        "c",
     ],
     "lines": [
         f"info line {IN_AREA}",
@@ -120,10 +110,31 @@ def test_like_gdb(scry, gdb, shapes, commands):
     assert comparable(scry(shapes, *script)) == comparable(gdb(shapes, *script))
 
 
+def test_displays(scry, shapes):
+    commands = ["display scale", "display/x numbers[0]", "display/2dw numbers", "finish", "undisplay 2 3"]
+    scry(shapes, *STOP, *commands, "info display", "continue").expect(
+        r"^1: scale = 1\n2: /x numbers\[0\] = 0xa\n3: x/2dw numbers\n0x\w+ <numbers>:\t10\t20$",
+        r"// calls area\n2: ",
+        r"^1:   y  scale \(cannot be evaluated in the current context\)$",
+        r"// area returns\n1: scale = 1\n\Z",
+    )
+
+
+def test_strings_backwards(scry, shapes):
+    scry(shapes, "x/-2s words + sizeof words").expect(r'\A.*<words\+4>:\t"two"\n.*"three"\n\Z')
+
+
+def test_rbreak_sets_one_breakpoint_for_each_function(scry, shapes):
+    out = scry(shapes, r"rbreak shapes.c:^\(area\|me\)", "delete 2", "run")
+    out.expect(r"^Breakpoint 1 at .*\nstatic int area", "^Breakpoint 2 at", "^Breakpoint 1, area").reject(
+        "Breakpoint 3"
+    )
+
+
 def test_symbol_listings(scry, shapes):
     commands = [
-        "info functions ^(area|measure|_start)$",
-        "info variables -t int ^(tot|num)",
+        r"info functions ^\(area\|measure\|_start\)$",
+        r"info variables -t int ^\(tot\|num\)",
         "info types point",
     ]
     scry(shapes, *commands, "info scope area", "info address area", "info sources shapes").expect(

@@ -21,7 +21,7 @@ def test_unknown_and_ambiguous_commands(scry):
         r'^Undefined command: "bakctrace"\.  Try "help"\.  Did you mean "backtrace"\?$',
         r'^Undefined info command: "zebra"\.  Try "help info"\.$',
         r'^Ambiguous command "de": define, delete, demangle, detach\.$',
-        r'^Undefined set command: "zebra"',
+        r'^Undefined set command: "zebra 1"',
         r'^Undefined show print command: "zebra"',
     )
 
@@ -107,7 +107,7 @@ def test_user_commands(script):
         alias hex = output/x
     """
     out = script(text, None, "sum 1 (2 + 3) 10", "help sum", "hex 255", "show user hook-print")
-    out.expect(r"^before\n\$1 = 16\nAdd numbers.\n0xff", r"^  echo before")
+    out.expect(r"^before\n\$1 = 16\n *Add numbers.\n0xff", r"^  echo before")
 
 
 def test_endless_recursion_is_refused(script):

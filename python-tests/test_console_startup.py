@@ -24,7 +24,7 @@ def test_batch_status_is_that_of_the_last_command(scry, commands, status):
 def test_child_result(scry, shapes):
     out = scry(shapes, "run", "print $_exitcode", args=["9"], flags=["--return-child-result"])
     assert (out.values, out.status) == (["9"], 9)
-    out.expect(r"^\[Inferior 1 \(process \d+\) exited with code 11\]$")
+    out.expect(r"^\[Inferior 1 \(process \d+\) exited with code 011\]$")
 
 
 def test_flags_run_in_order_around_loading(scry, shapes, tmp_path):

@@ -57,7 +57,7 @@ pub use scry_symbols::{NameKind, demangle};
 pub use scry_target_api::Arch;
 pub use scry_target_api::{
     Access, Backend, ExitStatus, LaunchConfig, LoadAddress, Pid, Redirect, RegisterEncoding, RegisterGroup,
-    Signal, ThreadId,
+    RegisterRole, Signal, ThreadId,
 };
 pub use selection::{FrameId, ThreadInfo};
 pub use settings::{FollowFork, SchedulerLocking, Settings};

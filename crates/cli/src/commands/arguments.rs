@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use regex_lite::Regex;
+
 use crate::app::App;
 use crate::error::Result;
 
@@ -22,6 +24,23 @@ pub(super) fn required<'a>(text: &'a str, what: &str) -> Result<&'a str> {
         bail!("Argument required ({what}).");
     }
     Ok(text)
+}
+
+/// A regular expression in GDB's syntax, where `\(`, `\|` and `\)` are operators and the bare ones are text.
+pub(super) fn pattern(text: &str) -> Result<Regex> {
+    let mut extended = String::new();
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match (character, if character == '\\' { characters.next() } else { None }) {
+            (_, Some(operator @ ('(' | '|' | ')' | '{' | '}'))) => extended.push(operator),
+            (_, Some(escaped)) => extended.extend([character, escaped]),
+            ('(' | '|' | ')' | '{' | '}', None) => extended.extend(['\\', character]),
+            // With nothing to repeat, as in `*argv`, a star is text too.
+            ('*', None) if extended.is_empty() => extended.push_str("\\*"),
+            _ => extended.push(character),
+        }
+    }
+    Regex::new(&extended).map_err(|error| failure!("Invalid regular expression: {error}"))
 }
 
 /// A file name that takes up all of `text`. Quotes are allowed but not needed, and `~` is the home folder.
@@ -73,6 +92,11 @@ pub(super) fn split_outside_brackets(text: &str, is_separator: impl Fn(char) -> 
     }
     parts.push(text[start..].trim());
     parts
+}
+
+/// The words of `text`, where quotes and brackets keep an expression together.
+pub(super) fn operands(text: &str) -> Vec<&str> {
+    split_outside_brackets(text, char::is_whitespace).into_iter().filter(|word| !word.is_empty()).collect()
 }
 
 /// A number as breakpoints, threads and displays have: digits, or a convenience variable.
@@ -129,6 +153,12 @@ mod tests {
             split_outside_brackets(r#"f(a, b), "c,\"", ',' ,d"#, |c| c == ','),
             ["f(a, b)", r#""c,\"""#, "','", "d"]
         );
+    }
+
+    #[test]
+    fn patterns_are_basic_regular_expressions() {
+        assert!(pattern(r"^\(a\|b\)+f(x|$").unwrap().is_match("abf(x|"));
+        assert!(pattern(r"*argv\.").unwrap().is_match("char **argv."));
     }
 
     #[test]

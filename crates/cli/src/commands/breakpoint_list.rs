@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use scry_debugger_core::{
-    Access, Breakpoint, BreakpointNumber, BreakpointOptions, Catch, CodeLocation, Disposition, LocationSpec,
-    Trigger,
+    Access, Breakpoint, BreakpointNumber, BreakpointOptions, CodeLocation, Disposition, LocationSpec, Trigger,
 };
 
 use super::arguments::{Selection, number, path, plural, range, required, split_word, take_flag};
@@ -167,7 +166,10 @@ fn ignore(app: &mut App, text: &str) -> Result<()> {
         bail!("Second argument (specified ignore-count) is missing.");
     }
     let count = app.integer(count)?;
-    outln!(app, "{}", set_ignore_count(app, number, count)?);
+    let sentence = set_ignore_count(app, number, count)?;
+    if app.is_interactive() {
+        outln!(app, "{sentence}");
+    }
     Ok(())
 }
 
@@ -264,10 +266,7 @@ fn list(app: &mut App, text: &str, is_listed: fn(&Trigger) -> bool) -> Result<bo
             (Trigger::Watch { expression, by_location, .. }, _) => {
                 (String::new(), format!("{}{expression}", if *by_location { "-location " } else { "" }))
             }
-            (Trigger::Catch(catch @ (Catch::Throw(_) | Catch::Rethrow(_) | Catch::Catch(_))), _) => {
-                (String::new(), format!("exception {}", catchpoints::spelling(catch)))
-            }
-            (Trigger::Catch(catch), _) => (String::new(), catchpoints::spelling(catch)),
+            (Trigger::Catch(catch), _) => (String::new(), catchpoints::subject(catch)),
         };
         let disposition = match options.disposition {
             Disposition::Keep => "keep",
@@ -358,11 +357,8 @@ fn save(app: &mut App, file: &str) -> Result<()> {
         match (&breakpoint.trigger, &options.printf) {
             (Trigger::Code { spec, .. }, Some(arguments)) => write!(script, "dprintf {spec},{arguments}"),
             (Trigger::Code { spec: LocationSpec::Regex { pattern, file }, .. }, _) => {
-                write!(
-                    script,
-                    "rbreak {}{pattern}",
-                    file.as_ref().map(|file| format!("{file}:")).unwrap_or_default()
-                )
+                let file = file.iter().flat_map(|file| ["-f", file]);
+                write!(script, "breakpoint set {}", shlex::try_join(["-r", pattern].into_iter().chain(file))?)
             }
             (Trigger::Code { spec, hardware }, _) => {
                 write!(script, "{temporary}{}break {spec}", if *hardware { "h" } else { "" })

@@ -1,10 +1,14 @@
 //! Setting breakpoints and watchpoints.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use scry_debugger_core::{
-    Access, BreakpointNumber, BreakpointOptions, Disposition, Error as EngineError, LocationSpec, Trigger,
+    Access, BreakpointNumber, BreakpointOptions, DebugSymbol, Disposition, Error as EngineError,
+    LocationSpec, NameKind, SymbolQuery, Trigger,
 };
 
-use super::arguments::{required, split_word, take_flag};
+use super::arguments::{pattern, required, split_word, take_flag};
 use super::threads::existing_thread;
 use super::{Command, command};
 use crate::app::App;
@@ -38,7 +42,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Location)
         .help("Set a hardware breakpoint that is deleted when it is hit."),
     command("rbreak", "[FILE:]REGEX", break_on_matches)
-        .help("Set one breakpoint on all the functions whose names match.")
+        .help("Set a breakpoint on each function whose name matches.\nThose without debug information count only if no other does.")
         .examples(&["rbreak ^parse_", "rbreak lexer.c:."]),
     command("dprintf", "LOCATION,\"FORMAT\", EXPRESSION...", dprintf)
         .completes(Completer::Location)
@@ -117,9 +121,43 @@ fn break_on_matches(app: &mut App, text: &str) -> Result<()> {
     let file = text
         .split_once(':')
         .filter(|(file, rest)| !file.is_empty() && !rest.starts_with(':') && !file.contains('['));
-    let pattern = file.map_or(text, |(_, pattern)| pattern.trim()).to_owned();
-    let spec = LocationSpec::Regex { pattern, file: file.map(|(file, _)| file.trim().to_owned()) };
-    add(app, Trigger::Code { spec, hardware: false }, BreakpointOptions::default())
+    let pattern = pattern(file.map_or(text, |(_, pattern)| pattern.trim()))?;
+    let files = file.map(|(file, _)| app.debugger.find_source_files(Path::new(file.trim())));
+    let query = SymbolQuery {
+        kind: NameKind::Function,
+        name: &|name| pattern.is_match(name),
+        without_debug_info: files.is_none(),
+    };
+    let listing = app.debugger.search_symbols(&query)?;
+    let is_in_file = |symbol: &DebugSymbol| {
+        files.as_ref().is_none_or(|files| {
+            files.iter().any(|file| symbol.position.as_ref().is_some_and(|at| at.file.path == file.path))
+        })
+    };
+    let described =
+        listing.described.into_iter().filter(is_in_file).map(|symbol| (symbol.name, symbol.declaration));
+    let mut functions: Vec<_> = described.collect();
+    // A loose pattern would otherwise plant thousands of breakpoints in the C library.
+    if functions.is_empty() {
+        let others = listing.others.into_iter().filter(|(_, name)| !name.contains('@'));
+        functions
+            .extend(others.map(|(_, name)| (name.clone(), format!("<function, no debug info> {name};"))));
+    }
+    let mut seen = HashSet::new();
+    functions.retain(|(name, _)| seen.insert(name.clone()));
+    if functions.is_empty() {
+        bail!("No function matches \"{text}\".");
+    }
+    for (name, declaration) in functions {
+        let spec = LocationSpec::Function {
+            name: format!("::{name}"),
+            file: file.map(|(file, _)| file.trim().to_owned()),
+        };
+        add(app, Trigger::Code { spec, hardware: false }, BreakpointOptions::default())?;
+        outln!(app, "{declaration}");
+        app.check_interrupt()?;
+    }
+    Ok(())
 }
 
 fn dprintf(app: &mut App, text: &str) -> Result<()> {
@@ -207,7 +245,7 @@ fn announcement(app: &App, number: BreakpointNumber) -> Result<String> {
         }
         Trigger::Catch(catch) => {
             let kind = if temporary { "Temporary catchpoint" } else { "Catchpoint" };
-            return Ok(format!("{kind} {number} ({})", super::catchpoints::spelling(catch)));
+            return Ok(format!("{kind} {number} ({})", super::catchpoints::summary(app, catch)));
         }
     };
     let kind = match () {

@@ -2,7 +2,7 @@
 
 use scry_debugger_core::{BreakpointOptions, Catch, Disposition, Signal, Trigger};
 
-use super::arguments::split_word;
+use super::arguments::{plural, split_word};
 use super::breakpoints::{add, parse_clauses, split_clauses};
 use super::signals::parse_signal;
 use super::{Command, command};
@@ -55,6 +55,43 @@ fn catch(app: &mut App, text: &str, disposition: Disposition) -> Result<()> {
     let mut options = BreakpointOptions { disposition, ..Default::default() };
     parse_clauses(app, clauses, &mut options)?;
     add(app, Trigger::Catch(catch), options)
+}
+
+/// How a new catchpoint is announced.
+pub(super) fn summary(app: &App, catch: &Catch) -> String {
+    match catch {
+        Catch::Syscall(words) if words.is_empty() => "any syscall".to_owned(),
+        Catch::Syscall(words) => {
+            words.iter().fold(format!("syscall{}", plural(words.len())), |text, word| {
+                match app.debugger.syscall(word) {
+                    Some((name, number)) => format!("{text} '{name}' [{number}]"),
+                    None => format!("{text} {word}"),
+                }
+            })
+        }
+        Catch::Signal(signals) if signals.is_empty() => "standard signals".to_owned(),
+        Catch::Signal(_) => spelling(catch).replace("signal all", "any signal"),
+        _ => split_word(&spelling(catch)).0.to_owned(),
+    }
+}
+
+/// What the list of breakpoints says that a catchpoint is for.
+pub(super) fn subject(catch: &Catch) -> String {
+    let spelling = spelling(catch);
+    match (catch, split_word(&spelling)) {
+        (Catch::Throw(_) | Catch::Rethrow(_) | Catch::Catch(_), (event, "")) => format!("exception {event}"),
+        (Catch::Throw(_) | Catch::Rethrow(_) | Catch::Catch(_), (event, pattern)) => {
+            format!("exception {event} matching {pattern}")
+        }
+        (Catch::Load(_) | Catch::Unload(_), (event, "")) => format!("{event} of library"),
+        (Catch::Load(_) | Catch::Unload(_), (event, pattern)) => {
+            format!("{event} of library matching {pattern}")
+        }
+        (Catch::Syscall(_), (_, "")) => "syscall \"<any syscall>\"".to_owned(),
+        (Catch::Signal(_), (_, "")) => "<standard signals>".to_owned(),
+        (_, (event, "")) => event.to_owned(),
+        (_, (event, details)) => format!("{event} \"{details}\""),
+    }
 }
 
 /// What follows `catch` to make this catchpoint.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::arguments::{path, required, take_flag};
-use super::{Command, command, prefix};
+use super::{Command, arguments, command, prefix};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
@@ -80,7 +80,7 @@ pub(crate) fn load_program(app: &mut App, name: &Path) -> Result<()> {
 }
 
 fn info_libraries(app: &mut App, text: &str) -> Result<()> {
-    let pattern = regex_lite::Regex::new(text)?;
+    let pattern = arguments::pattern(text)?;
     let mut libraries = app.debugger.modules();
     libraries.retain(|module| {
         !module.is_executable

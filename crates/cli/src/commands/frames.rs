@@ -1,8 +1,8 @@
 //! Looking at a thread's stack, and moving about in it.
 
 use regex_lite::Regex;
-use scry_debugger_core::{FrameId, FrameKind, StackEnd};
-use scry_expr_eval::{self as expr, Value, format_or_error, type_name};
+use scry_debugger_core::{FrameId, FrameKind, LoadAddress, RegisterRole, StackEnd};
+use scry_expr_eval::{self as expr, Context, Value, format_or_error, type_name};
 
 use super::arguments::{Selection, required, split_word, take_flag};
 use super::symbols::Filter;
@@ -180,9 +180,9 @@ fn climb(app: &mut App, count: &str, direction: i64) -> Result<()> {
         bail!(
             "{}",
             if direction > 0 {
-                "Initial frame selected; you can't go up."
+                "Initial frame selected; you cannot go up."
             } else {
-                "Bottom (innermost) frame selected; you can't go down."
+                "Bottom (innermost) frame selected; you cannot go down."
             }
         );
     }
@@ -284,12 +284,16 @@ fn info_frame(app: &mut App, text: &str) -> Result<()> {
     let frame = find_frame(app, text)?;
     let details = app.debugger.frame_details(frame)?;
     let info = &details.frame;
-    let known = |address: Option<_>| {
-        address.map_or("<unavailable>".to_owned(), |address: scry_debugger_core::LoadAddress| {
-            address.to_string()
-        })
+    let known = |address: Option<LoadAddress>| {
+        address.map_or("<unavailable>".to_owned(), |address| address.to_string())
     };
-    let pc = app.debugger.register(frame, "pc")?.name;
+    let pc = app
+        .scope()?
+        .target()
+        .registers
+        .iter()
+        .find(|register| register.role == Some(RegisterRole::Pc))
+        .map_or("pc".to_owned(), |register| register.name.clone());
     if text.is_empty() {
         outln!(app, "Stack level {}, frame at {}:", info.level, known(details.cfa));
     } else {
@@ -320,17 +324,17 @@ fn info_frame(app: &mut App, text: &str) -> Result<()> {
     if let Some(language) = info.language {
         outln!(app, " source language {}.", settings::language_name(language));
     }
-    if info.has_debug_info {
-        outln!(app, " Arguments: {}", report::frame_arguments(app, frame)?);
-    }
-    outln!(app, " Previous frame's sp is {}", known(details.cfa));
-    if let Some(source) = &details.unwound_by {
-        outln!(app, " Unwound by {source}.");
-    }
+    let arguments = if info.has_debug_info { report::frame_arguments(app, frame)? } else { String::new() };
+    outln!(app, " Arglist at {}, args: {arguments}", known(details.cfa));
+    let sp = app.debugger.register(frame, "sp")?.hex;
+    outln!(app, " Locals at {sp}, Previous frame's sp is {}", known(details.cfa));
     if !details.saved_registers.is_empty() {
         let saved: Vec<_> =
             details.saved_registers.iter().map(|(name, address)| format!("{name} at {address}")).collect();
         outln!(app, " Saved registers:\n  {}", saved.join(", "));
+    }
+    if let Some(source) = details.unwound_by.filter(|_| app.is_decorated()) {
+        outln!(app, " Unwound by {source}.");
     }
     Ok(())
 }

@@ -121,11 +121,16 @@ pub(super) fn describe(app: &mut App, topic: &str) -> Result<()> {
 }
 
 fn apropos(app: &mut App, pattern: &str) -> Result<()> {
-    let pattern = regex_lite::RegexBuilder::new(required(pattern, "a word to search for")?)
-        .case_insensitive(true)
-        .build()?;
-    list(app, all().filter(|command| pattern.is_match(command.name) || pattern.is_match(command.help)));
-    list_settings(app, "set", |setting| pattern.is_match(setting.name) || pattern.is_match(&setting.help()));
+    let pattern = super::arguments::pattern(&required(pattern, "a word to search for")?.to_lowercase())?;
+    list(
+        app,
+        all().filter(|command| {
+            pattern.is_match(command.name) || pattern.is_match(&command.help.to_lowercase())
+        }),
+    );
+    list_settings(app, "set", |setting| {
+        pattern.is_match(setting.name) || pattern.is_match(&setting.help().to_lowercase())
+    });
     Ok(())
 }
 

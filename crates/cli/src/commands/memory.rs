@@ -6,7 +6,7 @@ use std::io::Write;
 use scry_debugger_core::LoadAddress;
 use scry_expr_eval::{self as expr, Context, Value, format_string_at, format_unit};
 
-use super::arguments::{path, plural, required, split_outside_brackets, take_flag, take_format};
+use super::arguments::{operands, path, plural, required, split_outside_brackets, take_flag, take_format};
 use super::{Command, command, disassemble};
 use crate::app::App;
 use crate::completion::Completer;
@@ -89,10 +89,11 @@ fn examine_command(app: &mut App, mut text: &str) -> Result<()> {
     if format.letter.is_none() && !(format.size.is_some() && last.letter == Some('i')) {
         format.letter = last.letter;
     }
-    if format.size.is_none()
-        && (format.letter == last.letter || !matches!(format.letter, Some('a' | 'c' | 's')))
-    {
-        format.size = last.size;
+    if format.size.is_none() && (format.letter == last.letter || !matches!(format.letter, Some('a' | 's'))) {
+        format.size = last.size.filter(|_| format.letter != Some('c'));
+    }
+    if format.letter == Some('c') {
+        format.size = format.size.or(Some(1));
     }
     let address = match (text, app.examined.next) {
         ("", Some(next)) => next,
@@ -266,10 +267,6 @@ fn find(app: &mut App, mut text: &str) -> Result<()> {
         _ => outln!(app, "{found} pattern{} found.", plural(found)),
     }
     app.set_variable("numfound", Some(found.cast_signed()))
-}
-
-fn operands(text: &str) -> Vec<&str> {
-    split_outside_brackets(text, char::is_whitespace).into_iter().filter(|word| !word.is_empty()).collect()
 }
 
 fn dump(app: &mut App, mut text: &str, append: bool) -> Result<()> {

@@ -125,7 +125,7 @@ pub(crate) fn unescape(text: &str) -> String {
 
 fn eval(app: &mut App, arguments: &str) -> Result<()> {
     let line = app.printf(required(arguments, "format-control string and values to print")?)?;
-    app.execute(&line)
+    app.execute(&app.user_commands.with_arguments(&line))
 }
 
 fn ignore_errors(app: &mut App, line: &str) -> Result<()> {

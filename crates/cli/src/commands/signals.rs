@@ -62,7 +62,7 @@ fn handle(app: &mut App, arguments: &str) -> Result<()> {
         } else {
             let (first, last) = word.split_once('-').unwrap_or((word, word));
             let (Ok(first), Ok(last)) = (parse_signal(first), parse_signal(last)) else {
-                bail!("Unrecognized flag word: \"{word}\".");
+                bail!("Unrecognized or ambiguous flag word: \"{word}\".");
             };
             signals.extend((first.0.min(last.0)..=last.0.max(first.0)).map(Signal));
         }

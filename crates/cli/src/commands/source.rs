@@ -9,7 +9,7 @@ use scry_debugger_core::{LocationSpec, SourceFile, SourcePosition, SourceText};
 
 use super::arguments::{path, plural, required, take_flag, words};
 use super::stepping::location;
-use super::{Command, command};
+use super::{Command, arguments, command};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
@@ -205,7 +205,7 @@ fn show_lines(app: &mut App, position: &SourcePosition, first: u32, last: u32) -
     let text = app.source_text(&position.file).map_err(|reason| failure!("{first}\t{reason}"))?;
     if first > text.line_count() {
         bail!(
-            "Line number {first} out of range; \"{}\" has {} lines.",
+            "Line number {first} out of range; {} has {} lines.",
             position.file.name.display(),
             text.line_count()
         );
@@ -223,7 +223,7 @@ fn search(app: &mut App, pattern: &str, forward: bool) -> Result<()> {
     if !pattern.is_empty() {
         pattern.clone_into(&mut app.listing.pattern);
     }
-    let pattern = regex_lite::Regex::new(required(&app.listing.pattern, "a regular expression")?)?;
+    let pattern = arguments::pattern(required(&app.listing.pattern, "a regular expression")?)?;
     let position = centre(app)?;
     let text = app.source_text(&position.file)?;
     let from = app.listing.shown.map_or(position.line, |(_, last)| last);
@@ -344,7 +344,7 @@ fn info_sources(app: &mut App, mut text: &str) -> Result<()> {
         |path| Some(path)
     };
     take_flag(&mut text, &["--"]);
-    let pattern = regex_lite::Regex::new(text)?;
+    let pattern = arguments::pattern(text)?;
     let modules = app.debugger.source_files();
     if modules.is_empty() {
         bail!("No symbol table is loaded.  Use the \"file\" command.");
@@ -378,7 +378,9 @@ fn info_line(app: &mut App, text: &str) -> Result<()> {
             {
                 *address = entry
             }
-            LocationSpec::Line { line, .. } if first_line == Some(line) => *address = entry,
+            LocationSpec::Line { line, .. } if first_line.is_some_and(|first| line <= first) => {
+                *address = entry
+            }
             _ => {}
         }
     }

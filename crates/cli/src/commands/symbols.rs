@@ -5,7 +5,7 @@ use scry_debugger_core::{NameKind, Storage, SymbolQuery};
 
 use super::arguments::{required, split_outside_brackets, take_flag};
 use super::stepping::location;
-use super::{Command, command};
+use super::{Command, arguments, command};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
@@ -29,15 +29,17 @@ pub(super) const COMMANDS: &[Command] = &[
 
 /// Which names a listing shows.
 #[derive(Default)]
-pub(super) struct Filter {
+pub(super) struct Filter<'a> {
     pub(super) quiet: bool,
     only_described: bool,
     pub(super) name: Option<Regex>,
     pub(super) ty: Option<Regex>,
+    typed_name: Option<&'a str>,
+    typed_ty: Option<&'a str>,
 }
 
-impl Filter {
-    pub(super) fn parse(mut text: &str) -> Result<Filter> {
+impl Filter<'_> {
+    pub(super) fn parse(mut text: &str) -> Result<Filter<'_>> {
         let mut filter = Filter::default();
         while !take_flag(&mut text, &["--"]) {
             if take_flag(&mut text, &["-q"]) {
@@ -49,13 +51,15 @@ impl Filter {
                     split_outside_brackets(text, char::is_whitespace)[0],
                     "a regular expression for -t",
                 )?;
-                filter.ty = Some(Regex::new(pattern.trim_matches(['\'', '"']))?);
+                filter.typed_ty = Some(pattern.trim_matches(['\'', '"']));
                 text = text[pattern.len()..].trim_start();
             } else {
                 break;
             }
         }
-        filter.name = Some(text).filter(|text| !text.is_empty()).map(Regex::new).transpose()?;
+        filter.typed_name = Some(text).filter(|text| !text.is_empty());
+        filter.name = filter.typed_name.map(arguments::pattern).transpose()?;
+        filter.ty = filter.typed_ty.map(arguments::pattern).transpose()?;
         Ok(filter)
     }
 }
@@ -71,11 +75,10 @@ fn search(app: &mut App, text: &str, kind: NameKind, noun: &str) -> Result<()> {
         .retain(|symbol| filter.ty.as_ref().is_none_or(|pattern| pattern.is_match(&symbol.type_name)));
     if !filter.quiet {
         let typed = filter
-            .ty
-            .as_ref()
+            .typed_ty
             .map(|ty| format!(" with type matching regular expression \"{ty}\" "))
             .unwrap_or_default();
-        match &filter.name {
+        match filter.typed_name {
             Some(name) => outln!(app, "All {noun}s matching regular expression \"{name}\"{typed}:"),
             None => outln!(app, "All defined {noun}s{typed}:"),
         }

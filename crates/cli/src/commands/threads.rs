@@ -4,7 +4,7 @@ use scry_debugger_core::{ThreadInfo, ThreadNumber};
 
 use super::arguments::{Selection, number, required, split_word, take_flag};
 use super::frames::{Application, split_numbers};
-use super::{Command, command};
+use super::{Command, arguments, command};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
@@ -154,7 +154,7 @@ fn name_thread(app: &mut App, name: &str) -> Result<()> {
 }
 
 fn find_threads(app: &mut App, text: &str) -> Result<()> {
-    let pattern = regex_lite::Regex::new(required(text, "a regular expression")?)?;
+    let pattern = arguments::pattern(required(text, "a regular expression")?)?;
     let mut found = false;
     for thread in all_threads(app)? {
         for (what, text) in [("target name", thread.name), ("target id", Some(target_id(thread.id)))] {

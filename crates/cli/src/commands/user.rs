@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::arguments::{required, split_outside_brackets, take_flag};
+use super::arguments::{operands, required, take_flag};
 use super::{Command, built_in, command, resolve};
 use crate::app::App;
 use crate::completion::Completer;
@@ -47,6 +47,8 @@ pub(crate) struct UserCommands {
     by_name: BTreeMap<String, UserCommand>,
     /// The commands whose hooks are running. A hook may use its own command.
     hooked: Vec<String>,
+    /// The arguments of the innermost one that is running.
+    arguments: Vec<String>,
 }
 
 impl UserCommands {
@@ -66,6 +68,11 @@ impl UserCommands {
         }))
     }
 
+    /// Puts the running command's arguments into a line that it has built.
+    pub(super) fn with_arguments(&self, line: &str) -> String {
+        if self.arguments.is_empty() { line.to_owned() } else { substitute(line, &self.arguments) }
+    }
+
     pub(super) fn summaries(&self) -> String {
         let summary = |name| Some(format!("{name} -- {}\n", self.help(name)?.lines().next()?));
         self.names().filter_map(summary).collect()
@@ -76,23 +83,25 @@ pub(super) fn run(app: &mut App, name: &str, arguments: &str) -> Result<()> {
     match &app.user_commands.by_name[name].body {
         Body::Alias(expansion) => app.execute(&format!("{expansion} {arguments}")),
         Body::Lines(lines) => {
-            let mut arguments = split_outside_brackets(arguments, char::is_whitespace);
-            arguments.retain(|argument| !argument.is_empty());
+            let arguments: Vec<_> = operands(arguments).into_iter().map(str::to_owned).collect();
             let lines: Vec<_> = lines.iter().map(|line| substitute(line, &arguments)).collect();
-            app.run_script(&lines)
+            let outer = std::mem::replace(&mut app.user_commands.arguments, arguments);
+            let result = app.run_script(&lines);
+            app.user_commands.arguments = outer;
+            result
         }
     }
 }
 
 /// Puts the arguments into a line. One that was not given stays, and is an error only if it is used.
-fn substitute(line: &str, arguments: &[&str]) -> String {
+fn substitute(line: &str, arguments: &[String]) -> String {
     let mut pieces = line.split("$arg");
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let after = piece.trim_start_matches(|c: char| c.is_ascii_digit());
         let index = piece[..piece.len() - after.len()].parse::<usize>().ok();
         match (index.and_then(|index| arguments.get(index)), piece.strip_prefix('c')) {
-            (Some(argument), _) => text.extend([argument, after]),
+            (Some(argument), _) => text.extend([argument.as_str(), after]),
             (None, Some(after)) if !after.starts_with(char::is_alphanumeric) => {
                 text.extend([&arguments.len().to_string(), after])
             }
@@ -200,7 +209,7 @@ mod tests {
     #[test]
     fn only_whole_argument_names_are_replaced() {
         assert_eq!(
-            substitute("p $arg0+$arg1*$argc, $arg10 $args $argcount", &["a", "$arg0"]),
+            substitute("p $arg0+$arg1*$argc, $arg10 $args $argcount", &["a".into(), "$arg0".into()]),
             "p a+$arg0*2, $arg10 $args $argcount"
         );
     }

@@ -101,7 +101,7 @@ pub(super) fn show_source(app: &mut App, info: &FrameInfo, with_address: bool) {
     let Some(current) = text.line(line) else {
         return outln!(
             app,
-            "Line number {line} out of range; \"{}\" has {} lines.",
+            "Line number {line} out of range; {} has {} lines.",
             position.file.name.display(),
             text.line_count()
         );

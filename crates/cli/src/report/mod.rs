@@ -27,7 +27,7 @@ pub(crate) fn event(app: &mut App, event: &Event) {
         }
         Event::Exited { pid, status } => match status {
             ExitStatus::Code(0) => outln!(app, "[Inferior 1 (process {pid}) exited normally]"),
-            ExitStatus::Code(code) => outln!(app, "[Inferior 1 (process {pid}) exited with code {code:02o}]"),
+            ExitStatus::Code(code) => outln!(app, "[Inferior 1 (process {pid}) exited with code 0{code:o}]"),
             ExitStatus::Signal(signal) => {
                 outln!(
                     app,

@@ -269,7 +269,9 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Setting> + Clone {
 }
 
 pub(crate) fn names() -> impl Iterator<Item = Named<'static>> + Clone {
-    all().map(|setting| Named { name: setting.name, aliases: &[] })
+    all()
+        .map(|setting| Named { name: setting.name, aliases: &[] })
+        .chain([Named { name: "print", aliases: &["p", "pr"] }])
 }
 
 /// The setting that `text` starts with, and the rest.

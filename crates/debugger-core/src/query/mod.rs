@@ -20,6 +20,13 @@ impl Debugger {
         self.target.arch().map_or(size_of::<usize>(), |arch| arch.pointer_size())
     }
 
+    /// The name and number of the system call that `word` names or numbers.
+    pub fn syscall(&self, word: &str) -> Option<(&'static str, u32)> {
+        let arch = crate::arch::of(self.target.arch().ok()?).ok()?;
+        let number = word.parse().ok().or_else(|| arch.syscall_number(word))?;
+        Some((arch.syscall_name(number)?, number))
+    }
+
     /// What the program's own modules give. The system's libraries, whose debug information is costly to
     /// open, are asked only if that is nothing.
     fn search_own_first<T>(

@@ -45,8 +45,7 @@ impl Debugger {
     pub fn line_at(&self, address: LoadAddress) -> Option<LineExtent> {
         let loaded = self.target.modules.at(address)?;
         let row = loaded.module.line_at(address.in_file(loaded.bias)).filter(|row| row.position.line != 0)?;
-        let range = loaded.module.line_range_at(row.range.start).map_or(row.range, |wide| wide.range);
-        Some(LineExtent { position: row.position, range: loaded.loaded(&range) })
+        Some(LineExtent { position: row.position, range: loaded.loaded(&row.range) })
     }
 
     /// The compilation unit that holds the code at `address`.

@@ -36,7 +36,7 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
     command("register read", "[-a] [REGISTER...]", read_registers).completes(Completer::Register).help("As `info registers`."),
     command("register write", "REGISTER VALUE", write_register).completes(Completer::Register).help("Change a register."),
     prefix("memory").aliases(&["me", "mem"]).help("Work with memory."),
-    command("memory read", "[-s SIZE] [-f FORMAT] [-c COUNT] ADDRESS [END]", read_memory)
+    command("memory read", "[-s SIZE] [-f FORMAT] [-c COUNT] ADDRESS [END]", read_memory).aliases(&["r"])
         .completes(Completer::Expression)
         .help("As `x`.")
         .examples(&["memory read -s4 -fx -c8 buffer"]),
