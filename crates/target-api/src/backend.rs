@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Error, Event, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop, TargetDescription,
+    Error, Event, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop, TargetDescription, Term,
     ThreadId,
 };
 
@@ -293,6 +293,17 @@ pub trait Backend {
     /// Removes a breakpoint. If its memory was unmapped or replaced meanwhile, it is only forgotten.
     fn remove_breakpoint(&mut self, _pid: Pid, _address: LoadAddress, _kind: BreakpointKind) -> Result<()> {
         Err(Error::Unsupported("breakpoints"))
+    }
+
+    /// Whether [`Backend::set_condition`] spares the caller any stops.
+    fn tests_conditions(&self) -> bool {
+        false
+    }
+
+    /// Lets freely running threads pass an inserted software breakpoint unreported where `condition` is
+    /// false, or with `None` stops that. The condition outlasts a removal and reinsertion of the breakpoint.
+    fn set_condition(&mut self, _pid: Pid, _address: LoadAddress, _condition: Option<&Term>) -> Result<()> {
+        Ok(())
     }
 
     /// Inserts a watchpoint, or fails with nothing changed.

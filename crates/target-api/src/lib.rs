@@ -5,6 +5,7 @@
 
 mod address;
 mod backend;
+mod condition;
 mod error;
 mod event;
 mod ids;
@@ -20,6 +21,7 @@ pub use backend::{
     Access, Backend, BreakpointKind, Capabilities, MemoryRegion, Motion, Permissions, Resume, StopFilter,
     SyscallFilter, ThreadAction, Watchpoint,
 };
+pub use condition::{Operator, Term};
 pub use error::{Error, Result};
 pub use event::{Event, ExitStatus, Stop, StopReason};
 pub use ids::{Pid, ThreadId};
