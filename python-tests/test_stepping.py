@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import line_of
+from harness import line_of, require
 
 STEPS = "control/steps.c"
 THROWS = "control/throws.cpp"
@@ -167,3 +167,13 @@ def test_commands_that_cannot_apply_say_why(scry, build):
     out.expect(
         "not being run", "not meaningful in the outermost frame", '"nowhere" not defined', r"^#0 +main "
     )
+
+
+def test_a_call_that_left_no_code_does_not_lend_its_lines_to_the_caller(scry):
+    python = require("/usr/bin/python3.11d")
+    out = scry(
+        python, "tbreak builtin_chr_impl", "run", *["step", "bt 1"] * 150, args=["-S", "-c", "chr(9731)"]
+    )
+    places = set(re.findall(r"^#0 +(\w+) \(.* at (\S+):\d+$", out.text, re.MULTILINE))
+    assert len(places) > 10
+    assert len(dict(places)) == len(places), sorted(places)

@@ -11,7 +11,9 @@ use gimli::{AttributeValue, ColumnType, DebugLine, DebugLineOffset, IncompleteLi
 use scry_target_api::FileAddress;
 
 use super::{Dwarf, FileId, UnitId, file::SectionId, form::Value, unit::UnitRef};
-use crate::{AddressRange, LineRow, SourceFile, SourcePosition, elf::Reader, paths::PathPattern};
+use crate::{
+    AddressRange, Function, LineRow, ScopeId, SourceFile, SourcePosition, elf::Reader, paths::PathPattern,
+};
 
 /// A unit's source files, by their numbers.
 pub(super) type FileTable = Vec<Option<FileEntry>>;
@@ -151,14 +153,35 @@ impl<'a> UnitRef<'a> {
         Some(LineRow { range: row.address..next.address, position, is_statement: row.flags & STATEMENT != 0 })
     }
 
-    /// The index of the row that covers `address`, and of the row that best says where it is.
-    fn row_at(self, address: FileAddress) -> Option<(usize, usize)> {
+    /// The index of the row that covers `address`, and the row that best says where it is.
+    fn row_at(self, address: FileAddress) -> Option<(usize, LineRow)> {
         let rows = self.lines();
         let covering = rows.partition_point(|row| row.address <= address).checked_sub(1)?;
+        let instruction = self.line_row(covering)?;
+        let here = (0..covering).rev().take_while(|&index| rows[index].address == address);
+        let statements = here.filter(|&index| rows[index].flags & STATEMENT != 0 && rows[index].line != 0);
+        let mut statements = statements.filter_map(|index| self.line_row(index)).peekable();
+        if instruction.is_statement && instruction.position.line != 0 || statements.peek().is_none() {
+            return Some((covering, instruction));
+        }
         // A program stopped where statements begin is at the last of them, whatever the instruction is for.
-        let mut here = (0..=covering).rev().take_while(|&index| rows[index].address == address);
-        let statement = here.find(|&index| rows[index].flags & STATEMENT != 0 && rows[index].line != 0);
-        (rows[covering].flags != END).then_some((covering, statement.unwrap_or(covering)))
+        // But gcc also lists those of callers, and of inlined calls that left no instruction.
+        let Some(function) = self.dwarf.function_at(address) else {
+            return Some((covering, statements.next()?));
+        };
+        let frames = function.inline_chain(address);
+        let is_in = |row: &LineRow, frames: &[ScopeId]| {
+            let holder = holder_of(&function, &row.position);
+            frames.iter().any(|&frame| holder == function.subprogram_of(frame).declared_at.as_ref())
+        };
+        let mut is_statement = false;
+        for statement in statements {
+            if is_in(&statement, &frames[..1]) {
+                return Some((covering, statement));
+            }
+            is_statement |= is_in(&statement, &frames);
+        }
+        Some((covering, LineRow { is_statement, ..instruction }))
     }
 
     /// The indices of the rows that start in `range`, and of one that reaches into it.
@@ -170,6 +193,14 @@ impl<'a> UnitRef<'a> {
     }
 }
 
+/// The start of the source function, of those whose code is in `function`, that holds a line.
+fn holder_of<'a>(function: &'a Function, position: &SourcePosition) -> Option<&'a SourcePosition> {
+    let callees = function.scopes().filter_map(|(_, scope)| Some(&scope.inlined.as_ref()?.callee));
+    let starts = callees.chain([&function.subprogram]).filter_map(|source| source.declared_at.as_ref());
+    let before = starts.filter(|start| start.line <= position.line && start.file.path == position.file.path);
+    before.max_by_key(|start| start.line)
+}
+
 impl Dwarf {
     pub(crate) fn line_at(&self, address: FileAddress, is_widened: bool) -> Option<LineRow> {
         self.units_in(address..address + 1).find_map(|unit| {
@@ -177,12 +208,14 @@ impl Dwarf {
             let (mut first, mut end) = (covering, covering + 1);
             if is_widened {
                 let is_same = |row: &&Row| {
-                    row.flags != END && (row.file, row.line) == (rows[best].file, rows[best].line)
+                    row.flags != END
+                        && row.line == best.position.line
+                        && unit.source_file(row.file.into()).is_some_and(|file| file == best.position.file)
                 };
                 first -= rows[..covering].iter().rev().take_while(is_same).count();
                 end += rows[end..].iter().take_while(is_same).count();
             }
-            Some(LineRow { range: rows[first].address..rows.get(end)?.address, ..unit.line_row(best)? })
+            Some(LineRow { range: rows[first].address..rows.get(end)?.address, ..best })
         })
     }
 
