@@ -1,6 +1,7 @@
 """Command names, help, settings, command files, user commands and the shell."""
 
 import codecs
+import re
 
 import pytest
 
@@ -170,6 +171,78 @@ def test_shell_and_pipe(scry):
     commands = ["echo a\\n", "!echo b; exit 3", "print $_shell_exitcode", "pipe print 6*7 | tr 4 9"]
     out = scry(None, *commands, "| -d X output 1|2 X wc -c", "cd /usr", "pwd")
     assert out.text == "a\nb\n$1 = 3\n$2 = 92\n1\nWorking directory /usr.\n"
+
+
+def test_a_shells_output_follows_the_debuggers(scry):
+    assert scry(None, "pipe shell echo quiet | tr a-z A-Z").text == "QUIET\n"
+
+
+# Commands that reach files, other processes or the network are left out of this.
+INSPECTING_TOPICS = ["breakpoints", "stack", "data", "symbols"]
+ODD_ARGUMENTS = [
+    "",
+    "0",
+    "-1",
+    "4294967295",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "1-",
+    "1.",
+    "1.0",
+    "é",
+]
+ODD_ARGUMENTS += [
+    "/",
+    "/é",
+    "/-",
+    ",",
+    "1,",
+    ",-1",
+    "'",
+    '"',
+    "\\",
+    "*",
+    "$",
+    "-",
+    "--",
+    "- --",
+    "+",
+    "(",
+    "a:",
+    ":",
+]
+ODD_ARGUMENTS += [
+    "if",
+    "1 if",
+    "thread",
+    "all",
+    "1 1",
+    "-t",
+    "level",
+    "0, +0, 0",
+    "main,main",
+    "1 -q",
+    "1-4294967295",
+]
+
+
+@pytest.mark.parametrize("topic", INSPECTING_TOPICS)
+@pytest.mark.parametrize("setup", [[], ["tbreak area", "run"]], ids=["unstarted", "stopped"])
+def test_odd_arguments_get_errors_and_not_panics(scry, shapes, tmp_path, topic, setup):
+    names = re.findall(r"^([a-z -]+)(?:,.*)? -- ", scry(None, f"help {topic}").text, re.MULTILINE)
+    left_out = {
+        "commands",
+        "save breakpoints",
+        "dump",
+        "append",
+        "restore",
+        "rbreak",
+        "info functions",
+        "info variables",
+    }
+    lines = [f"{name} {odd}" for name in names if name not in left_out for odd in ODD_ARGUMENTS]
+    (tmp_path / "odd").write_text("".join(f"ignore-errors {line} \ndelete\n" for line in lines))
+    assert scry(shapes, *setup, "source odd", "print 6 * 7").values[-1] == "42"
 
 
 def test_logging(scry, tmp_path):

@@ -31,6 +31,16 @@ def test_an_empty_line_repeats(repl, shapes):
     scry.run("").expect(r"^=> 35\t")
 
 
+def test_an_unfinished_line_is_not_drawn_over(repl):
+    assert repl().run("output 42").text == "42\n"
+
+
+def test_stepping_by_instruction_shows_the_instruction(repl, shapes):
+    scry = repl(shapes)
+    scry.run("start")
+    scry.run("stepi").expect(r"^=> 33\t", r"^=> 0x\w+ <main\+\d+>:\t\w+")
+
+
 def test_tab_completes(repl, shapes):
     scry = repl(shapes)
     scry.run("tbrea\tmeasu\t").expect("Temporary breakpoint 1 at")

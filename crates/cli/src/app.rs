@@ -217,3 +217,19 @@ impl App {
         self.exit.or_else(signals::requested_exit)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_ends_one_command_and_leaves_the_rest_as_it_was() {
+        let shown = Capture::default();
+        let mut app = App::new(Box::new(shown.clone()), true).unwrap();
+        app.run_line("set $kept = 7").unwrap();
+        let result: Result<()> = app.guarded(|app| app.nested(|app| app.capture(|_| panic!("on purpose")).0));
+        assert!(result.unwrap_err().to_string().contains("on purpose"));
+        app.run_line("print $kept").unwrap();
+        assert_eq!((shown.take().as_str(), app.depth), ("$1 = 7\n", 0));
+    }
+}

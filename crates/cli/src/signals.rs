@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use scry_debugger_core::Interrupter;
 
+const GRACE_SECONDS: u32 = 5;
+
 static INTERRUPTER: OnceLock<Interrupter> = OnceLock::new();
 static EXIT_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
@@ -15,7 +17,7 @@ pub(crate) fn install(interrupter: Interrupter) {
     INTERRUPTER.get_or_init(|| interrupter);
     let action = SigAction::new(SigHandler::Handler(handle), SaFlags::SA_RESTART, SigSet::empty());
     for signal in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGHUP] {
-        // SAFETY: the handler only touches atomics and makes one `write`.
+        // SAFETY: the handler only touches atomics, and calls `write` and `alarm`.
         let previous = unsafe { sigaction(signal, &action) };
         // Under `nohup` the program must inherit the ignored hang-up, as it would alone.
         if let Ok(previous) = previous
@@ -30,6 +32,8 @@ pub(crate) fn install(interrupter: Interrupter) {
 
 extern "C" fn handle(signal: libc::c_int) {
     if signal == libc::SIGTERM || signal == libc::SIGHUP {
+        // If the orderly exit gets stuck, the alarm ends the process.
+        nix::unistd::alarm::set(GRACE_SECONDS);
         request_exit(signal);
     } else {
         interrupt();

@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::io::stdin;
 use std::rc::Rc;
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{Pid, getpgrp, getsid, tcgetpgrp, tcsetpgrp};
@@ -15,17 +16,37 @@ use scry_debugger_core::{Host, ProcessInfo};
 
 use crate::output::Output;
 
+/// What a program may change about a terminal.
+#[derive(Clone)]
+struct Modes {
+    termios: Termios,
+    /// Non-blocking mode is kept here, and shared by all who have the terminal open.
+    flags: OFlag,
+}
+
+impl Modes {
+    fn current() -> Option<Modes> {
+        let flags = OFlag::from_bits_retain(fcntl(stdin(), FcntlArg::F_GETFL).ok()?);
+        Some(Modes { termios: tcgetattr(stdin()).ok()?, flags })
+    }
+
+    fn apply(&self) {
+        let _ = tcsetattr(stdin(), SetArg::TCSADRAIN, &self.termios);
+        let _ = fcntl(stdin(), FcntlArg::F_SETFL(self.flags));
+    }
+}
+
 /// The terminal as a program left it.
 struct Job {
     process: Pid,
     /// The foreground group, which is another than the program's own if that is a shell.
     group: Pid,
-    modes: Termios,
+    modes: Modes,
 }
 
 /// The terminal on standard input, if there is one.
 pub(crate) struct Terminal {
-    own_modes: Option<Termios>,
+    own_modes: Option<Modes>,
     job: RefCell<Option<Job>>,
     lent: Cell<bool>,
     /// The user is at the prompt, so a running program is in the background.
@@ -34,7 +55,7 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     pub(crate) fn new() -> Terminal {
-        let own_modes = tcgetattr(stdin()).ok();
+        let own_modes = Modes::current();
         Terminal { own_modes, job: RefCell::new(None), lent: Cell::new(false), reserved: Cell::new(false) }
     }
 
@@ -59,7 +80,7 @@ impl Terminal {
         });
         // A background job that touches its terminal is stopped, unless it blocks this signal.
         let _ = SigSet::from(Signal::SIGTTOU).thread_block();
-        let _ = tcsetattr(stdin(), SetArg::TCSADRAIN, &job.modes);
+        job.modes.apply();
         let _ = tcsetpgrp(stdin(), job.group);
         self.lent.set(true);
     }
@@ -70,7 +91,7 @@ impl Terminal {
             return;
         }
         if let Some(job) = &mut *self.job.borrow_mut()
-            && let (Ok(group), Ok(modes)) = (tcgetpgrp(stdin()), tcgetattr(stdin()))
+            && let (Ok(group), Some(modes)) = (tcgetpgrp(stdin()), Modes::current())
         {
             (job.group, job.modes) = (group, modes);
         }
@@ -82,7 +103,7 @@ impl Terminal {
     /// Puts back the modes that the terminal had at start-up.
     pub(crate) fn restore_modes(&self) {
         if let Some(modes) = self.own_modes.as_ref().filter(|_| is_foreground()) {
-            let _ = tcsetattr(stdin(), SetArg::TCSADRAIN, modes);
+            modes.apply();
         }
     }
 }

@@ -262,7 +262,7 @@ fn announcement(app: &App, number: BreakpointNumber) -> Result<String> {
             format!(": file {}, line {}.", app.settings.file_name(&source.file), source.line)
         }
         (None, 1) => String::new(),
-        (_, count) => format!(": {spec}. ({count} locations)"),
+        (_, count) => format!(": {}. ({count} locations)", spec.to_string().trim_start_matches("::")),
     };
     Ok(format!("{kind} {number} at {}{place}", Style::Address.of(first.address)))
 }

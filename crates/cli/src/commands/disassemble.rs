@@ -35,7 +35,7 @@ fn marker(app: &mut App, address: LoadAddress) -> &'static str {
 }
 
 /// Shows one instruction as `x/i` does, and returns its length.
-pub(super) fn examine_instruction(app: &mut App, address: LoadAddress) -> Result<u64> {
+pub(crate) fn examine_instruction(app: &mut App, address: LoadAddress) -> Result<u64> {
     out!(app, "{}{}:\t", marker(app, address), symbolic_address(app, address));
     let instruction = app.debugger.instructions_from(address, 1)?.pop();
     let instruction = instruction.ok_or_else(|| failure!("Cannot access memory at address {address}"))?;

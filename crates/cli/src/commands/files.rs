@@ -133,7 +133,10 @@ fn info_files(app: &mut App, _: &str) -> Result<()> {
         outln!(app, "\tEntry point: {entry}");
     }
     for section in app.debugger.sections() {
-        let library = section.library.map(|path| format!(" in {}", path.display())).unwrap_or_default();
+        let library = (section.module != program.path)
+            .then_some(section.module)
+            .map(|path| format!(" in {}", path.display()))
+            .unwrap_or_default();
         outln!(
             app,
             "\t{} - {} is {}{library}",

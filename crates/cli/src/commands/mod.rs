@@ -28,6 +28,7 @@ mod threads;
 mod user;
 
 pub(crate) use arguments::path;
+pub(crate) use disassemble::examine_instruction;
 pub(crate) use display::{Displays, show_displays};
 pub(crate) use files::load_program;
 pub(crate) use memory::Examined;

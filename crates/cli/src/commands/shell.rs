@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{self, ExitStatus, Stdio};
+use std::process::{self, Stdio};
 
 use super::arguments::{path, split_word, take_flag};
 use super::{Command, command};
@@ -45,12 +45,27 @@ pub(crate) fn shell_command(line: &str) -> process::Command {
 }
 
 fn shell(app: &mut App, line: &str) -> Result<()> {
-    app.out.flush();
-    let status = shell_command(line).status()?;
-    note_status(app, status)
+    run_shell(app, line, None)
 }
 
-fn note_status(app: &mut App, status: ExitStatus) -> Result<()> {
+/// Runs a shell command to its end. Its output goes wherever the debugger's does.
+fn run_shell(app: &mut App, line: &str, input: Option<&str>) -> Result<()> {
+    app.out.flush();
+    let mut shell = shell_command(line);
+    if !app.out.is_standard() {
+        shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    }
+    if input.is_some() {
+        shell.stdin(Stdio::piped());
+    }
+    let mut child = shell.spawn()?;
+    let feed = child.stdin.take().zip(input);
+    let process::Output { status, stdout, stderr } = std::thread::scope(|scope| {
+        // A filter such as `head` need not read it all.
+        scope.spawn(|| feed.map(|(mut stdin, input)| stdin.write_all(input.as_bytes())));
+        child.wait_with_output()
+    })?;
+    app.out.write_verbatim(&String::from_utf8_lossy(&[stdout, stderr].concat()));
     // Ctrl-C was meant for the shell.
     app.debugger.take_interrupt();
     app.set_variable("_shell_exitcode", status.code().map(i64::from))?;
@@ -73,11 +88,7 @@ fn pipe(app: &mut App, mut arguments: &str) -> Result<()> {
     }
     let (result, text) = app.capture(|app| app.run_line(line));
     result?;
-    app.out.flush();
-    let mut child = shell_command(filter).stdin(Stdio::piped()).spawn()?;
-    // A filter such as `head` need not read it all.
-    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(text.as_bytes()));
-    note_status(app, child.wait()?)
+    run_shell(app, filter, Some(&text))
 }
 
 fn change_directory(app: &mut App, directory: &str) -> Result<()> {

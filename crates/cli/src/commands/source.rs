@@ -56,6 +56,8 @@ pub(crate) struct Listing {
     /// The first and last lines that were shown of the centre's file.
     shown: Option<(u32, u32)>,
     pattern: String,
+    /// The files that were found to be missing.
+    pub(crate) unreadable: HashSet<PathBuf>,
     /// The versions of files that were found to be newer than their code.
     warned: HashSet<(PathBuf, Option<SystemTime>)>,
 }
@@ -136,7 +138,7 @@ fn list(app: &mut App, text: &str) -> Result<()> {
     app.repeat_as(if text == "-" { "list -" } else { "list" });
     match (text, app.listing.shown) {
         ("" | "+", Some((_, last))) => {
-            centre(app).and_then(|at| show_lines(app, &at, last + 1, last.saturating_add(size)))
+            centre(app).and_then(|at| show_lines(app, &at, last.saturating_add(1), last.saturating_add(size)))
         }
         ("-", Some((1, _))) => bail!("Already at the start of {}.", centre(app)?.file.name.display()),
         ("-", Some((first, _))) => {

@@ -117,8 +117,11 @@ fn info_symbol(app: &mut App, text: &str) -> Result<()> {
         return Ok(());
     };
     let offset = if symbol.offset == 0 { String::new() } else { format!(" + {}", symbol.offset) };
-    let library =
-        section.library.map(|path| format!(" of {}", Style::File.of(path.display()))).unwrap_or_default();
+    let has_libraries = app.debugger.modules().len() > 1;
+    let library = has_libraries
+        .then_some(section.module)
+        .map(|path| format!(" of {}", Style::File.of(path.display())))
+        .unwrap_or_default();
     outln!(app, "{}{offset} in section {}{library}", symbol.name, section.name);
     Ok(())
 }

@@ -105,6 +105,8 @@ impl Prompter {
     fn show(&self, app: &mut App, prompt: String, is_command: bool) {
         app.terminal.reserve(true);
         if let Some(printer) = &self.reader.printer {
+            // The editor clears the line that it starts on.
+            app.out.finish_line();
             let above = AbovePrompt { printer: printer.clone(), text: String::new() };
             self.usual_sink.replace(Some(app.out.replace_base(Box::new(above))));
         } else {
@@ -112,7 +114,7 @@ impl Prompter {
             app.out.flush();
         }
         self.showing.set(true);
-        self.reader.request(Request { prompt, is_command });
+        self.reader.request(Request { prompt, history: is_command.then(|| app.settings.history.clone()) });
     }
 
     /// The answer to the prompt, if it has come: a line, the end of input, or Ctrl-C.

@@ -18,8 +18,8 @@ use crate::settings::History;
 /// Asks for one line.
 pub(super) struct Request {
     pub(super) prompt: String,
-    /// It is a command, worth keeping in the history, rather than an answer.
-    pub(super) is_command: bool,
+    /// How to remember the line. An answer to a question is not remembered.
+    pub(super) history: Option<History>,
 }
 
 pub(super) enum Reply {
@@ -79,11 +79,7 @@ fn edit_lines(
     requests: &Receiver<Request>,
     replier: &Replier,
 ) {
-    let file = history.save.then_some(&history.file);
-    if let Some(file) = file {
-        let _ = file.parent().map(std::fs::create_dir_all);
-        let _ = editor.load_history(file);
-    }
+    let _ = editor.load_history(&history.file);
     for request in requests {
         let line = loop {
             match editor.readline(&request.prompt) {
@@ -92,12 +88,13 @@ fn edit_lines(
             }
         };
         if let Ok(line) = &line
-            && request.is_command
+            && let Some(history) = request.history
             && !line.starts_with("server ")
             && editor.add_history_entry(line.as_str()).unwrap_or(false)
-            && let Some(file) = file
+            && history.save
         {
-            let _ = editor.append_history(file);
+            let _ = history.file.parent().map(std::fs::create_dir_all);
+            let _ = editor.append_history(&history.file);
         }
         replier.send(match line {
             Ok(line) => Reply::Line(line),

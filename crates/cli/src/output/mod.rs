@@ -47,6 +47,11 @@ pub(crate) trait Sink {
 
     fn flush(&mut self) {}
 
+    /// Whether it is the process's standard output and error.
+    fn is_standard(&self) -> bool {
+        false
+    }
+
     /// Whether a person reads the stream on a terminal.
     fn is_terminal(&self, _stream: Stream) -> bool {
         false
@@ -98,6 +103,10 @@ impl Sink for StandardStreams {
         Self::check(self.stdout.flush());
     }
 
+    fn is_standard(&self) -> bool {
+        true
+    }
+
     fn is_terminal(&self, stream: Stream) -> bool {
         self.terminals[stream as usize]
     }
@@ -132,6 +141,8 @@ struct State {
     diversions: Vec<Box<dyn Sink>>,
     log: Option<Log>,
     colour: bool,
+    /// The last text shown did not end in a newline.
+    mid_line: bool,
 }
 
 impl State {
@@ -141,7 +152,11 @@ impl State {
 
     /// Copies text to the log, and says whether it is to be shown as well.
     fn log(&mut self, text: &str) -> bool {
-        let Some(log) = self.log.as_mut().filter(|_| self.diversions.is_empty()) else { return true };
+        if !self.diversions.is_empty() || text.is_empty() {
+            return !text.is_empty();
+        }
+        self.mid_line = !text.ends_with('\n');
+        let Some(log) = &mut self.log else { return true };
         log.file.write_all(style::render(text, false).as_bytes()).is_err() || !log.redirect
     }
 }
@@ -154,7 +169,13 @@ impl Output {
     pub(crate) fn new(base: Box<dyn Sink>) -> Output {
         let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let colour = set("NO_COLOR").is_none() && set("TERM").is_some_and(|term| term != "dumb");
-        Output(Rc::new(RefCell::new(State { base, diversions: Vec::new(), log: None, colour })))
+        Output(Rc::new(RefCell::new(State {
+            base,
+            diversions: Vec::new(),
+            log: None,
+            colour,
+            mid_line: false,
+        })))
     }
 
     /// Writes text. Control characters other than newline and tab are escaped.
@@ -191,6 +212,18 @@ impl Output {
     /// Passes on the program's own output.
     pub(crate) fn relay(&self, bytes: &[u8]) {
         self.0.borrow_mut().sink().relay(bytes);
+    }
+
+    /// Ends a line that a command such as `echo` left open.
+    pub(crate) fn finish_line(&self) {
+        if self.0.borrow().mid_line {
+            self.write("\n");
+        }
+    }
+
+    /// Whether text goes to the process's own streams, so that a child process may write there too.
+    pub(crate) fn is_standard(&self) -> bool {
+        self.0.borrow_mut().sink().is_standard()
     }
 
     pub(crate) fn flush(&self) {

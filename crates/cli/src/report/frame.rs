@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use scry_debugger_core::{FrameId, FrameInfo, FrameKind, LoadAddress};
+use scry_debugger_core::{FrameId, FrameInfo, FrameKind, LoadAddress, SourceFile};
 use scry_expr_eval::{self as expr, format_or_error};
 
 use crate::app::App;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output::Style;
 use crate::settings::FrameArguments;
 
@@ -85,6 +85,19 @@ pub(crate) fn show_selected_frame(app: &mut App) -> Result<()> {
     Ok(())
 }
 
+/// What stands in for the line of a file that cannot be read. The reason is given once.
+fn without_source(app: &mut App, file: &SourceFile, reason: &Error) -> String {
+    match (app.listing.unreadable.insert(file.path.clone()), app.is_decorated()) {
+        (false, _) => format!("in {}", app.settings.file_name(file)),
+        (true, false) => reason.to_string(),
+        (true, true) => {
+            let advice =
+                format!("It was compiled as {}. See \"help set substitute-path\".", file.path.display());
+            format!("{reason}\n{}", Style::Faint.of(advice))
+        }
+    }
+}
+
 /// Shows the line that a frame is at, among its neighbours if a person is reading.
 pub(super) fn show_source(app: &mut App, info: &FrameInfo, with_address: bool) {
     let Some(position) = &info.source else { return };
@@ -96,7 +109,9 @@ pub(super) fn show_source(app: &mut App, info: &FrameInfo, with_address: bool) {
     };
     let text = match app.source_text(&position.file) {
         Ok(text) => text,
-        Err(reason) => return outln!(app, "{address}{line}\t{reason}"),
+        Err(reason) => {
+            return outln!(app, "{address}{line}\t{}", without_source(app, &position.file, &reason));
+        }
     };
     let Some(current) = text.line(line) else {
         return outln!(

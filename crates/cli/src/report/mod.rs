@@ -13,7 +13,7 @@ pub(crate) use self::frame::{
     symbolic_address,
 };
 use crate::app::App;
-use crate::commands::show_displays;
+use crate::commands::{examine_instruction, show_displays};
 use crate::error::Result;
 use crate::output::Style;
 
@@ -134,6 +134,13 @@ fn stop(app: &mut App, stop: &Stop) -> Result<()> {
         outln!(app, "{}", describe_frame(app, frame, &info)?);
     }
     frame::show_source(app, &info, only_line);
+    // Where the line says nothing of a step's progress, the instruction does.
+    if app.is_decorated()
+        && matches!(stop.cause, StopCause::Stepped)
+        && (info.source.is_none() || only_line && !info.at_line_start)
+    {
+        examine_instruction(app, info.pc)?;
+    }
     show_displays(app);
     if let StopCause::Finished { returned: Some(returned) } = &stop.cause {
         returned_value(app, returned)?;

@@ -26,8 +26,8 @@ pub struct SectionInfo {
     pub name: String,
     /// Where it is loaded.
     pub range: Range<LoadAddress>,
-    /// The library that it is part of, or `None` for the executable.
-    pub library: Option<Arc<Path>>,
+    /// The executable or library that it is part of.
+    pub module: Arc<Path>,
 }
 
 impl Debugger {
@@ -91,16 +91,13 @@ impl Debugger {
 
     /// The sections that take up memory, module by module.
     pub fn sections(&self) -> Vec<SectionInfo> {
-        let executable = self.target.modules.executable();
         let mut sections = Vec::new();
         for loaded in self.target.modules.iter() {
-            let library =
-                (!executable.is_some_and(|executable| executable.is(loaded))).then_some(&loaded.path);
             sections.extend(loaded.module.sections().iter().filter(|section| section.allocated).map(
                 |section| SectionInfo {
                     name: section.name.clone(),
                     range: loaded.loaded(&section.range),
-                    library: library.cloned(),
+                    module: loaded.path.clone(),
                 },
             ));
         }
