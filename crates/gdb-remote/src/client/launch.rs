@@ -56,7 +56,9 @@ impl Client {
             true => "Cannot run the server's default program (try \"set remote exec-file\")".to_owned(),
             false => format!("Cannot run \"{}\" on the remote target", program.display()),
         };
-        self.start(&request, "starting programs", &failure)
+        let thread = self.start(&request, "starting programs", &failure)?;
+        self.process(thread.pid)?.launched = true;
+        Ok(thread)
     }
 
     fn environment_settings(&mut self, config: &LaunchConfig) -> Result<Vec<Setting>> {

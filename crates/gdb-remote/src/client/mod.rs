@@ -34,7 +34,7 @@ use crate::PacketLog;
 use crate::codec::{StopReply, parse_hex_bytes};
 use crate::link::Link;
 use channel::{Channel, accepted};
-use features::Features;
+use features::{Dialect, Features};
 pub use files::RemoteFiles;
 use memory::ExpeditedMemory;
 use registers::RegisterCache;
@@ -172,7 +172,11 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         for pid in self.processes.keys().copied().collect::<Vec<_>>() {
-            let _ = self.halt(pid).and_then(|()| self.clean(pid));
+            // lldb-server takes no second client, and would leave what it started running.
+            let orphaned = self.features.dialect == Dialect::Lldb
+                && self.process(pid).is_ok_and(|process| process.launched);
+            let _ =
+                if orphaned { self.kill_process(pid) } else { self.halt(pid).and_then(|()| self.clean(pid)) };
         }
         // Closing with replies unread would reset the link, and the stub might drop what we last sent.
         let _ = self.channel.settle();

@@ -131,7 +131,7 @@ impl Client {
     pub(super) fn start_new_program(&mut self, thread: ThreadId) -> Result<()> {
         self.end_sharing(thread.pid);
         let old = self.process(thread.pid)?;
-        *old = Process { syscalls: old.syscalls.clone(), ..Process::new(thread) };
+        *old = Process { syscalls: old.syscalls.clone(), launched: old.launched, ..Process::new(thread) };
         self.set_thread_list(thread.pid, vec![thread]).map(drop)
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Process {
     pub(super) hardware_traps: HashMap<HardwareTrap, usize>,
     /// What the stub was last told to catch.
     pub(super) syscalls: SyscallFilter,
+    /// We started it.
+    pub(super) launched: bool,
     /// Whether threads that we have not heard of are running.
     pub(super) others_run: bool,
 }
@@ -38,6 +40,7 @@ impl Process {
             breakpoints: SoftwareBreakpoints::default(),
             hardware_traps: HashMap::new(),
             syscalls: SyscallFilter::None,
+            launched: false,
             others_run: false,
         }
     }
