@@ -2,12 +2,12 @@
 
 import os
 import socket
-import time
 
 import pytest
 
 from harness import TIMEOUT_S, execute, line_of, require
-from stubs import listening, waiting
+from served import Rig
+from stubs import wait_until, waiting
 
 SOURCE = "remote/greeter.c"
 
@@ -22,12 +22,11 @@ def board(tmp_path):
 
 @pytest.fixture
 def daemon(board):
-    with listening(["platform", "--listen", ":0", "--server"], board) as daemon:
+    with Rig(board) as rig:
+        daemon = rig.server("platform", "--listen", ":0", "--server")
         yield daemon
-        deadline = time.monotonic() + TIMEOUT_S
-        while daemon.children():
-            assert time.monotonic() < deadline, "a debug server or a zombie is left"
-            os.sched_yield()
+        # Neither a debug server nor a zombie is left.
+        wait_until(lambda: not execute(["pgrep", "-P", str(daemon.process.pid)], board).text)
 
 
 def lldb(directory, url, *commands):
@@ -41,7 +40,7 @@ def lldb(directory, url, *commands):
 def test_lldb_uploads_launches_and_debugs(daemon, board, build, tmp_path):
     lldb(
         tmp_path,
-        f"connect://127.0.0.1:{daemon.where}",
+        f"connect://127.0.0.1:{daemon.place}",
         f"target create {build(SOURCE)}",
         "b twice",
         "run one 'and two'",
@@ -60,7 +59,7 @@ def test_lldb_uses_files_the_shell_and_the_process_list(daemon, board, build, tm
     with waiting(build(SOURCE)) as process:
         lldb(
             tmp_path,
-            f"connect://127.0.0.1:{daemon.where}",
+            f"connect://127.0.0.1:{daemon.place}",
             "platform mkdir sub",
             "platform put-file sent sub/file",
             "platform get-size sub/file",
@@ -77,11 +76,11 @@ def test_lldb_uses_files_the_shell_and_the_process_list(daemon, board, build, tm
 
 def test_http_is_dropped_and_the_daemon_stays(daemon, board):
     command = b"qPlatform_shell:" + b"touch attacked".hex().encode() + b",5"
-    with socket.create_connection(("127.0.0.1", int(daemon.where)), TIMEOUT_S) as browser:
+    with socket.create_connection(("127.0.0.1", int(daemon.place)), TIMEOUT_S) as browser:
         browser.sendall(b"POST / HTTP/1.1\r\n\r\n+$%s#%02x" % (command, sum(command) % 256))
         assert browser.recv(100) == b""
     assert not (board / "attacked").exists()
-    with socket.create_connection(("127.0.0.1", int(daemon.where)), TIMEOUT_S) as client:
+    with socket.create_connection(("127.0.0.1", int(daemon.place)), TIMEOUT_S) as client:
         client.sendall(b"$qHostInfo#00")
         assert client.recv(100) == b"-"
 
@@ -90,10 +89,11 @@ def test_http_is_dropped_and_the_daemon_stays(daemon, board):
     "address", [":0", "./socket", f"@scry-test-{os.getpid()}"], ids=["tcp", "unix", "abstract"]
 )
 def test_scry_runs_a_program_twice(address, board, build, scry):
-    with listening(["platform", "--listen", address], board) as daemon:
+    with Rig(board) as rig:
+        daemon = rig.server("platform", "--listen", address)
         scry(
             build(SOURCE),
-            f"platform connect {board / 'socket' if address == './socket' else daemon.where}",
+            f"platform connect {board / 'socket' if address == './socket' else daemon.place}",
             f"break {line_of(SOURCE, '// ending')}",
             "run",
             "print counter",
@@ -112,7 +112,7 @@ def test_scry_uses_files_the_shell_and_the_process_list(daemon, board, build, sc
     with waiting(build(SOURCE)) as process:
         scry(
             None,
-            f"platform connect connect://127.0.0.1:{daemon.where}",
+            f"platform connect connect://127.0.0.1:{daemon.place}",
             "platform mkdir sub",
             "platform settings -w sub",
             "platform put-file 'my file'",

@@ -11,6 +11,7 @@ use std::sync::Mutex;
 
 use scry_debugger_core::{BreakpointNumber, Debugger, Event};
 
+use crate::commands::remote::Remote;
 use crate::commands::{Displays, Examined, Listing, UserCommands};
 use crate::error::{Error, Result};
 use crate::motion::Motion;
@@ -44,6 +45,7 @@ pub(crate) struct App {
     pub(crate) displays: Displays,
     pub(crate) examined: Examined,
     pub(crate) listing: Listing,
+    pub(crate) remote: Remote,
     pub(crate) user_commands: UserCommands,
     /// Where the commands under way came from, the innermost last.
     pub(crate) inputs: Vec<Input>,
@@ -88,6 +90,7 @@ impl App {
             displays: Displays::default(),
             examined: Examined::default(),
             listing: Listing::default(),
+            remote: Remote::default(),
             user_commands: UserCommands::default(),
             inputs: Vec::new(),
             depth: 0,

@@ -74,6 +74,9 @@ impl Debugger {
 
     /// The events that have not been handed out yet. Any request may leave some.
     pub fn take_events(&mut self) -> Vec<Event> {
+        if let Some(why) = self.target.backend.as_ref().and_then(|backend| backend.lost()) {
+            self.lose_connection(format!("The remote target is gone: {why}."));
+        }
         if !self.is_running() {
             let warnings = self.target.modules.iter().flat_map(|loaded| loaded.module.take_warnings());
             self.events.splice(0..0, warnings.map(Event::Warning));

@@ -43,6 +43,11 @@ impl Debugger {
         Some(self.target.backend.as_mut()?.as_mut())
     }
 
+    /// Forgets what was read of the program, after it may have been changed through the backend.
+    pub fn refresh(&mut self) {
+        self.target.forget_state();
+    }
+
     /// Uses `backend` from now on, after letting go of any process. If it holds a process, that one is
     /// now being debugged.
     pub fn connect(&mut self, mut backend: Box<dyn Backend>) -> Result<()> {

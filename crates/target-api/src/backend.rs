@@ -166,6 +166,11 @@ pub trait Backend {
         true
     }
 
+    /// Why the backend is of no further use, once some call has failed with [`Error::Disconnected`].
+    fn lost(&self) -> Option<&str> {
+        None
+    }
+
     /// Starts a program, stopped before its first instruction. A native program gets a process group
     /// of its own.
     fn launch(&mut self, _config: &LaunchConfig) -> Result<ThreadId> {

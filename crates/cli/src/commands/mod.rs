@@ -7,6 +7,7 @@ mod arguments;
 mod breakpoint_list;
 mod breakpoints;
 mod catchpoints;
+mod cores;
 mod disassemble;
 mod display;
 mod files;
@@ -17,6 +18,7 @@ mod memory;
 mod printing;
 mod process;
 mod registers;
+pub(crate) mod remote;
 mod scripting;
 mod shell;
 mod signals;
@@ -120,7 +122,12 @@ struct Family {
 }
 
 const FAMILIES: &[Family] = &[
-    Family { name: "files", title: "Choosing what to debug", tables: &[files::COMMANDS] },
+    Family { name: "files", title: "Choosing what to debug", tables: &[files::COMMANDS, cores::COMMANDS] },
+    Family {
+        name: "remotes",
+        title: "Other machines",
+        tables: &[remote::COMMANDS, remote::platform::COMMANDS],
+    },
     Family {
         name: "running",
         title: "Running and stepping",

@@ -7,6 +7,7 @@ use scry_debugger_core::{BreakpointOptions, Disposition, LocationSpec, Pid, Run,
 use scry_native_linux::NativeLinux;
 
 use super::arguments::{required, split_word, take_flag};
+use super::remote::platform;
 use super::stepping::take_pace;
 use super::{Command, breakpoints, command};
 use crate::app::App;
@@ -49,7 +50,10 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 /// Makes sure of a backend that can start programs: this machine's, unless a remote one can.
-fn ensure_backend(app: &mut App) -> Result<()> {
+fn ensure_backend(app: &mut App, launching: bool) -> Result<()> {
+    if platform::start_debug_server(app, launching)? {
+        return Ok(());
+    }
     if !app.debugger.backend().is_some_and(|backend| backend.capabilities().launch) {
         if app.debugger.process().is_some_and(|process| process.live) {
             bail!("This target cannot start programs.  Try \"continue\", or \"target extended-remote\".");
@@ -63,6 +67,21 @@ fn is_live(app: &App) -> bool {
     app.debugger.process().is_some_and(|process| process.live)
 }
 
+/// Makes way for another target. As on quitting, a program that was attached to is let go.
+pub(super) fn abandon(app: &mut App) -> Result<()> {
+    match app.debugger.process().filter(|process| process.live) {
+        Some(process) if process.attached => {
+            app.confirm("A program is being debugged already.  Detach from it? ")?;
+            Ok(app.debugger.detach()?)
+        }
+        Some(_) => {
+            app.confirm("A program is being debugged already.  Kill it? ")?;
+            Ok(app.debugger.kill()?)
+        }
+        None => Ok(()),
+    }
+}
+
 /// Settles the arguments of a new run, and asks before the last one is abandoned.
 fn prepare(app: &mut App, arguments: &str) -> Result<()> {
     if is_live(app) {
@@ -74,7 +93,7 @@ fn prepare(app: &mut App, arguments: &str) -> Result<()> {
     if let Some(text) = &app.settings.typed_arguments {
         program_arguments::apply(text, &mut app.debugger.settings.launch)?;
     }
-    ensure_backend(app)
+    ensure_backend(app, true)
 }
 
 /// Starts the program, stopped before its first instruction.
@@ -126,11 +145,8 @@ fn attach(app: &mut App, mut arguments: &str) -> Result<()> {
     let text = required(arguments, "process-id to attach")?;
     let pid = if text.starts_with('$') { u32::try_from(app.integer(text)?).ok() } else { text.parse().ok() };
     let pid = Pid(pid.ok_or_else(|| failure!("Illegal process-id: {text}."))?);
-    if is_live(app) {
-        app.confirm("A program is being debugged already.  Kill it? ")?;
-        app.debugger.kill()?;
-    }
-    ensure_backend(app)?;
+    abandon(app)?;
+    ensure_backend(app, false)?;
     if app.is_interactive() {
         match app.debugger.program_path() {
             Some(program) => outln!(app, "Attaching to program: {}, process {pid}", program.display()),

@@ -14,12 +14,13 @@ use scry_expr_eval::FormatOptions;
 pub(crate) use self::printing::language_name;
 pub(crate) use self::program::arguments;
 use crate::app::App;
+use crate::commands::remote;
 use crate::error::Result;
 use crate::names::{self, Named};
 use crate::output::Style;
 
 const GROUPS: &[&[Setting]] =
-    &[program::SETTINGS, printing::SETTINGS, console::SETTINGS, compatibility::SETTINGS];
+    &[program::SETTINGS, remote::SETTINGS, printing::SETTINGS, console::SETTINGS, compatibility::SETTINGS];
 
 /// The console's own settings. The engine keeps those about the program.
 pub(crate) struct Settings {
@@ -211,6 +212,7 @@ impl Setting {
                 app.settings.inert.insert(self.name, if value.is_empty() { "on" } else { value }.to_owned()),
             ),
         }
+        remote::apply_settings(app);
         Ok(())
     }
 

@@ -35,7 +35,15 @@ macro_rules! path_list {
     };
 }
 
-const SYSROOT: Field = optional_path!(|app| app.debugger.settings.sysroot);
+/// Files come from a remote target whenever they must, which GDB spells `target:`.
+const SYSROOT: Field = Field::Custom(
+    |app| app.debugger.settings.sysroot.as_ref().map(|path| path.display().to_string()).unwrap_or_default(),
+    |app, text| {
+        let is_local = !(text.is_empty() || text.starts_with("target:") || text.starts_with("remote:"));
+        app.debugger.settings.sysroot = is_local.then(|| path(text));
+        Ok(())
+    },
+);
 
 pub(super) const SETTINGS: &[Setting] = &[
     setting(

@@ -171,7 +171,7 @@ impl Debugger {
     /// Ends a run that cannot go on, with the program stopped if it is still there.
     fn abandon_run(&mut self, error: Error) {
         match error {
-            Error::Target(TargetError::Disconnected(reason)) => self.lose_connection(reason),
+            Error::Target(TargetError::Disconnected(_)) => self.lose_connection(error.to_string()),
             // A thread can be killed at any moment, and its end is on its way.
             Error::Target(TargetError::NoThread(id)) if self.await_end_of(id) => {}
             error if self.target.process.is_none() => self.warn(error),
@@ -188,7 +188,7 @@ impl Debugger {
         }
     }
 
-    fn lose_connection(&mut self, reason: String) {
+    pub(crate) fn lose_connection(&mut self, reason: String) {
         self.end_process(Event::Disconnected(reason));
         self.target.backend = None;
     }

@@ -29,6 +29,10 @@ impl Backend for Client {
         !matches!(self.try_request("qAttached", process), Ok(Some(reply)) if reply == b"0")
     }
 
+    fn lost(&self) -> Option<&str> {
+        self.channel.failure.as_deref()
+    }
+
     fn launch(&mut self, config: &LaunchConfig) -> Result<ThreadId> {
         self.launch_program(config)
     }

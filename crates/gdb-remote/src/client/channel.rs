@@ -32,7 +32,7 @@ pub(crate) struct Channel {
     /// A stop notification that has not been acknowledged.
     pub(crate) notification: Option<Vec<u8>>,
     /// Why the link is of no more use.
-    failure: Option<String>,
+    pub(super) failure: Option<String>,
 }
 
 impl Channel {

@@ -14,7 +14,7 @@ macro_rules! same_as {
             .help(concat!("As `", $other, "`."))
     };
 }
-pub(super) use same_as;
+pub(in crate::commands) use same_as;
 
 pub(in crate::commands) const COMMANDS: &[Command] = &[
     command("target create", "[-c CORE] PROGRAM", create_target)

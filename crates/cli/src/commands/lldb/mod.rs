@@ -2,5 +2,5 @@
 
 pub(super) mod control;
 pub(super) mod inspection;
-mod options;
+pub(super) mod options;
 pub(super) mod stopping;

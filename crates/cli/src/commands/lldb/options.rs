@@ -4,7 +4,7 @@ use crate::commands::arguments::words;
 use crate::error::Result;
 
 /// The options of one command line, and its other words.
-pub(super) struct Options {
+pub(in crate::commands) struct Options {
     /// Each under its long name.
     given: Vec<(&'static str, String)>,
     pub(super) operands: Vec<String>,
@@ -12,7 +12,7 @@ pub(super) struct Options {
 
 impl Options {
     /// Each of `known` is a letter, a space and a long name, with `=` after it if it takes a value.
-    pub(super) fn parse(text: &str, known: &[&'static str]) -> Result<Options> {
+    pub(in crate::commands) fn parse(text: &str, known: &[&'static str]) -> Result<Options> {
         let mut options = Options { given: Vec::new(), operands: Vec::new() };
         let mut words = words(text)?.into_iter();
         while let Some(word) = words.next() {
@@ -50,20 +50,20 @@ impl Options {
         Ok(options)
     }
 
-    pub(super) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+    pub(in crate::commands) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.given.iter().filter(move |option| option.0 == name).map(|option| option.1.as_str())
     }
 
-    pub(super) fn get<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+    pub(in crate::commands) fn get<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         self.all(name).last()
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub(in crate::commands) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }
 
     /// The other words, with spaces between them.
-    pub(super) fn rest(&self) -> String {
+    pub(in crate::commands) fn rest(&self) -> String {
         self.operands.join(" ")
     }
 

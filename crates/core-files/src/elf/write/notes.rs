@@ -30,8 +30,12 @@ pub(super) fn describe(
     }
     append(&mut notes, ELF_NOTE_CORE, elf::NT_FILE, &mapped_files(regions));
     append_thread(&mut notes, backend, current, signal)?;
+    if let Some(info) = signal.and_then(|_| backend.signal_info(current).ok()) {
+        append(&mut notes, ELF_NOTE_CORE, elf::NT_SIGINFO, &info);
+    }
+    // As in the kernel's cores, every thread names the signal. GDB takes it from the last.
     for thread in backend.threads(pid)?.into_iter().filter(|&thread| thread != current) {
-        append_thread(&mut notes, backend, thread, None)?;
+        append_thread(&mut notes, backend, thread, signal)?;
     }
     Ok(notes)
 }
@@ -73,9 +77,7 @@ fn append_thread(
         extended[XSAVE_ENABLED.0] = XSAVE_ENABLED.1;
         append(notes, ELF_NOTE_LINUX, elf::NT_X86_XSTATE, &extended);
     }
-    if let Some(info) = signal.and_then(|_| backend.signal_info(thread).ok()) {
-        append(notes, ELF_NOTE_CORE, elf::NT_SIGINFO, &info);
-    }
+
     Ok(())
 }
 

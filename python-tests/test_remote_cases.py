@@ -1,0 +1,25 @@
+"""The folders of cases/ that run a program, debugged through each server."""
+
+import pytest
+
+from acceptance import CASES
+from stubs import piped
+
+AREAS = {
+    "scry-server": {"control", "unwind", "values", "expr", "jit"},
+    "gdbserver": {"control", "unwind"},
+    "lldb-server": {"control"},
+}
+RUNS = [
+    (server, case)
+    for server in AREAS
+    for case in CASES
+    if case.area in AREAS[server] and "run" in case.commands
+]
+
+
+@pytest.mark.parametrize(("server", "case"), RUNS, ids=str)
+def test_remote_case(server, case, scry, tmp_path):
+    case.prepare(tmp_path)
+    setup = [f"target extended-remote {piped(server)}", "set remote exec-file ./prog"]
+    case.check(scry(None, *setup, *case.commands, flags=case.args))
