@@ -182,6 +182,14 @@ def test_lldbs_non_stop_mode_notifies_of_the_whole_process(rig, program, address
     assert peer.receive() == "%Stop:X09"
 
 
+def test_many_modules_are_described_at_once(rig, program):
+    peer = rig.server("g", ":0").connect().as_lldb()
+    request = json.dumps([{"file": str(program)}, {"file": "/no/such/file"}]).replace("}", "}]")
+    [module] = json.loads(peer(f"jModulesInfo:{request}"))
+    assert (module["file_path"], module["file_size"]) == (str(program), program.stat().st_size)
+    assert bytes.fromhex(module["uuid"]) in program.read_bytes()
+
+
 def test_thread_events(rig, program):
     peer = rig.server(":0", program, "threads").connect().as_gdb()
     assert peer("QThreadEvents:1") == "OK"
@@ -281,7 +289,8 @@ def test_a_serial_line(program, tmp_path):
         (["--nope", ":0"], "Unknown argument: --nope"),
         (["--debug-file", ":0", "true"], "Missing argument value for: --debug-file"),
         ([":0"], "use --multi"),
-        (["-", "no-such-program"], "no-such-program: No such file"),
+        (["-", "./no-such-program"], "no-such-program: No such file"),
+        (["-", "no-such-program"], "no-such-program: not found"),
         (["--attach", ":0", "2147483647"], "no such process"),
         (["gdbserver", "--fd=77"], "Descriptor 77 is not open"),
     ],

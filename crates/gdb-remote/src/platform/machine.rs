@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use nix::sys::utsname::uname;
+use serde_json::{Value, json};
 
 use crate::build_id;
 use crate::codec::encode_text;
@@ -50,6 +51,23 @@ pub(super) fn module_info(path: &Path) -> io::Result<String> {
     };
     let (triple, path) = (encode_text(triple()), encode_text(path));
     Ok(format!("{identity};triple:{triple};file_path:{path};file_offset:0;file_size:{size:x};"))
+}
+
+/// The reply to `jModulesInfo`: `qModuleInfo` for many files at once. Those with no build id are left out.
+pub(super) fn modules_info(request: &[u8]) -> io::Result<String> {
+    let describe = |module: &Value| {
+        let path = module["file"].as_str()?;
+        let (id, size) = (build_id::of_file(Path::new(path))?, fs::metadata(path).ok()?.len());
+        let uuid = hex::encode_upper(id);
+        Some(
+            json!({ "uuid": uuid, "triple": triple(), "file_path": path, "file_offset": 0, "file_size": size }),
+        )
+    };
+    Ok(serde_json::from_slice::<Vec<Value>>(request)?
+        .iter()
+        .filter_map(describe)
+        .collect::<Value>()
+        .to_string())
 }
 
 /// The reply to `qPathComplete`: the entries whose paths start with `typed`.

@@ -39,6 +39,7 @@ impl HostQueries {
             b"vFile" => return Ok(self.files.handle(packet).unwrap_or_default()),
             b"qHostInfo" => machine::host_info(),
             b"qModuleInfo" => machine::module_info(&self.path(fields.until(b';'))?)?,
+            b"jModulesInfo" => machine::modules_info(fields.rest())?,
             b"qPathComplete" => {
                 let directories_only = fields.hex::<u32>(b',')? != 0;
                 machine::completions(&parse_hex_path(fields.rest())?, &self.directory()?, directories_only)

@@ -20,6 +20,8 @@ fn parse_word(digits: &[u8]) -> Result<OsString, Malformed> {
 
 impl Session<'_> {
     fn launch(&mut self) -> Outcome<ThreadId> {
+        // LLDB sends the whole environment, and GDB only the changes to the server's.
+        self.launcher.clear_environment = self.is_lldb();
         let launched = self.launcher.launch(self.target, self.options, self.client.dialect);
         let thread = launched.inspect_err(|error| (self.options.announce)(&error.to_string()))?;
         (self.selected, self.to_resume) = (Some(thread), None);

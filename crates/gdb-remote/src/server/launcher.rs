@@ -59,6 +59,8 @@ fn quote(words: &[OsString]) -> Result<OsString> {
 pub(super) struct Launcher {
     pub(super) program: Option<PathBuf>,
     pub(super) arguments: Arguments,
+    /// Start from an empty environment, not the server's.
+    pub(super) clear_environment: bool,
     pub(super) environment: Vec<(OsString, Option<OsString>)>,
     pub(super) directory: Option<PathBuf>,
     /// Files for the standard streams.
@@ -78,6 +80,7 @@ impl Launcher {
         Launcher {
             program: None,
             arguments: Arguments::Words(Vec::new()),
+            clear_environment: false,
             environment: Vec::new(),
             directory: None,
             streams: Default::default(),
@@ -88,6 +91,11 @@ impl Launcher {
             terminal: None,
             foreground: None,
         }
+    }
+
+    /// Drops the settings that not every client sends afresh. The program and its arguments stay.
+    pub(super) fn forget_client(&mut self) {
+        (self.environment, self.directory, self.streams, self.redirects) = Default::default();
     }
 
     pub(super) fn launch(
@@ -111,13 +119,13 @@ impl Launcher {
         let config = LaunchConfig {
             program: locate(Path::new(&command.remove(0))),
             arguments: command,
+            clear_environment: self.clear_environment,
             environment: self.environment.clone(),
             directory: self.directory.clone(),
             terminal: terminal
                 .map_err(|source| Error::Os { context: "Cannot open a terminal".into(), source })?,
             redirects: self.redirects(options.stdio_is_link && !relays),
             disable_aslr: self.disable_aslr,
-            ..LaunchConfig::default()
         };
         let thread = target.launch(&config, preludes)?;
         (options.announce)(&format!("Process {} created; pid = {}", program.display(), thread.pid));
@@ -132,17 +140,19 @@ impl Launcher {
     fn command(&self, program: &Path, options: &Options) -> Result<(Vec<OsString>, usize)> {
         let mut words = options.wrapper.clone();
         let wrappers = words.len().min(1);
-        words.push(program.into());
-        match &self.arguments {
-            Arguments::Line(line) if self.use_shell && !line.is_empty() => {
-                let shell = env::var_os("SHELL")
-                    .filter(|shell| !shell.is_empty())
-                    .unwrap_or_else(|| "/bin/sh".into());
-                let script = [OsStr::new("exec"), &quote(&words)?, line].join(OsStr::new(" "));
-                Ok((vec![shell, "-c".into(), script], wrappers + 1))
-            }
-            arguments => Ok(([words, arguments.words()?].concat(), wrappers)),
+        // A shell or a wrapper looks for the program only after the change of directory.
+        let absolute = self.directory.as_ref().and_then(|_| std::path::absolute(program).ok());
+        words.push(absolute.unwrap_or_else(|| program.into()).into());
+        let must_expand = matches!(&self.arguments, Arguments::Line(line) if !line.is_empty());
+        // The shell's start-up files may extend `PATH`.
+        let must_find = options.dialect == Dialect::Gdb && is_bare(program);
+        if !(self.use_shell && (must_expand || must_find)) {
+            return Ok(([words, self.arguments.words()?].concat(), wrappers));
         }
+        let shell =
+            env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or_else(|| "/bin/sh".into());
+        let script = [OsStr::new("exec"), &quote(&words)?, &self.arguments.line()?].join(OsStr::new(" "));
+        Ok((vec![shell, "-c".into(), script], wrappers + 1))
     }
 
     fn open_terminal(&mut self) -> io::Result<PathBuf> {
@@ -166,9 +176,13 @@ impl Launcher {
     }
 }
 
+fn is_bare(program: &Path) -> bool {
+    !program.as_os_str().as_bytes().contains(&b'/')
+}
+
 /// A bare name is looked for in our directory, and then on `PATH`.
 fn locate(program: &Path) -> PathBuf {
-    if program.as_os_str().as_bytes().contains(&b'/') {
+    if !is_bare(program) {
         return program.to_owned();
     }
     let path = env::var_os("PATH").unwrap_or_default();

@@ -149,6 +149,7 @@ impl Server {
         }
         if has_spoken {
             self.target.forget_client();
+            self.launcher.forget_client();
         }
         match outcome {
             Ok(ending) => ending,

@@ -34,7 +34,14 @@ impl Session<'_> {
     }
 
     pub(super) fn parse_thread(&self, text: &[u8]) -> Outcome<ThreadId> {
-        self.find_thread(ThreadSpec::parse(text)?, Code::NotHeld, Code::Thread)
+        self.find_thread(self.parse_spec(text)?, Code::NotHeld, Code::Thread)
+    }
+
+    fn parse_spec(&self, text: &[u8]) -> Outcome<ThreadSpec> {
+        // LLDB's dialect has no "any process".
+        let spec =
+            ThreadSpec::parse(text).ok().filter(|spec| !self.is_lldb() || spec.pid != Some(Selector::Any));
+        spec.ok_or_else(|| Code::NotHeld.because(Malformed("a thread id").to_string()))
     }
 
     /// `Hg` and `Hc`
@@ -42,7 +49,7 @@ impl Session<'_> {
         let Some((operation @ (b'g' | b'c'), text)) = rest.split_first() else {
             return Err(Malformed("Hg or Hc").into());
         };
-        let spec = ThreadSpec::parse(text)?;
+        let spec = self.parse_spec(text)?;
         let is_vague = spec.process().is_none() && !matches!(spec.tid, Selector::One(_));
         let thread = if is_vague { None } else { Some(self.parse_thread(text)?) };
         if *operation == b'g' {
