@@ -1,6 +1,8 @@
 //! Taking hold of a running process, and letting go of one.
 
 use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use scry_target_api::{Error, Pid, Result, Signal, StopReason, ThreadId};
@@ -10,11 +12,14 @@ use crate::memory::AddressSpace;
 use crate::process::{Leader, Origin, Process, forked_child};
 use crate::procfs::{self, TaskStatus};
 use crate::ptrace::{self, Restart, Tid};
-use crate::thread::Halt;
+use crate::thread::{Halt, Vfork};
 use crate::{NativeLinux, os_error};
 
 /// Until every thread is stopped, new ones are found through `/proc` rather than announced.
 const OPTIONS_WHILE_ATTACHING: libc::c_int = libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACEEXIT;
+
+/// A vforked child almost always executes its program at once.
+const VFORK_PATIENCE: Duration = Duration::from_secs(2);
 
 impl NativeLinux {
     pub(crate) fn attach_process(&mut self, pid: Pid) -> Result<ThreadId> {
@@ -93,6 +98,10 @@ impl NativeLinux {
         if process.origin == Origin::Launched {
             self.waiter.reap_later(pid.0 as Tid);
         }
+        // A vforked child that we still hold will not let its parent go on.
+        if Rc::strong_count(&process.memory) == 1 {
+            self.await_vforks(pid);
+        }
         for tid in self.tids(pid) {
             let Some(thread) = self.threads.get_mut(&tid) else { continue };
             // A thread that refuses is dying or inside `vfork`. The waiter lets it go when it reports.
@@ -102,6 +111,20 @@ impl NativeLinux {
         }
         self.remove_process(pid);
         cleaned
+    }
+
+    /// Gives threads that wait for a vforked child the time to reach a stop, where they can be detached.
+    fn await_vforks(&mut self, pid: Pid) {
+        let deadline = Instant::now() + VFORK_PATIENCE;
+        for tid in self.tids(pid) {
+            while self.threads.get(&tid).is_some_and(|thread| thread.vfork == Some(Vfork::Waiting))
+                && let Some(remaining) = deadline.checked_duration_since(Instant::now())
+            {
+                if !self.poll_thread(tid) {
+                    self.waiter.sleep(None, Some(remaining));
+                }
+            }
+        }
     }
 
     pub(crate) fn kill_process(&mut self, pid: Pid) -> Result<()> {

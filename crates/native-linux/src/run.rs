@@ -159,7 +159,7 @@ impl NativeLinux {
         noticed
     }
 
-    fn poll_thread(&mut self, tid: Tid) -> bool {
+    pub(crate) fn poll_thread(&mut self, tid: Tid) -> bool {
         self.waiter.poll(tid).map(|status| self.handle(tid, status)).is_some()
     }
 

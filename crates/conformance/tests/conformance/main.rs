@@ -2,6 +2,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod chaos;
 mod peers;
 mod processes;
 mod session;
@@ -45,6 +46,10 @@ macro_rules! suite {
 }
 
 suite! {
+    chaos: [
+        a_detach_at_any_moment_does_no_harm,
+        a_kill_at_any_moment_is_reported,
+    ],
     processes: [
         a_launch_has_its_settings_and_a_clean_slate,
         a_failed_launch_names_its_cause,

@@ -13,7 +13,7 @@
 
 volatile long counter, released;
 volatile char bytes[32] __attribute__((aligned(8)));
-atomic_long handled;
+atomic_long handled, raised;
 static pthread_barrier_t barrier;
 static char **arguments;
 
@@ -111,6 +111,28 @@ static int child_status(pid_t child) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 100 + WTERMSIG(status);
 }
 
+static void *hit_and_leave(void *unused) {
+    marker();
+    return unused;
+}
+
+/* Does everything that a debugger must keep track of, and exits with 98 if any of it goes wrong. */
+static void *agitate(void *unused) {
+    while (!released) {
+        pthread_t thread = spawn(hit_and_leave);
+        pid_t child = counter++ % 2 ? fork() : vfork();
+        if (child == 0) {
+            marker();
+            _exit(11);
+        }
+        raise(SIGUSR1);
+        raised++;
+        if (child_status(child) != 11) _exit(98);
+        pthread_join(thread, NULL);
+    }
+    return unused;
+}
+
 static int is(const char *scenario) { return strcmp(arguments[1], scenario) == 0; }
 
 int main(int count, char **words) {
@@ -146,6 +168,12 @@ int main(int count, char **words) {
         run_threads(4, churn);
         marker();
         return 4;
+    } else if (is("chaos")) {
+        handle(SIGUSR1);
+        puts("ready");
+        fflush(stdout);
+        run_threads(4, agitate);
+        return handled == raised ? 4 : 97;
     } else if (is("spin")) {
         pthread_t spinner = spawn(spin);
         marker();
