@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import PROGRAMS, line_of
+from harness import PROGRAMS, execute, line_of, require
 
 SOURCE = "console/shapes.c"
 IN_AREA = line_of(SOURCE, "// in area")
@@ -275,3 +275,19 @@ def test_an_edited_source_is_pointed_out_once(scry, moved, tmp_path):
         r"\Awarning: Source file is more recent than executable\.$",
         r"^1\t#include <stdio\.h>\n.*// \\033\[2J.\n\Z",
     )
+
+
+def test_rusts_library_source_comes_from_the_matching_toolchain(scry, build, tmp_path):
+    (tmp_path / "push.rs").write_text("fn main() { Vec::new().push(1); }\n")
+    program = build(tmp_path / "push.rs")
+    version = execute([require("rustc"), "-vV"], tmp_path).text
+    for name, reported in (("a", "commit-hash: 0000"), ("b", version), ("c", "commit-hash: 1111")):
+        toolchain = tmp_path / "rustup/toolchains" / name
+        source = toolchain / "lib/rustlib/src/rust/library/alloc/src/vec/mod.rs"
+        source.parent.mkdir(parents=True)
+        source.write_text(f"// of toolchain {name}\n")
+        (toolchain / "bin").mkdir()
+        (toolchain / "bin/rustc").write_text(f"#!/bin/sh\necho '{reported}'\n")
+        (toolchain / "bin/rustc").chmod(0o755)
+    out = scry(program, "list alloc/src/vec/mod.rs:1,1", env={"RUSTUP_HOME": str(tmp_path / "rustup")})
+    assert out.text == "1\t// of toolchain b\n"

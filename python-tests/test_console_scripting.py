@@ -127,9 +127,10 @@ def test_an_error_ends_a_file_and_names_its_line(script):
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", " \t\n\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-16"),
     ],
-    ids=["bom", "crlf", "blanks", "utf-16"],
+    ids=["bom", "crlf", "blanks", "cr", "utf-16"],
 )
 def test_files_from_other_editors(script, encode):
     assert script(encode("define é\necho ü\\n\nend\nif 1\né\nend\n")).text == "ü\n"
@@ -282,3 +283,12 @@ def test_python_is_refused_whole(script):
 def test_completion(scry, shapes, line, expected):
     out = scry(shapes, "break area", "run", "echo ---\\n", f"complete {line}")
     assert out.text.split("---\n")[1].splitlines()[: len(expected)] == expected
+
+
+def test_qualified_names_complete_one_scope_at_a_time(scry, build, tmp_path):
+    source = "namespace outer { struct Shape { int area(int k) const { return k; } }; }\n"
+    (tmp_path / "scopes.cpp").write_text(source + "int main() { return outer::Shape().area(0); }\n")
+    lines = ["complete b oute", "complete b outer::", "complete b outer::Shape::a", "info functions -q area"]
+    scry(build(tmp_path / "scopes.cpp"), *lines).expect(
+        r"\Ab outer::\nb outer::Shape::\nb outer::Shape::area$", r"^1:\tint outer::Shape::area\(int\);$"
+    )

@@ -1,12 +1,13 @@
 """The prompt, on a real terminal."""
 
 import signal
+import socket
 import subprocess
 import termios
 
 import pexpect
 
-from harness import PROMPT
+from harness import PROMPT, TIMEOUT_S
 
 
 def test_a_stop_shows_the_lines_around_it(repl, shapes):
@@ -123,6 +124,20 @@ def test_ctrl_c_ends_a_script(repl):
     scry.until("begun")
     scry.child.sendintr()
     scry.prompt().expect("Quit")
+    assert scry.run("print 1").values == ["1"]
+
+
+def test_slow_loading_shows_a_bar_that_ctrl_c_cancels(repl, build):
+    program = build("console/shapes.c", "-s")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(TIMEOUT_S)
+        scry = repl(env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}", "no_proxy": "*"})
+        scry.send(f"file {program}")
+        with server.accept()[0] as download:
+            download.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n" + bytes(500_000))
+            scry.until("(Ctrl-C cancels)").expect("Downloading")
+            scry.child.sendintr()
+            scry.prompt()
     assert scry.run("print 1").values == ["1"]
 
 

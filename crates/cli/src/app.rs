@@ -9,7 +9,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::sync::Mutex;
 
-use scry_debugger_core::{BreakpointNumber, Debugger, Event};
+use scry_debugger_core::{BreakpointNumber, Debugger, Debuginfod, Event};
 
 use crate::commands::remote::Remote;
 use crate::commands::{Displays, Examined, Listing, UserCommands};
@@ -70,6 +70,7 @@ impl App {
             Debugger::new(Box::new(Handover { terminal: terminal.clone(), out: out.clone() }))?;
         signals::install(debugger.interrupter());
         progress::install(&mut debugger);
+        debugger.settings.symbols.debuginfod = Debuginfod::from_env();
         let usual_hook = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             if let Ok(mut last) = LAST_PANIC.lock() {

@@ -180,5 +180,17 @@ fn location(app: &mut App, text: &str) -> Completions {
     );
     found.ends_word = found.words.is_empty();
     found.words.extend(symbols(app, partial, &[NameKind::Function]));
+    // A type is offered only after a scope, or C's structures would crowd out its functions.
+    let scopes: &[_] = if partial.contains("::") || found.words.is_empty() {
+        &[NameKind::Namespace, NameKind::Type]
+    } else {
+        &[NameKind::Namespace]
+    };
+    let scopes = symbols(app, partial, scopes)
+        .into_iter()
+        .filter(|scope| !found.words.contains(scope) && !scope.contains('{'));
+    let scopes: Vec<_> = scopes.map(|scope| scope + "::").collect();
+    found.ends_word &= scopes.is_empty();
+    found.words.extend(scopes);
     found
 }

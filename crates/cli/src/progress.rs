@@ -2,9 +2,10 @@
 
 use std::io::IsTerminal;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use scry_debugger_core::{Debugger, Interrupter, Progress};
 
 /// Work that ends sooner shows no bar.
@@ -12,48 +13,58 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 /// Makes slow work show its progress, and give up at Ctrl-C.
 pub(crate) fn install(debugger: &mut Debugger) {
-    let bars = Bars { interrupter: debugger.interrupter(), current: Mutex::new(None) };
+    let bars = Bars {
+        interrupter: debugger.interrupter(),
+        current: Arc::default(),
+        is_terminal: std::io::stderr().is_terminal(),
+    };
     debugger.settings.symbols.progress = Some(Arc::new(bars));
 }
 
 struct Bars {
     interrupter: Interrupter,
-    /// Of tasks that overlap, only the first is shown.
-    current: Mutex<Option<Task>>,
+    /// The task that has the bar. Of those that overlap, only the first does.
+    current: Arc<Mutex<Option<(String, ProgressBar)>>>,
+    is_terminal: bool,
 }
 
-struct Task {
-    name: String,
-    started: Instant,
-    bar: Option<ProgressBar>,
+impl Bars {
+    /// A bar that stays hidden until patience runs out. That takes a timer, as some work reports only once.
+    fn start(&self, task: &str, total: Option<u64>) -> ProgressBar {
+        let gauge = if total.is_some() { "[{bar:24}] {percent}%" } else { "{spinner}" };
+        let style = ProgressStyle::with_template(&format!("{{msg}} {gauge} {{elapsed}} (Ctrl-C cancels)"));
+        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
+        let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());
+        let bar = bar.with_style(style).with_message(task.escape_debug().to_string());
+        let (late, current) = (bar.clone(), self.current.clone());
+        thread::spawn(move || {
+            thread::sleep(PATIENCE);
+            let _not_finishing = current.lock();
+            if !late.is_finished() {
+                late.set_draw_target(ProgressDrawTarget::stderr());
+                late.enable_steady_tick(Duration::from_millis(100));
+            }
+        });
+        bar
+    }
 }
 
 impl Progress for Bars {
-    fn report(&self, name: &str, done: u64, total: Option<u64>) {
-        let Ok(mut current) = self.current.lock() else { return };
-        let task =
-            current.get_or_insert_with(|| Task { name: name.to_owned(), started: Instant::now(), bar: None });
-        if task.name != name || task.started.elapsed() < PATIENCE {
-            return;
-        }
-        let bar = task.bar.get_or_insert_with(|| {
-            let gauge = if total.is_some() { "[{bar:24}] {percent}%" } else { "{bytes}" };
-            let style = ProgressStyle::with_template(&format!("{{msg}} {gauge} (Ctrl-C cancels)"));
-            let message = name.escape_debug().to_string();
-            match style {
-                Ok(style) if std::io::stderr().is_terminal() => ProgressBar::new(total.unwrap_or(0))
-                    .with_style(style.progress_chars("=> "))
-                    .with_message(message),
-                _ => ProgressBar::hidden(),
+    fn report(&self, task: &str, done: u64, total: Option<u64>) {
+        if self.is_terminal
+            && let Ok(mut current) = self.current.lock()
+        {
+            let (owner, bar) = current.get_or_insert_with(|| (task.to_owned(), self.start(task, total)));
+            if owner == task {
+                bar.set_position(done);
             }
-        });
-        bar.set_position(done);
+        }
     }
 
-    fn finish(&self, name: &str) {
-        let finished =
-            self.current.lock().ok().and_then(|mut current| current.take_if(|task| task.name == name));
-        if let Some(bar) = finished.and_then(|task| task.bar) {
+    fn finish(&self, task: &str) {
+        if let Ok(mut current) = self.current.lock()
+            && let Some((_, bar)) = current.take_if(|(owner, _)| owner == task)
+        {
             bar.finish_and_clear();
         }
     }

@@ -118,7 +118,7 @@ impl App {
     /// Runs a file of commands until one fails.
     pub(crate) fn source(&mut self, path: &Path) -> Result<()> {
         let bytes = std::fs::read(path).map_err(|error| file_error(path, &error))?;
-        let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
         self.with_input(Input::Script(Script::new(text.lines().map(str::to_owned))), |app| {
             app.run_remaining_lines().map_err(|error| match error {
                 Error::Failed(message) if !message.contains(": Error in sourced command file:\n") => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use scry_expr_eval::{declaration, type_name};
-use scry_symbols::{Language, NameKind, SourcePosition, SymbolKind, Type, TypeKind};
+use scry_symbols::{Language, NameKind, Signature, SourcePosition, SymbolKind, Type, TypeKind};
 use scry_target_api::LoadAddress;
 
 use crate::target::LoadedModule;
@@ -41,6 +41,21 @@ pub struct SymbolListing {
     pub others: Vec<(LoadAddress, String)>,
 }
 
+/// A C++ method's type as the source has it.
+fn without_this(ty: &Type) -> Type {
+    match ty.kind() {
+        TypeKind::Function(signature) if signature.has_this && ty.language() != Language::Rust => {
+            let parameters = signature.parameters.iter().skip(1).cloned().collect();
+            Type::new(
+                TypeKind::Function(Signature { parameters, has_this: false, ..signature.clone() }),
+                None,
+                None,
+            )
+        }
+        _ => ty.clone(),
+    }
+}
+
 impl DebugSymbol {
     fn new(
         name: &str,
@@ -50,6 +65,7 @@ impl DebugSymbol {
         position: Option<SourcePosition>,
     ) -> DebugSymbol {
         let linkage = if is_external || language == Language::Rust { "" } else { "static " };
+        let ty = &without_this(ty);
         let declaration = format!("{linkage}{};", declaration(ty, name, language));
         DebugSymbol { name: name.to_owned(), position, type_name: type_name(ty, language), declaration }
     }

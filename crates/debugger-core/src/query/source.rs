@@ -129,7 +129,14 @@ impl Debugger {
             return Err(failed(&format_args!("larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20)));
         }
         let bytes = std::fs::read(&path).map_err(|error| failed(&error.kind()))?;
-        let lines = encoding_rs::UTF_8.decode(&bytes).0.lines().map(Box::from).collect();
+        // Compilers count a lone carriage return as the end of a line too.
+        let lines = encoding_rs::UTF_8
+            .decode(&bytes)
+            .0
+            .lines()
+            .flat_map(|line| line.split('\r'))
+            .map(Box::from)
+            .collect();
         let is_newer = |loaded: &LoadedModule| {
             loaded
                 .module
