@@ -30,12 +30,9 @@ struct Bars {
 
 impl Bars {
     /// A bar that stays hidden until patience runs out. That takes a timer, as some work reports only once.
-    fn start(&self, task: &str, total: Option<u64>) -> ProgressBar {
-        let gauge = if total.is_some() { "[{bar:24}] {percent}%" } else { "{spinner}" };
-        let style = ProgressStyle::with_template(&format!("{{msg}} {gauge} {{elapsed}} (Ctrl-C cancels)"));
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-        let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());
-        let bar = bar.with_style(style).with_message(task.escape_debug().to_string());
+    fn start(&self, task: &str) -> ProgressBar {
+        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
+        let bar = bar.with_style(style("{spinner}")).with_message(task.escape_debug().to_string());
         let (late, current) = (bar.clone(), self.current.clone());
         thread::spawn(move || {
             thread::sleep(PATIENCE);
@@ -49,13 +46,23 @@ impl Bars {
     }
 }
 
+fn style(gauge: &str) -> ProgressStyle {
+    let style = ProgressStyle::with_template(&format!("{{msg}} {gauge} {{elapsed}} (Ctrl-C cancels)"));
+    style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ")
+}
+
 impl Progress for Bars {
     fn report(&self, task: &str, done: u64, total: Option<u64>) {
         if self.is_terminal
             && let Ok(mut current) = self.current.lock()
         {
-            let (owner, bar) = current.get_or_insert_with(|| (task.to_owned(), self.start(task, total)));
+            let (owner, bar) = current.get_or_insert_with(|| (task.to_owned(), self.start(task)));
             if owner == task {
+                // A download learns its size only once the server answers.
+                if let Some(total) = total.filter(|_| bar.length().is_none()) {
+                    bar.set_length(total);
+                    bar.set_style(style("[{bar:24}] {percent}%"));
+                }
                 bar.set_position(done);
             }
         }
