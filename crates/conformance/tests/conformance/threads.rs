@@ -114,7 +114,7 @@ pub(crate) fn in_non_stop_mode_the_others_run_on(open: Open) {
     assert_eq!(session.run_to("marker"), main);
     let count = session.memory(symbol("counter"), 8);
     while session.memory(symbol("counter"), 8) == count {
-        std::thread::yield_now();
+        session.backend.wait(None, Some(Duration::from_millis(1))).unwrap();
     }
     let spinner = session.backend.threads(session.pid).unwrap()[1];
     session.backend.interrupt(Some(spinner)).unwrap();
