@@ -23,8 +23,11 @@ use crate::{progress, signals};
 
 /// A way for a person or a program to drive the debugger.
 ///
-/// Both methods can be re-entered through any call into [`App`], which is why they take `&self`.
+/// Its methods can be re-entered through any call into [`App`], which is why they take `&self`.
 pub(crate) trait FrontEnd {
+    /// Starts taking input. Until then it only reports.
+    fn listen(&self, app: &mut App) -> Result<()>;
+
     /// Handles input that has arrived, without blocking. Returns whether there was any.
     fn serve(&self, app: &mut App) -> bool;
 

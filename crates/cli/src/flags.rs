@@ -100,7 +100,7 @@ const FLAGS: &[Flag] = &[
     }),
     flag(&["cd"], "DIRECTORY", "Change to DIRECTORY first.", |f, v| f.working_directory = Some(v.into())),
     flag(&["t", "tty"], "DEVICE", "Run the program on another terminal.", |f, v| f.terminal = Some(v.into())),
-    flag(&["i", "interpreter"], "NAME", "Choose the front end: console.", |f, v| {
+    flag(&["i", "interpreter"], "NAME", "Choose the front end: console, mi, mi2, mi3 or mi4.", |f, v| {
         f.interpreter = Some(text(v))
     }),
     flag(&["nw", "nowindows", "r", "readnow"], "", "Accepted from GDB's users; no effect.", |_, _| ()),

@@ -7,6 +7,7 @@
 //! | `commands`, `settings` | What can be typed, as tables |
 //! | `script` | Command files, blocks and questions |
 //! | `console`, `completion` | The prompt |
+//! | `mi`, `relay` | GDB/MI, and keeping the program off its streams |
 //! | `report`, `output` | Events as text, and where text goes |
 //! | `terminal`, `signals` | Sharing the keyboard with the program |
 
@@ -21,10 +22,12 @@ mod completion;
 mod console;
 mod evaluation;
 mod flags;
+mod mi;
 mod motion;
 mod names;
 mod program_arguments;
 mod progress;
+mod relay;
 mod report;
 mod script;
 mod settings;
@@ -40,7 +43,7 @@ use flags::Flags;
 fn main() -> ExitCode {
     let status = Flags::parse(std::env::args_os().skip(1)).and_then(|flags| {
         if flags.help || flags.version {
-            let text = if flags.help { flags::usage() } else { format!("{}\n", commands::VERSION) };
+            let text = if flags.help { flags::usage() } else { commands::version_line() };
             std::io::stdout().write_all(text.as_bytes())?;
             return Ok(0);
         }

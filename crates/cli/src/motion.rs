@@ -43,6 +43,11 @@ impl Motion {
         (self.moving, self.background) = (true, false);
     }
 
+    /// Whether the last stop only ends one of several steps.
+    pub(crate) fn has_more_steps(&self) -> bool {
+        self.more_steps.is_some()
+    }
+
     /// Notes that nothing runs, so that no stop can come. Returns whether one was expected.
     pub(crate) fn give_up_waiting(&mut self) -> bool {
         std::mem::take(&mut self.moving)

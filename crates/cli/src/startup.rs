@@ -5,28 +5,31 @@ use std::rc::Rc;
 
 use scry_debugger_core::ExitStatus;
 
-use crate::app::App;
+use crate::app::{App, FrontEnd};
 use crate::commands::{VERSION, add_directory, load_program};
 use crate::console::Console;
 use crate::error::{Result, file_error};
 use crate::flags::{Action, Flags};
+use crate::mi;
 use crate::output::StandardStreams;
 use crate::script::{Input, Script};
 use crate::settings::user_directory;
 
 pub(crate) fn run(flags: Flags) -> Result<u8> {
-    if let Some(name) = flags.interpreter.as_ref().filter(|name| *name != "console") {
-        bail!("Interpreter `{name}' unrecognized");
-    }
-    let mut app = App::new(Box::new(StandardStreams::new(flags.silent)), flags.batch)?;
-    let console = Rc::new(Console::default());
-    app.add_front_end(console.clone());
+    let (mut app, front_end): (App, Rc<dyn FrontEnd>) = match flags.interpreter.as_deref() {
+        None | Some("console") => (
+            App::new(Box::new(StandardStreams::new(flags.silent)), flags.batch)?,
+            Rc::new(Console::default()),
+        ),
+        Some(name) => mi::on_standard_streams(name, flags.batch)?,
+    };
+    app.add_front_end(front_end.clone());
     if !flags.quiet && !flags.batch {
         outln!(app, "{VERSION}, a debugger for C, C++ and Rust. Type \"help\" to get started.");
     }
     let succeeded = obey(&mut app, &flags)?;
     if !flags.batch && app.exit_status().is_none() {
-        console.listen(&app)?;
+        front_end.listen(&mut app)?;
         app.serve();
     }
     let status = match app.motion.last_exit.filter(|_| flags.return_child_result) {

@@ -35,5 +35,6 @@ pub use format::{
 };
 pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evaluate, ptype, type_of, whatis};
 pub use runner::{Ending, Mishap, Runner};
+pub use scry_symbols::Access;
 pub use types::{declaration, type_name, undescribed_data};
 pub use value::Value;

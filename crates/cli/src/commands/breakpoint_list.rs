@@ -268,15 +268,10 @@ fn list(app: &mut App, text: &str, is_listed: fn(&Trigger) -> bool) -> Result<bo
             }
             (Trigger::Catch(catch), _) => (String::new(), catchpoints::subject(catch)),
         };
-        let disposition = match options.disposition {
-            Disposition::Keep => "keep",
-            Disposition::Delete => "del",
-            Disposition::Disable => "dis",
-        };
         table.row(vec![
             number.to_string(),
-            kind(breakpoint).into(),
-            disposition.into(),
+            breakpoint_kind(breakpoint).into(),
+            disposition_name(options.disposition).into(),
             yes_no(options.enabled),
             address,
             what,
@@ -301,7 +296,15 @@ fn list(app: &mut App, text: &str, is_listed: fn(&Trigger) -> bool) -> Result<bo
     Ok(!numbers.is_empty())
 }
 
-fn kind(breakpoint: &Breakpoint) -> &'static str {
+pub(crate) fn disposition_name(disposition: Disposition) -> &'static str {
+    match disposition {
+        Disposition::Keep => "keep",
+        Disposition::Delete => "del",
+        Disposition::Disable => "dis",
+    }
+}
+
+pub(crate) fn breakpoint_kind(breakpoint: &Breakpoint) -> &'static str {
     match breakpoint.trigger {
         Trigger::Code { .. } if breakpoint.options.printf.is_some() => "dprintf",
         Trigger::Code { hardware: false, .. } => "breakpoint",

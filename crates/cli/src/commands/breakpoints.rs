@@ -66,7 +66,7 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 /// Reads `thread N` and `if CONDITION` into `options`.
-pub(super) fn parse_clauses(app: &mut App, mut text: &str, options: &mut BreakpointOptions) -> Result<()> {
+pub(crate) fn parse_clauses(app: &mut App, mut text: &str, options: &mut BreakpointOptions) -> Result<()> {
     while !text.is_empty() {
         if take_flag(&mut text, &["thread"]) {
             let (word, rest) = split_word(text);

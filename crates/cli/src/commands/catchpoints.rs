@@ -76,7 +76,7 @@ pub(super) fn summary(app: &App, catch: &Catch) -> String {
 }
 
 /// What the list of breakpoints says that a catchpoint is for.
-pub(super) fn subject(catch: &Catch) -> String {
+pub(crate) fn subject(catch: &Catch) -> String {
     let spelling = spelling(catch);
     match (catch, split_word(&spelling)) {
         (Catch::Throw(_) | Catch::Rethrow(_) | Catch::Catch(_), (event, "")) => format!("exception {event}"),
@@ -95,7 +95,7 @@ pub(super) fn subject(catch: &Catch) -> String {
 }
 
 /// What follows `catch` to make this catchpoint.
-pub(super) fn spelling(catch: &Catch) -> String {
+pub(crate) fn spelling(catch: &Catch) -> String {
     let (event, details) = match catch {
         Catch::Throw(pattern) => ("throw", Vec::from_iter(pattern.clone())),
         Catch::Rethrow(pattern) => ("rethrow", Vec::from_iter(pattern.clone())),

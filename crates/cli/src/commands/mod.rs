@@ -31,13 +31,16 @@ mod user;
 
 pub(crate) use arguments::path;
 pub(crate) use disassemble::examine_instruction;
+pub(crate) use breakpoint_list::{breakpoint_kind, disposition_name};
+pub(crate) use breakpoints::parse_clauses;
+pub(crate) use catchpoints::{spelling as catch_spelling, subject as catch_subject};
 pub(crate) use display::{Displays, show_displays};
 pub(crate) use files::load_program;
 pub(crate) use memory::Examined;
 pub(crate) use scripting::{set_logging, unescape};
 pub(crate) use shell::shell_command;
 pub(crate) use source::{Listing, add_directory};
-pub(crate) use status::VERSION;
+pub(crate) use status::{VERSION, architecture_name, version_line};
 pub(crate) use user::{UserCommands, run_hook};
 
 use crate::app::App;

@@ -16,6 +16,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .aliases(&["so", "sou"])
         .completes(Completer::File)
         .help("Run the commands in a file, up to the first that fails.\nWith `-v`, print each as it runs."),
+    command("new-ui", "INTERPRETER TERMINAL", crate::mi::new_ui)
+        .once()
+        .help("Speak GDB/MI on another terminal, beside this console.\nThe interpreter is `mi`, `mi2`, `mi3` or `mi4`.")
+        .examples(&["new-ui mi /dev/pts/4"]),
     command("if", "EXPRESSION", run_if)
         .block()
         .completes(Completer::Expression)

@@ -13,6 +13,11 @@ use crate::{names, report, settings};
 
 pub(crate) const VERSION: &str = concat!("Scry ", env!("CARGO_PKG_VERSION"));
 
+/// Front ends look in this line for the word `gdb` and a version, and choose their requests by it.
+pub(crate) fn version_line() -> String {
+    format!("{VERSION}, compatible with GNU gdb (GDB) 13.1\n")
+}
+
 pub(super) const COMMANDS: &[Command] = &[
     prefix("info").aliases(&["i", "inf"]).help("Show something about the program."),
     command("info program", "", info_program).help("Say whether the program is running, and why it stopped."),
@@ -44,16 +49,21 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn show_version(app: &mut App, _: &str) -> Result<()> {
-    outln!(app, "{VERSION}");
+    app.out.write(&version_line());
     Ok(())
 }
 
-fn show_architecture(app: &mut App, _: &str) -> Result<()> {
-    let name = match app.scope()?.target().arch {
+/// GDB's name for the program's instruction set.
+pub(crate) fn architecture_name(app: &mut App) -> Result<String> {
+    Ok(match app.debugger.scope(None)?.target().arch {
         Arch::X86_64 => "i386:x86-64".to_owned(),
         Arch::X86 => "i386".to_owned(),
         other => format!("{other:?}").to_lowercase(),
-    };
+    })
+}
+
+fn show_architecture(app: &mut App, _: &str) -> Result<()> {
+    let name = architecture_name(app)?;
     outln!(app, "The target architecture is set to \"auto\" (currently \"{name}\").");
     Ok(())
 }

@@ -15,7 +15,7 @@ use crate::output::{Sink, Stream};
 use crate::script::{Input, Person};
 use crate::{completion, report};
 
-/// The front end for people. Until [`Console::listen`], it only reports.
+/// The front end for people.
 #[derive(Default)]
 pub(crate) struct Console {
     prompter: RefCell<Option<Rc<Prompter>>>,
@@ -24,14 +24,6 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    /// Starts taking commands from standard input.
-    pub(crate) fn listen(&self, app: &App) -> Result<()> {
-        let reader = Reader::start(app.debugger.interrupter(), app.settings.history.clone())?;
-        let prompter = Prompter { reader, showing: Cell::new(false), usual_sink: RefCell::new(None) };
-        self.prompter.replace(Some(Rc::new(prompter)));
-        Ok(())
-    }
-
     fn obey(app: &mut App, mut line: String, person: &dyn Person) -> Result<()> {
         while line.ends_with('\\') && !line.ends_with("\\\\") {
             line.pop();
@@ -53,6 +45,13 @@ impl Console {
 }
 
 impl FrontEnd for Console {
+    fn listen(&self, app: &mut App) -> Result<()> {
+        let reader = Reader::start(app.debugger.interrupter(), app.settings.history.clone())?;
+        let prompter = Prompter { reader, showing: Cell::new(false), usual_sink: RefCell::new(None) };
+        self.prompter.replace(Some(Rc::new(prompter)));
+        Ok(())
+    }
+
     fn serve(&self, app: &mut App) -> bool {
         let Some(prompter) = self.prompter.borrow().clone().filter(|_| !self.busy.get()) else {
             return false;

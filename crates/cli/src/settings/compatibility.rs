@@ -15,8 +15,6 @@ pub(super) const SETTINGS: &[Setting] = &[
     inert("pagination", "State of pagination", "off"),
     inert("height", "Number of lines in a page", "unlimited"),
     inert("width", "Number of characters in a line", "unlimited"),
-    inert("mi-async", "Whether MI is in asynchronous mode", "off"),
-    inert("target-async", "Whether MI is in asynchronous mode", "off"),
     inert("charset", "The host and target character set", "UTF-8"),
     inert("host-charset", "The host character set", "UTF-8"),
     inert("target-charset", "The target character set", "UTF-8"),

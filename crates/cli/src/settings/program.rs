@@ -44,6 +44,7 @@ const SYSROOT: Field = Field::Custom(
         Ok(())
     },
 );
+const MI_ASYNC: Field = Field::Switch(|app| &mut app.settings.mi_async);
 
 pub(super) const SETTINGS: &[Setting] = &[
     setting(
@@ -85,6 +86,12 @@ pub(super) const SETTINGS: &[Setting] = &[
             |_| 0,
             |_, index| if index == 0 { Ok(()) } else { bail!("Scry debugs one process at a time.") },
         ),
+    ),
+    setting("mi-async", "Whether MI takes requests while the program runs", MI_ASYNC),
+    setting(
+        "target-async",
+        "Whether MI takes requests while the program runs, in its older spelling,",
+        MI_ASYNC,
     ),
     setting(
         "non-stop",

@@ -95,6 +95,12 @@ impl Value {
         self.ty.is_void()
     }
 
+    /// Whether it is an array, a structure or a union, or a C++ reference to one.
+    pub fn is_aggregate(&self) -> bool {
+        let ty = self.ty.referent().unwrap_or(&self.ty);
+        ty.is_composite() || ty.as_array().is_some()
+    }
+
     /// Its width, if it is a bit-field.
     pub(crate) fn bit_size(&self) -> Option<u64> {
         self.bit_size
