@@ -11,8 +11,7 @@ use crate::views::span::Span;
 use crate::views::{Title, View, Wording};
 
 pub(super) fn string(probe: &mut Probe, object: &Node) -> Option<View> {
-    let mut span = match probe.scalar(object, &["_M_p"]) {
-        Some(pointer) => gnu_string(probe, object, pointer)?,
+    let mut span = match probe.part(object, &["_M_dataplus"]) { Some(holder) => gnu_string(probe, object, holder)?,
         None => llvm_string(probe, object)?,
     };
     let terminator = Word::of(probe.machine, span.element(span.length.clone()));
@@ -20,7 +19,12 @@ pub(super) fn string(probe: &mut Probe, object: &Node) -> Option<View> {
     Some(span.text().titled(Title::new("std::string", Wording::Bare)))
 }
 
-fn gnu_string(probe: &mut Probe, object: &Node, pointer: Node) -> Option<Span> {
+fn gnu_string(probe: &mut Probe, object: &Node, holder: Node) -> Option<Span> {
+    // clang may only declare the holder's class, which is then a pointer and an empty allocator.
+    let pointer = match probe.scalar(object, &["_M_p"]).or_else(|| holder.ty.pointee().map(|_| holder.clone())) {
+        Some(pointer) => pointer,
+        None => holder.at(0, probe.machine.pointer_to(&probe.argument(&object.ty, 0)?)),
+    };
     let unit = pointer.ty.pointee()?.clone();
     let start = Word::of(probe.machine, pointer);
     let (length, capacity) = match probe.word(object, &["_M_string_length"]) {
@@ -70,7 +74,7 @@ pub(crate) fn standard_definition(machine: Machine, declaration: &Type) -> Optio
     let unit =
         machine.c_type(arguments.split(',').next()?).filter(|_| arguments.contains(" std::allocator<"))?;
     let (word, size) = (machine.pointer_size(), machine.named("size_t"));
-    let pointer = Field::new("_M_p", machine.pointer_to(&unit), 0);
+    let pointer = Field::new("_M_dataplus", machine.pointer_to(&unit), 0);
     match template {
         "std::basic_string" => Some(Type::structure(name, word, vec![pointer])),
         "std::__cxx11::basic_string" => {
