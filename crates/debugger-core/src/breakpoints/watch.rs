@@ -132,7 +132,11 @@ impl Debugger {
         let frame = match self.watch_frame(number)? {
             None if has_scope => return Ok(None),
             // Any thread will do for a global, but a thread-local needs the one that the user was in.
-            None => self.selected_thread().and_then(|thread| self.paused_frame_id(thread, 0).ok()),
+            // A stub may not have said yet that the selected thread has ended.
+            None => self
+                .selected_thread()
+                .filter(|&thread| self.target.pc(thread).is_ok())
+                .and_then(|thread| self.paused_frame_id(thread, 0).ok()),
             found => found,
         };
         let subject = match subject {

@@ -68,6 +68,8 @@ pub struct Client {
     current: Option<Pid>,
     /// The thread that the stub takes requests to be about.
     selected: Option<ThreadId>,
+    /// The process that was last chosen with `Hg` or by starting it.
+    chosen_process: Option<Pid>,
     /// The stub has no thread ids.
     threadless: bool,
     /// Every thread's name has been fetched since the last resume.
@@ -102,6 +104,7 @@ impl Client {
             threads: HashMap::new(),
             current: None,
             selected: None,
+            chosen_process: None,
             threadless: false,
             names_current: false,
             expedited: ExpeditedMemory::default(),

@@ -53,6 +53,7 @@ impl Client {
                 ONLY_THREAD
             }
         };
+        self.chosen_process = Some(thread.pid);
         self.absorb(thread, stop)?;
         Ok(thread)
     }
@@ -141,7 +142,7 @@ impl Client {
         self.threads.retain(|thread, _| thread.pid != pid);
         self.events.retain(|event| !matches!(event, Event::Stopped(stop) if stop.thread.pid == pid));
         self.expedited = ExpeditedMemory::default();
-        self.selected = None;
+        (self.selected, self.chosen_process) = (None, None);
         if self.processes.is_empty() {
             self.interruption = Interruption::None;
         }

@@ -1,5 +1,6 @@
 //! From stop replies to events. This is where the stubs' differences end.
 
+use std::collections::HashSet;
 use std::mem;
 
 use scry_target_api::{
@@ -77,7 +78,10 @@ impl Client {
             Some(thread) => thread,
             None => resumed.actions.first().map_or(self.process(current)?.latest, |action| action.thread),
         };
+        let known: HashSet<_> =
+            self.threads.keys().filter(|known| known.pid == thread.pid).copied().collect();
         self.absorb(thread, &stop)?;
+        self.announce_threads(thread.pid, known)?;
         let mut stops = Vec::new();
         if let Some(reason) = self.reason(thread, &stop, interruption)? {
             stops.push(Stop { thread, reason });
@@ -114,6 +118,17 @@ impl Client {
         Ok(())
     }
 
+    /// Reports how a process's threads differ from those `known` before its stop, if that listed them.
+    fn announce_threads(&mut self, pid: Pid, mut known: HashSet<ThreadId>) -> Result<()> {
+        let Some(living) = self.process(pid)?.thread_list.clone() else { return Ok(()) };
+        self.events
+            .extend(living.into_iter().filter(|thread| !known.remove(thread)).map(Event::ThreadCreated));
+        let mut ended = Vec::from_iter(known);
+        ended.sort_unstable();
+        self.events.extend(ended.into_iter().map(Event::ThreadExited));
+        Ok(())
+    }
+
     /// Keeps what a stop reply says besides the reason.
     pub(super) fn absorb(&mut self, thread: ThreadId, stop: &ThreadStop) -> Result<()> {
         self.processes.entry(thread.pid).or_insert_with(|| Process::new(thread)).latest = thread;
@@ -123,14 +138,14 @@ impl Client {
             self.selected = None;
             return Ok(());
         }
-        self.selected = Some(thread);
+        // A stop selects its thread, but lldb-server keeps to the process that it was on.
+        let follows = self.features.dialect != Dialect::Lldb || self.chosen_process == Some(thread.pid);
+        self.selected = follows.then_some(thread);
         self.expedited = ExpeditedMemory::of(stop, thread.pid);
         if let Some(tids) = stop.get("threads") {
             let id = |tid: &str| Ok(ThreadId { pid: thread.pid, tid: parse_hex(tid.as_bytes())? });
-            self.set_thread_list(
-                thread.pid,
-                tids.split(',').map(id).chain([Ok(thread)]).collect::<Result<_>>()?,
-            )?;
+            let list = tids.split(',').map(id).chain([Ok(thread)]).collect::<Result<_>>()?;
+            self.set_thread_list(thread.pid, list)?;
         }
         Ok(())
     }

@@ -96,7 +96,7 @@ impl Session<'_> {
             extra: Vec::new(),
         };
         let mut add = |key: &str, value: String| stop.extra.push((key.to_owned(), value));
-        if self.is_lldb() {
+        if sends_all {
             match self.target.backend.thread_name(thread) {
                 Some(name)
                     if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_. ".contains(&byte)) =>
