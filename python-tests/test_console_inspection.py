@@ -120,6 +120,15 @@ def test_displays(scry, shapes):
     )
 
 
+def test_a_display_of_a_register_follows_into_other_functions(scry, shapes):
+    scry(shapes, *STOP, "display/i $pc", "finish").expect(r"^=> .*<area\+", r"^1: x/i \$pc\n=> .*<measure\+")
+
+
+def test_edit_passes_the_file_as_one_word(scry, build, tmp_path):
+    source = shutil.copy(PROGRAMS / SOURCE, tmp_path / "a b;$(c).c")
+    assert scry(build(source), "edit area", env={"EDITOR": "printf [%s]"}).text == f"[+19][{source}]"
+
+
 def test_strings_backwards(scry, shapes):
     scry(shapes, "x/-2s words + sizeof words").expect(r'\A.*<words\+4>:\t"two"\n.*"three"\n\Z')
 

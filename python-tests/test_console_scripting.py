@@ -27,6 +27,40 @@ def test_unknown_and_ambiguous_commands(scry):
     )
 
 
+def test_habitual_abbreviations(scry, shapes):
+    lines = [
+        "b -qualified area",
+        "ign 1 0",
+        "cond 1 1",
+        "r",
+        "t a a bt",
+        "up",
+        "do",
+        "i lo",
+        "i r rip",
+        "disas",
+        "wa total",
+    ]
+    lines += [
+        "i b",
+        "dis 2",
+        "en 2",
+        "d 2",
+        "fin",
+        "l",
+        "i sh",
+        "i th",
+        "pt total",
+        "u",
+        "si",
+        "ni",
+        "n",
+        "s",
+        "k",
+    ]
+    scry(shapes, *lines).expect("killed").reject("Ambiguous|Undefined|Junk|Invalid|Please")
+
+
 def test_help(scry):
     out = scry(None, "help", "help b", "help data", "help set print pretty", "apropos watch", "info")
     out.expect("Getting started", "^Usage: break ", "^Examples:", "^x -- Examine", "^set print pretty -- ")
@@ -233,6 +267,7 @@ def test_odd_arguments_get_errors_and_not_panics(scry, shapes, tmp_path, topic, 
     names = re.findall(r"^([a-z -]+)(?:,.*)? -- ", scry(None, f"help {topic}").text, re.MULTILINE)
     left_out = {
         "commands",
+        "edit",
         "save breakpoints",
         "dump",
         "append",

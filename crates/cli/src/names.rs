@@ -1,7 +1,8 @@
 //! Finds what the first words of a line name, among names of one or more words.
 //!
 //! Commands and settings are both named like `info line` or `print pretty`. Each word may be cut to any
-//! prefix that is unique among the words that can stand there. A whole word or alias always wins.
+//! prefix that is unique among the words that can stand there. A whole word or alias always wins,
+//! and a word wins over those that only add to it, as `ignore` does over `ignore-errors`.
 
 use crate::error::Error;
 
@@ -79,6 +80,9 @@ pub(crate) fn look_up<'a, 'line>(
         }
         paths.sort_unstable();
         paths.dedup();
+        if paths.iter().all(|path| path.starts_with(paths[0])) {
+            paths.truncate(1);
+        }
         let [path] = paths[..] else {
             found.ambiguous = paths.iter().map(|path| path.rsplit(' ').next().unwrap_or(path)).collect();
             return found;
@@ -139,6 +143,7 @@ mod tests {
     fn whole_words_and_aliases_beat_prefixes() {
         assert_eq!(find("step 3"), ("step", "3", vec![]));
         assert_eq!(find("  s"), ("step", "", vec![]));
+        assert_eq!(find("ste"), ("step", "", vec![]));
         assert_eq!(find("st x"), ("", "st x", vec!["start", "step", "stepi"]));
     }
 

@@ -46,7 +46,6 @@ pub(super) const COMMANDS: &[Command] = &[
         .examples(&["condition 2 size > 100"]),
     command("ignore", "NUMBER COUNT", ignore).help("Let the program pass a breakpoint a number of times."),
     command("commands", "[NUMBER...]", commands)
-        .aliases(&["comm", "comma", "comman"])
         .block()
         .help(
             "Give breakpoints commands to run when they are hit, from the lines that follow, up to `end`.\n\

@@ -22,7 +22,7 @@ const WATCH_USAGE: &str = "[-l] EXPRESSION [thread THREAD] [if CONDITION]";
 
 pub(super) const COMMANDS: &[Command] = &[
     command("break", CODE_USAGE, set_breakpoint)
-        .aliases(&["b", "bre", "brea"])
+        .aliases(&["b"])
         .completes(Completer::Location)
         .help(
             "Stop the program when it reaches a place.\n\
@@ -49,7 +49,6 @@ pub(super) const COMMANDS: &[Command] = &[
         .help("Print a message whenever the program reaches a place, without stopping it.")
         .examples(&["dprintf insert,\"key=%d\\n\", key"]),
     command("watch", WATCH_USAGE, |app, text| watch(app, text, Access::Write))
-        .aliases(&["wa", "wat", "watc"])
         .completes(Completer::Expression)
         .help(
             "Stop the program when an expression's value changes.\n\

@@ -33,7 +33,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("select-frame", "[LEVEL | function NAME]", select_frame).help("Select a frame without showing it."),
     command("up", "[N]", |app, count| climb(app, count, 1).and_then(|()| show_selected_frame(app))).help("Select the frame that called this one."),
     command("down", "[N]", |app, count| climb(app, count, -1).and_then(|()| show_selected_frame(app)))
-        .aliases(&["dow", "dwn"])
+        .aliases(&["do", "dwn"])
         .help("Select the frame that this one called."),
     command("up-silently", "[N]", |app, count| climb(app, count, 1)).help("As `up`, without showing the frame."),
     command("down-silently", "[N]", |app, count| climb(app, count, -1)).help("As `down`, without showing the frame."),
@@ -250,7 +250,7 @@ fn frame_apply(app: &mut App, arguments: &str) -> Result<()> {
     let (which, mut rest) = split_word(arguments);
     let levels: Vec<usize> = match which {
         "" => bail!("Missing COUNT argument."),
-        "all" => (0..depth(app, None)?).collect(),
+        "all" | "al" | "a" => (0..depth(app, None)?).collect(),
         "level" => {
             let (numbers, after) = split_numbers(rest);
             rest = after;

@@ -13,7 +13,6 @@ use crate::script::with_depths;
 
 pub(super) const COMMANDS: &[Command] = &[
     command("source", "[-v] FILE", source)
-        .aliases(&["so", "sou"])
         .completes(Completer::File)
         .help("Run the commands in a file, up to the first that fails.\nWith `-v`, print each as it runs."),
     command("new-ui", "INTERPRETER TERMINAL", crate::mi::new_ui)

@@ -34,6 +34,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::File)
         .once()
         .help("Look for sources in more folders, or in none of those added."),
+    command("show directories", "", show_directories).help("List the folders that sources are looked for in.\n`$cdir` is where each was compiled."),
+    command("edit", "[LOCATION]", edit).completes(Completer::Location).once().help("Open the current line, or a place, in `$EDITOR`."),
     command("set substitute-path", "FROM TO", set_substitution)
         .completes(Completer::File)
         .help("Look for sources that were compiled under FROM under TO.")
@@ -236,6 +238,17 @@ fn search(app: &mut App, pattern: &str, forward: bool) -> Result<()> {
     app.set_variable("_", Some(line.into()))
 }
 
+fn edit(app: &mut App, text: &str) -> Result<()> {
+    let position =
+        if text.is_empty() { centre(app)? } else { positions(app, &location(text)?, None)?.swap_remove(0) };
+    let file = app.source_text(&position.file)?.path.clone();
+    app.execute(&format!(
+        "shell ${{EDITOR:-vi}} +{} {}",
+        position.line,
+        shlex::try_quote(&file.to_string_lossy())?
+    ))
+}
+
 fn directory(app: &mut App, text: &str) -> Result<()> {
     if text.is_empty() {
         app.confirm("Reinitialize source path to empty? ")?;
@@ -250,9 +263,19 @@ fn directory(app: &mut App, text: &str) -> Result<()> {
     {
         add_directory(app, &path(folder))?;
     }
-    if app.is_interactive() {
-        app.execute("show directories")?;
-    }
+    if app.is_interactive() { show_directories(app, "") } else { Ok(()) }
+}
+
+fn show_directories(app: &mut App, _: &str) -> Result<()> {
+    let added: String = app
+        .debugger
+        .settings
+        .sources
+        .directories
+        .iter()
+        .map(|folder| format!("{}:", folder.display()))
+        .collect();
+    outln!(app, "Source directories searched: {added}$cdir:$cwd");
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use scry_debugger_core::{ThreadInfo, ThreadNumber};
 
-use super::arguments::{Selection, number, required, split_word, take_flag};
+use super::arguments::{Selection, number, required, take_flag};
 use super::frames::{Application, split_numbers};
 use super::{Command, arguments, command};
 use crate::app::App;
@@ -16,7 +16,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .aliases(&["th"])
         .help("List the program's threads, and where each is."),
     command("thread", "[THREAD]", thread)
-        .aliases(&["t", "thr"])
+        .aliases(&["t"])
         .help("Select a thread, or say which is selected.")
         .examples(&["thread 2"]),
     command("thread apply", "all [-ascending] | THREAD... [-q] [-c | -s] COMMAND", thread_apply)
@@ -107,8 +107,7 @@ fn thread(app: &mut App, word: &str) -> Result<()> {
 
 fn thread_apply(app: &mut App, mut arguments: &str) -> Result<()> {
     let mut threads = all_threads(app)?;
-    if split_word(arguments).0 == "all" {
-        arguments = split_word(arguments).1;
+    if take_flag(&mut arguments, &["all", "al", "a"]) {
         if !take_flag(&mut arguments, &["-ascending"]) {
             threads.reverse();
         }
