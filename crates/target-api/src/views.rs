@@ -125,7 +125,6 @@ impl TargetDescription {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::x86_64;
 
     #[test]

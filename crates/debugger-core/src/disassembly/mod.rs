@@ -123,7 +123,10 @@ impl Target {
     /// The nearest address before `end` at which an instruction is known to start.
     fn boundary_before(&self, end: LoadAddress) -> Option<LoadAddress> {
         (1..=MAX_PADDING.min(end.0)).map(|distance| end - distance).find_map(|address| {
-            let ranges = self.function_extent(address)?.ranges;
+            let Some(FunctionExtent { ranges, .. }) = self.function_extent(address) else {
+                let symbol = self.symbol_offset(address).filter(|_| self.is_module_code(address))?;
+                return Some(address - symbol.offset);
+            };
             ranges.into_iter().find(|range| range.contains(&address)).map(|range| range.start)
         })
     }

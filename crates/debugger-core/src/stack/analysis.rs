@@ -201,12 +201,17 @@ fn plan_since_entry(arch: &Architecture, state: &State) -> Option<Plan> {
         Some(depth) => (arch.frame_pointer, depth),
         None => [sp, arch.frame_pointer].into_iter().find_map(|base| Some((base, depth(base)?)))?,
     };
-    let rule = |register| match state.saved_at(register) {
-        _ if state.register(register) == Value::Sum(register, 0) => Rule::In(register),
-        Some((origin, offset)) if origin == sp => {
-            Rule::At(Formula::Cfa(offset.wrapping_sub(arch.call_pushes)))
+    let top = state.address(sp, 0).map_or(i64::MIN, |(_, top)| top);
+    let rule = |register| {
+        let is_unchanged = state.register(register) == Value::Sum(register, 0);
+        match state.saved_at(register) {
+            // Until the copy is popped, another path to here may have changed the register.
+            Some((origin, offset)) if origin == sp && (offset >= top || !is_unchanged) => {
+                Rule::At(Formula::Cfa(offset.wrapping_sub(arch.call_pushes)))
+            }
+            _ if is_unchanged => Rule::In(register),
+            _ => Rule::Lost,
         }
-        _ => Rule::Lost,
     };
     let mut plan = after_call(arch, 0);
     plan.source = PlanSource::Analysis;
@@ -224,6 +229,7 @@ pub(super) fn to_return(
     reach: Reach,
 ) -> Option<Plan> {
     let mut search = Search::new(pc, reach);
+    let mut doubtful = None;
     let mut sp_at_call = follows_call.then_some((arch.stack_pointer, 0));
     while let Some((address, state)) = search.next() {
         let Some(instruction) = text.decode(address) else { continue };
@@ -238,18 +244,22 @@ pub(super) fn to_return(
             sp_at_call = sp_at_call.or(sp);
         }
         if !leaves {
+            if instruction.flow == Flow::IndirectJump && reach == Reach::Function {
+                // One of a jump table's cases usually follows. After a tail call the next function does,
+                // which starts with the same stack.
+                search.pending.push_back((address + instruction.length, state.clone()));
+            }
             search.step(address, &instruction, state);
             continue;
         }
-        // The stack is aligned differently at a call and at a return, unless the path ran on from a
-        // fatal call into the next function.
-        if sp != sp_at_call
-            && let Some(plan) = plan_until_return(arch, &state)
-        {
-            return Some(plan);
+        // A call is seldom made with the stack as it is at a return. More likely the path has run on
+        // from a fatal call into the next function.
+        match plan_until_return(arch, &state) {
+            Some(plan) if sp != sp_at_call => return Some(plan),
+            plan => doubtful = doubtful.or(plan),
         }
     }
-    None
+    doubtful
 }
 
 fn plan_until_return(arch: &Architecture, state: &State) -> Option<Plan> {
@@ -268,10 +278,11 @@ fn plan_until_return(arch: &Architecture, state: &State) -> Option<Plan> {
         }
         (value, _) => place(value),
     };
-    let return_address = place(state.load(arch.stack_pointer, 0));
-    if matches!(return_address, Rule::Lost) {
-        return None;
-    }
+    let return_address = match state.load(arch.stack_pointer, 0) {
+        // The path pushed something other than a register there, as a stub does before lazy binding.
+        Value::Contents(base, ..0) if base == arch.stack_pointer => return None,
+        value => Some(place(value)).filter(|rule| !matches!(rule, Rule::Lost))?,
+    };
     let mut rules = vec![(arch.program_counter, return_address)];
     rules.extend(arch.callee_saved.iter().map(|&register| (register, rule(register))));
     Some(Plan {
@@ -385,9 +396,8 @@ mod tests {
 
     #[test]
     fn the_function_after_a_fatal_call_is_not_its_continuation() {
-        // call *%rax; then another function: push %rbx; pop %rbx; ret
-        let mut text = text(vec![0xff, 0xd0, 0x53, 0x5b, 0xc3]);
-        assert!(to_return(x86(), &mut text, LoadAddress(0), false, Reach::Function).is_none());
-        assert!(to_return(x86(), &mut text, LoadAddress(2), true, Reach::Function).is_none());
+        // call *%rax; jne 1f; call *%rax; another function's ret; 1: call *%rax; pop %rbx; ret
+        let mut text = text(vec![0xff, 0xd0, 0x75, 0x03, 0xff, 0xd0, 0xc3, 0xff, 0xd0, 0x5b, 0xc3]);
+        assert_eq!(cfa(to_return(x86(), &mut text, LoadAddress(2), true, Reach::Function)), Some((RSP, 16)));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use scry_symbols::{Function, Language, ScopeId, SourcePosition};
 use scry_target_api::LoadAddress;
 
+use crate::arch;
 use crate::target::{LoadedModule, Role, Target};
 
 /// An instruction's module, function and lines.
@@ -15,8 +16,8 @@ pub(crate) struct Code {
     pub function: Option<Arc<Function>>,
     /// Where that function or, failing it, the symbol that covers the instruction is entered.
     pub entry: Option<LoadAddress>,
-    /// Where its row of the line table starts.
-    pub line_start: Option<LoadAddress>,
+    /// Whether a statement starts at the very address that was asked about.
+    pub starts_statement: bool,
     /// The function, and then each call inlined here, going inwards. Never empty.
     pub levels: Vec<Level>,
     /// Whether the function is where the user's program starts.
@@ -42,7 +43,7 @@ impl Target {
             module: None,
             function: None,
             entry: None,
-            line_start: None,
+            starts_statement: false,
             levels: vec![nameless],
             is_main: false,
         };
@@ -50,9 +51,20 @@ impl Target {
             code.describe(loaded, pc);
             code.is_main = loaded.role == Role::Executable && code.is_named_main(loaded);
         }
+        code.starts_statement = code.starts_statement && !self.resumes_line(pc);
         let code = Rc::new(code);
         self.modules.unwinding.code.insert(pc, Rc::clone(&code));
         code
+    }
+
+    /// Whether `pc` follows a call made by the same line, where compilers may start another row.
+    fn resumes_line(&mut self, pc: LoadAddress) -> bool {
+        let line = |pc: LoadAddress| {
+            let loaded = self.modules.at(pc)?;
+            loaded.module.line_at(pc.in_file(loaded.bias)).map(|row| (row.position.file, row.position.line))
+        };
+        line(pc - 1) == line(pc)
+            && self.arch().and_then(arch::of).is_ok_and(|arch| self.is_return_address(arch, pc))
     }
 }
 
@@ -62,7 +74,7 @@ impl Code {
         self.module = Some(loaded.clone());
         self.function = module.function_at(pc);
         let row = module.line_at(pc);
-        self.line_start = row.as_ref().map(|row| row.range.start.loaded(loaded.bias));
+        self.starts_statement = row.as_ref().is_some_and(|row| row.is_statement && row.range.start == pc);
         let known = |position: Option<SourcePosition>| position.filter(|position| position.line != 0);
         let mut position = known(row.map(|row| row.position));
 

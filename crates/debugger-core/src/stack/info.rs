@@ -127,7 +127,7 @@ impl Debugger {
 
 fn describe(level: usize, frame: &Frame) -> FrameInfo {
     let is_at_inlined_call = frame.inline_depth + 1 < frame.code.levels.len();
-    let starts_row = frame.code.line_start == Some(frame.machine.pc);
+    let starts_row = frame.code.starts_statement && !frame.machine.follows_call;
     FrameInfo {
         level,
         pc: frame.machine.pc,

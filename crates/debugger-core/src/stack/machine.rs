@@ -225,14 +225,12 @@ impl Target {
         if frame.index + 1 >= MAX_FRAMES {
             return Ok(Some(StackEnd::TooDeep));
         }
-        if caller.position.follows_call && caller.position.pc.0 == 0 {
-            return Ok(Some(StackEnd::BadReturnAddress(caller.position.pc)));
-        }
         // `vfork` holds its return address in a register, and so has a frame of no size.
         if caller.sp > frame.sp
             || (caller.sp == frame.sp && !frame.follows_call && !frame.is_signal_trampoline)
         {
-            return Ok(None);
+            let Position { pc, follows_call } = caller.position;
+            return Ok((follows_call && pc.0 == 0).then_some(StackEnd::BadReturnAddress(pc)));
         }
         if caller.sp == frame.sp && !frame.is_signal_trampoline {
             return Ok(Some(StackEnd::Repeats));

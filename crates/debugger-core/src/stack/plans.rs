@@ -139,7 +139,7 @@ impl Target {
         section.is_some_and(|section| section.name.starts_with(".plt"))
     }
 
-    pub(super) fn is_module_code(&self, pc: LoadAddress) -> bool {
+    pub(crate) fn is_module_code(&self, pc: LoadAddress) -> bool {
         self.modules.at(pc).is_some_and(|loaded| {
             let pc = pc.in_file(loaded.bias);
             loaded.module.segments().iter().any(|segment| segment.executable && segment.range.contains(&pc))

@@ -1,5 +1,6 @@
 //! A frame's registers by name, for front ends.
 
+use scry_expr_eval as expr;
 use scry_target_api::{
     ByteOrder, LoadAddress, RegisterEncoding, RegisterGroup, RegisterShape, RegisterView, TargetDescription,
 };
@@ -61,7 +62,9 @@ impl Debugger {
         let view = view(&machine, name)?;
         let bytes = self.read_view(id.thread, &frame.machine, &view)?;
         let (hex, natural) = match &bytes {
-            Some(bytes) => (hex(bytes, machine.byte_order), self.natural(bytes, view.shape)?),
+            Some(bytes) => {
+                (hex(bytes, machine.byte_order, view.shape), self.natural(id, name, bytes, view.shape)?)
+            }
             None => (NOT_SAVED.to_owned(), NOT_SAVED.to_owned()),
         };
         let first = &machine.registers[view.parts[0].0.0];
@@ -113,9 +116,8 @@ impl Debugger {
         Ok(Some(bytes))
     }
 
-    fn natural(&mut self, bytes: &[u8], shape: RegisterShape) -> Result<String> {
-        let order = self.target.byte_order();
-        let number = order.decode(bytes);
+    fn natural(&mut self, id: FrameId, name: &str, bytes: &[u8], shape: RegisterShape) -> Result<String> {
+        let number = self.target.byte_order().decode(bytes);
         Ok(match shape {
             RegisterShape::Integer => {
                 let unused = 128 - 8 * bytes.len().clamp(1, 16);
@@ -130,16 +132,21 @@ impl Debugger {
                 let set = bits.iter().filter(|(bit, _)| number >> bit & 1 == 1);
                 format!("[ {}]", set.map(|(_, name)| format!("{name} ")).collect::<String>())
             }
-            RegisterShape::Float | RegisterShape::Vector => hex(bytes, order),
+            RegisterShape::Float | RegisterShape::Vector => {
+                let scope = &mut self.scope(Some(id))?;
+                let value = expr::evaluate(scope, &format!("${name}"));
+                expr::format_or_error(scope, &value, &expr::FormatOptions::default())
+            }
         })
     }
 }
 
-fn hex(bytes: &[u8], order: ByteOrder) -> String {
+/// The fields of a floating-point number are told by their position, so its zeros stay.
+fn hex(bytes: &[u8], order: ByteOrder, shape: RegisterShape) -> String {
     let mut bytes = bytes.to_vec();
     if order == ByteOrder::Little {
         bytes.reverse();
     }
     let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("0x{:0>1}", digits.trim_start_matches('0'))
+    format!("0x{:0>1}", if shape == RegisterShape::Float { &digits } else { digits.trim_start_matches('0') })
 }

@@ -78,9 +78,24 @@ impl Decoder for X86Decoder {
             Flavor::Intel => instruction.mnemonic()?,
             Flavor::Att => self.without_needless_suffix(capstone, instruction)?,
         };
-        let operands = instruction.op_str()?.replace(", ", ",");
+        let operands = with_hex_digits(&instruction.op_str()?.replace(", ", ","));
         Some(format!("{mnemonic:<6} {operands}").trim_end().to_owned())
     }
+}
+
+/// capstone leaves the `0x` off numbers of one digit. GNU tools do so only for scales and `st(1)`.
+fn with_hex_digits(operands: &str) -> String {
+    let mut text = String::new();
+    for (index, character) in operands.char_indices() {
+        let (before, after) = (&operands[..index], &operands[index + character.len_utf8()..]);
+        let is_alone = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
+        let is_scale = after.starts_with(')') || (before.ends_with('*') && !after.starts_with('('));
+        if character.is_ascii_digit() && is_alone && !is_scale {
+            text += "0x";
+        }
+        text.push(character);
+    }
+    text
 }
 
 fn operands(detail: &InsnDetail<'_>) -> Vec<Operand> {
@@ -175,6 +190,7 @@ mod tests {
         assert_eq!(att(&[0x48, 0x89, 0xe5]), "mov    %rsp,%rbp");
         assert_eq!(att(&[0xe8, 0x0b, 0, 0, 0]), "call   0x1010");
         assert_eq!(att(&[0xc3]), "ret");
+        assert_eq!(att(&[0x83, 0x44, 0x98, 0xfc, 0x01]), "addl   $0x1,-0x4(%rax,%rbx,4)");
         assert_eq!(att(&[0xc7, 0x45, 0xec, 0x20, 0, 0, 0]), "movl   $0x20,-0x14(%rbp)");
         assert_eq!(att(&[0x66, 0x48, 0x0f, 0x6e, 0xc0]), "movq   %rax,%xmm0");
         assert_eq!(decoder.text(&[0x48, 0x89, 0xe5], AT, Flavor::Intel).unwrap(), "mov    rbp,rsp");
