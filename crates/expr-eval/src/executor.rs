@@ -30,7 +30,7 @@ pub(crate) fn execute(cx: &mut dyn Context, node: &Node, options: CompileOptions
         Some(Ok(executor)) => executor,
         _ => Executor::Interpreter,
     };
-    if executor == Executor::Auto && !(needs_address || survey.calls || survey.stores) {
+    if executor == Executor::Auto && survey.only_reads() {
         // Work that changes nothing can be tried here first, and begun again if it turns out long.
         let mut trial = Interpreter::new(cx, false).knowing(&survey);
         trial.fuel = SHORT_WORK;

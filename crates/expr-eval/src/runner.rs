@@ -2,7 +2,7 @@
 
 use scry_target_api::{LoadAddress, Signal};
 
-use crate::{Call, Code, Context, Error, ErrorKind, Executor, Result};
+use crate::{Call, Code, Context, Error, Executor, Result};
 
 /// A stopped thread that can be borrowed to run code.
 pub trait Runner {
@@ -55,7 +55,6 @@ pub enum Mishap {
 impl Mishap {
     /// Says that this happened to `subject`, which starts a sentence.
     pub(crate) fn into_error(self, cx: &mut dyn Context, subject: &str) -> Error {
-        let kind = if matches!(self, Mishap::Interrupted) { ErrorKind::Cancelled } else { ErrorKind::Other };
         let event = match self {
             Mishap::Signal { signal, pc, address } => {
                 let place =
@@ -70,9 +69,6 @@ impl Mishap {
             Mishap::Jumped => "left by longjmp".to_owned(),
             Mishap::Interrupted => "was interrupted".to_owned(),
         };
-        Error::of_kind(
-            kind,
-            format!("{subject} {event}.\nIt was abandoned, and the thread is back where it was."),
-        )
+        Error::new(format!("{subject} {event}.\nIt was abandoned, and the thread is back where it was."))
     }
 }

@@ -16,7 +16,7 @@ pub(crate) struct Survey {
     /// Whether it calls the program.
     pub calls: bool,
     /// Whether it assigns to anything but its own locals.
-    pub stores: bool,
+    stores: bool,
 }
 
 impl Survey {
@@ -24,6 +24,11 @@ impl Survey {
         let mut walk = Walk { survey: Survey::default(), bound: HashMap::new(), seen: HashSet::new() };
         walk.visit(node);
         walk.survey
+    }
+
+    /// Whether it changes nothing but its own locals, and leaves the program no code to call later.
+    pub(crate) fn only_reads(&self) -> bool {
+        !(self.calls || self.stores || self.addresses_dollar)
     }
 }
 

@@ -4,11 +4,12 @@
 //! then end the program. Dropping the call's frames at that point would leave their locks held and the
 //! exception forever in flight. So when the search fails, a forced unwind runs their destructors, with
 //! the debugger as its stop function, and the exception is then disposed of as `catch (...)` or
-//! `catch_unwind` would do it. Only the public interface of the Itanium ABI's unwinder is used.
+//! `catch_unwind` would do it.
 
 use std::ops::Range;
 
 use scry_expr_eval::{Call, Mishap};
+use scry_symbols::SymbolKind;
 use scry_target_api::LoadAddress;
 
 use super::cpu::ThreadCpu;
@@ -21,8 +22,8 @@ const END_OF_STACK: u64 = 16;
 /// `_URC_NO_REASON`, with which a stop function lets the unwinding go on.
 const GO_ON: u64 = 0;
 
-/// What `catch_unwind` calls to take a panic over, in newer and in older versions of Rust.
-const PANIC_CLEANUPS: [&str; 2] = ["std::panicking::catch_unwind::cleanup", "std::panicking::try::cleanup"];
+/// Rust's counts of the panics in flight, for the process and for each thread.
+const PANIC_COUNTS: [&str; 2] = ["GLOBAL_PANIC_COUNT", "LOCAL_PANIC_COUNT"];
 
 impl Debugger {
     /// Runs a call that has been entered. The inner error is an exception that left it.
@@ -46,7 +47,9 @@ impl Debugger {
                 }
                 (CallEnd::Reached(pc), Some((raiser, exception, failed))) if pc == failed => {
                     return match self.run_destructors(thread, back, raiser, exception)? {
-                        CallEnd::Reached(_) => self.dispose_of(thread, LoadAddress(exception)).map(Err),
+                        CallEnd::Reached(_) => {
+                            self.dispose_of(thread, LoadAddress(exception), failed).map(Err)
+                        }
                         other => Ok(Ok(other)),
                     };
                 }
@@ -81,15 +84,17 @@ impl Debugger {
         }
     }
 
-    fn dispose_of(&mut self, thread: ThreadNumber, exception: LoadAddress) -> Result<Mishap> {
+    fn dispose_of(
+        &mut self,
+        thread: ThreadNumber,
+        exception: LoadAddress,
+        thrower: LoadAddress,
+    ) -> Result<Mishap> {
         let mut class = [0; 8];
         self.target.read_exact(exception, &mut class)?;
         // Versions of Rust disagree on the byte order of their mark.
         if class.ends_with(b"RUST") || class.starts_with(b"TSUR") {
-            if let Some(cleanup) = self.panic_cleanup()? {
-                self.call_words(thread, cleanup, &[exception.0])?;
-            }
-            return Ok(Mishap::Panicked);
+            return self.count_panic_out(thread, thrower).map(|()| Mishap::Panicked);
         }
         let mut run = |name, words: &[u64]| {
             self.runtime_function(name).map(|it| self.call_words(thread, it, words)).transpose()
@@ -100,14 +105,23 @@ impl Debugger {
         Ok(Mishap::Threw(type_info.and_then(|address| self.type_info_name(address).ok()?)))
     }
 
-    fn panic_cleanup(&self) -> Result<Option<LoadAddress>> {
-        for loaded in self.target.modules.iter().filter(|loaded| !loaded.is_system()) {
-            for name in PANIC_CLEANUPS {
-                if let Some(found) = loaded.module.find_callable(name)?.first() {
-                    return Ok(Some(found.entry.loaded(loaded.bias)));
+    /// Undoes the counting of a panic by the runtime at `thrower`, whose own way to do that is inlined.
+    fn count_panic_out(&mut self, thread: ThreadNumber, thrower: LoadAddress) -> Result<()> {
+        let Some(loaded) = self.target.modules.at(thrower).cloned() else { return Ok(()) };
+        let (order, size) = (self.target.byte_order(), self.target.arch()?.pointer_size());
+        let mut counts = loaded.module.symbols();
+        counts.retain(|symbol| PANIC_COUNTS.iter().any(|name| symbol.name.contains(name)));
+        for symbol in counts {
+            let address = match symbol.kind {
+                SymbolKind::Data => symbol.address.loaded(loaded.bias),
+                SymbolKind::ThreadLocal => {
+                    self.target.thread_local_block(thread, &loaded)? + symbol.address.0
                 }
-            }
+                _ => continue,
+            };
+            let count = self.target.read_integer(address, size)?;
+            self.target.write(address, &order.encode(count.saturating_sub(1).into(), size))?;
         }
-        Ok(None)
+        Ok(())
     }
 }

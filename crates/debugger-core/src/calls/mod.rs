@@ -45,8 +45,8 @@ impl Debugger {
         let symbol =
             self.target.modules.at(address).and_then(|it| it.module.symbol_at(address.in_file(it.bias)));
         if symbol.is_some_and(|symbol| symbol.kind == SymbolKind::IndirectFunction) {
-            let address = LoadAddress(self.call_words(thread, address, &[])?);
-            return Ok(Code { address, symbol: None, function: None });
+            let chosen = LoadAddress(self.call_words(thread, address, &[])?);
+            return Ok(self.code_at(chosen));
         }
         Ok(self.code_at(address))
     }

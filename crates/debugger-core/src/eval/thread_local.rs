@@ -13,7 +13,7 @@ use crate::{Error, Result, ThreadNumber};
 const LIST_LIMIT: usize = 1000;
 
 impl Target {
-    pub(super) fn thread_local_block(
+    pub(crate) fn thread_local_block(
         &mut self,
         thread: ThreadNumber,
         loaded: &LoadedModule,

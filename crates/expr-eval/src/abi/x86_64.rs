@@ -150,7 +150,13 @@ impl Arguments {
         }
         let mut placed = Vec::new();
         for (whole, pieces) in units(shape)? {
-            let alignment = if matches!(shape.form, Form::Scalars(_)) { whole.size } else { shape.alignment };
+            let is_scalar = matches!(shape.form, Form::Scalars(_));
+            let is_wide_integer =
+                is_scalar && whole.size == 16 && matches!(whole.kind, Kind::Signed | Kind::Unsigned);
+            if is_wide_integer && self.free.integer.len() == 1 {
+                bail!("Compilers disagree on where a 128-bit integer goes when one register is left for it.");
+            }
+            let alignment = if is_scalar { whole.size } else { shape.alignment };
             let in_registers = pieces.and_then(|pieces| self.free.take(pieces));
             placed.extend(in_registers.unwrap_or_else(|| vec![(whole, self.push(whole.size, alignment))]));
         }

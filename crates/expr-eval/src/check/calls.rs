@@ -136,7 +136,10 @@ impl Checker<'_> {
         match meaning {
             Some(Meaning::Functions(mut candidates)) if !self.names_constructor(&name.path) => {
                 if only_in_linker {
-                    candidates[0].ty = self.assumed_type(&name.path, cast)?;
+                    candidates[0].ty = match self.implementation_type(&candidates[0]) {
+                        Some(ty) => ty,
+                        None => self.assumed_type(&name.path, cast)?,
+                    };
                 }
                 self.supply_this(&mut candidates)?;
                 self.call_meaning(Meaning::Functions(candidates), &name.path, arguments)
@@ -147,6 +150,14 @@ impl Checker<'_> {
                 self.construct(&ty, arguments)
             }
         }
+    }
+
+    /// The type of the function that an ifunc's resolver chooses, if that has debug information.
+    fn implementation_type(&mut self, candidate: &Candidate) -> Option<Type> {
+        let Source::Code(Callee { address, is_indirect: true, .. }) = candidate.source else { return None };
+        // With no thread to ask now, there may be one when the expression runs.
+        self.peeked = true;
+        Some(self.cx.runner().ok()?.code_at(address).ok()?.function?.subprogram.ty.clone())
     }
 
     /// `Type(arguments)`: a cast, or a structure with no constructor.

@@ -157,18 +157,29 @@ impl<'a, 'cx> Lowering<'a, 'cx> {
         })
     }
 
+    /// A loop's test is made once before it and then at its foot, so that a pass takes one jump.
     fn repeat(&mut self, body: &Node, step: &Node) -> Result<Place> {
         let [top, next, exit] = [(); 3].map(|()| self.b.create_block());
-        self.b.ins().jump(top, &[]);
+        let (test, body) = split_test(body);
         self.loops.push((next, exit));
-        for (block, node, after) in [(top, body, next), (next, step, top)] {
-            self.b.switch_to_block(block);
-            self.lower(node)?;
-            self.b.ins().jump(after, &[]);
-        }
+        self.go_round(test, [top, exit])?;
+        self.b.switch_to_block(top);
+        self.lower(body)?;
+        self.b.ins().jump(next, &[]);
+        self.b.switch_to_block(next);
+        self.lower(step)?;
+        self.go_round(test, [top, exit])?;
         self.loops.pop();
         self.b.switch_to_block(exit);
         Ok(Place::Nowhere)
+    }
+
+    fn go_round(&mut self, test: Option<&Node>, [top, exit]: [Block; 2]) -> Result<()> {
+        match test {
+            Some(test) => self.branch(test, [top, exit])?,
+            None => drop(self.b.ins().jump(top, &[])),
+        }
+        Ok(())
     }
 
     /// Ends the block with a failure.
@@ -196,6 +207,17 @@ impl<'a, 'cx> Lowering<'a, 'cx> {
         self.b.switch_to_block(good);
         Ok(())
     }
+}
+
+/// The condition without which a loop's body leaves at once, if it starts with one, and the rest of it.
+fn split_test(body: &Node) -> (Option<&Node>, &Node) {
+    if let Op::Block(nodes) = &body.op
+        && let [Node { op: Op::If(test, then, otherwise), .. }, rest] = &nodes[..]
+        && matches!((&then.op, &otherwise.op), (Op::Constant(_), Op::Break))
+    {
+        return (Some(test), rest);
+    }
+    (None, body)
 }
 
 /// Whether `node` is sure to be an object that a pointer leads to.

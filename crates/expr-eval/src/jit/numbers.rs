@@ -9,6 +9,7 @@ use super::control::Lowering;
 use super::unit::Unit;
 use crate::error::bail;
 use crate::float::FloatFormat;
+use crate::interpret::Interpreter;
 use crate::ir::{Node, Op};
 use crate::syntax::ast::BinaryOp;
 use crate::types::{Scalar, TypeExt, spelled};
@@ -66,7 +67,22 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn number(&mut self, node: &Node) -> Result<clif::Value> {
+        if let Some((numeric, bits)) = self.numeric(&node.ty).zip(self.unchanging(node)) {
+            return Ok(self.integer(numeric.ty, bits));
+        }
         self.within(node, |this| this.lower(node).and_then(|place| this.read(place, &node.ty)))
+    }
+
+    /// The bits of a variable or a member of one, if the run changes nothing and so need not load it.
+    fn unchanging(&mut self, node: &Node) -> Option<u128> {
+        let mut whole = node;
+        while let Op::Part { object, .. } = &whole.op {
+            whole = object;
+        }
+        if !self.unit.survey.only_reads() || !matches!(whole.op, Op::Variable(_) | Op::Constant(_)) {
+            return None;
+        }
+        Interpreter::new(self.unit.cx, true).run(node).ok()?.to_bits(self.unit.cx).ok()
     }
 
     /// An integer, made as wide as an address.
@@ -221,15 +237,16 @@ impl Lowering<'_, '_> {
         let (count_type, count) = (self.require_numeric(&count.ty)?.ty, self.number(count)?);
         let most = self.integer(count_type, (of.ty.bits() - 1).into());
         let fits = self.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, count, most);
-        let count = self.b.ins().select(fits, count, most);
         let count = self.resize(count, false, types::I32);
-        let shifted = match op {
-            BinaryOp::Shr if of.signed => return Ok(self.b.ins().sshr(value, count)),
-            BinaryOp::Shr => self.b.ins().ushr(value, count),
-            _ => self.b.ins().ishl(value, count),
+        let (shifted, emptied) = match op {
+            BinaryOp::Shr if of.signed => {
+                let all = self.integer(types::I32, (of.ty.bits() - 1).into());
+                (self.b.ins().sshr(value, count), self.b.ins().sshr(value, all))
+            }
+            BinaryOp::Shr => (self.b.ins().ushr(value, count), self.integer(of.ty, 0)),
+            _ => (self.b.ins().ishl(value, count), self.integer(of.ty, 0)),
         };
-        let zero = self.integer(of.ty, 0);
-        Ok(self.b.ins().select(fits, shifted, zero))
+        Ok(self.b.ins().select(fits, shifted, emptied))
     }
 }
 
