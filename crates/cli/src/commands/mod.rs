@@ -30,10 +30,10 @@ mod threads;
 mod user;
 
 pub(crate) use arguments::path;
-pub(crate) use disassemble::examine_instruction;
 pub(crate) use breakpoint_list::{breakpoint_kind, disposition_name};
 pub(crate) use breakpoints::parse_clauses;
 pub(crate) use catchpoints::{spelling as catch_spelling, subject as catch_subject};
+pub(crate) use disassemble::examine_instruction;
 pub(crate) use display::{Displays, show_displays};
 pub(crate) use files::load_program;
 pub(crate) use memory::Examined;

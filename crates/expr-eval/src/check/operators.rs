@@ -96,15 +96,15 @@ impl Checker<'_> {
                 *side = operand;
             }
         }
-        if let Some(comparison) = self.string_comparison(op, &left, &right) {
+        if let Some(comparison) =
+            self.string_comparison(op, &left, &right).or_else(|| self.content_comparison(op, &left, &right))
+        {
             return Ok(comparison);
         }
         if let Some(call) = self.user_operator(op.spelling(), &left, std::slice::from_ref(&right))? {
             return Ok(call);
         }
-        if let Some(comparison) = self.content_comparison(op, &left, &right) {
-            return Ok(comparison);
-        }
+
         let (left, right) = (self.operand(left)?, self.operand(right)?);
         if self.lanes(&left.ty).is_some() || self.lanes(&right.ty).is_some() {
             self.lanewise_binary(op, left, right)
@@ -132,7 +132,7 @@ impl Checker<'_> {
         let is_aggregate = |node: &Node| node.ty.is_composite() || node.ty.as_array().is_some();
         let rust = self.is_rust() || left.ty.language() == Language::Rust;
         let has_contents =
-            rust && is_aggregate(left) && is_aggregate(right) || views::has_view(self.cx, left);
+            rust && is_aggregate(left) && is_aggregate(right) || views::compares_by_content(self.cx, left);
         (matches!(op, BinaryOp::Eq | BinaryOp::Ne) && has_contents).then(|| {
             self.predicate(vec![left.clone(), right.clone()], move |cx, values| {
                 Ok(equal(cx, &values[0], &values[1])? == (op == BinaryOp::Eq))

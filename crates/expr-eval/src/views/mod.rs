@@ -23,7 +23,7 @@ mod span;
 use collection::Collection;
 pub(crate) use collection::{Item, Items};
 pub(crate) use cpp::standard_definition;
-pub(crate) use operate::{Operation, has_view, is_string, operate};
+pub(crate) use operate::{Operation, compares_by_content, is_string, operate};
 use probe::Probe;
 use scry_symbols::Language;
 use span::Span;

@@ -85,9 +85,9 @@ pub(crate) fn operate(
     Ok(is_offered.then_some(node))
 }
 
-/// Whether `object` is of a library type.
-pub(crate) fn has_view(cx: &mut dyn Context, object: &Node) -> bool {
-    recognise(cx, object).is_some()
+/// Whether `object` is of a C++ library type whose equality involves none of the program's own code.
+pub(crate) fn compares_by_content(cx: &mut dyn Context, object: &Node) -> bool {
+    super::cpp::is_wholly_standard(&object.ty) && recognise(cx, object).is_some()
 }
 
 /// Whether `object` is of a library's string type.

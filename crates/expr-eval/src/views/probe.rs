@@ -71,6 +71,9 @@ impl<'a> Probe<'a> {
 
     /// The first part of `object`, itself included, whose type passes `test`.
     pub(super) fn first(&mut self, object: &Node, test: impl Fn(&Type) -> bool) -> Option<Node> {
+        if test(&object.ty) {
+            return Some(object.clone());
+        }
         let mut pending = vec![Field::new("", object.ty.clone(), 0)];
         for _ in 0..VISIT_LIMIT {
             let part = pending.pop()?;

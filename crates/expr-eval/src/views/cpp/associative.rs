@@ -2,7 +2,7 @@
 
 use scry_symbols::Type;
 
-use super::standard_name;
+use super::{is_wholly_standard, standard_name};
 use crate::ir::Node;
 use crate::types::TypeExt;
 use crate::views::collection::{Collection, Keys, Kind};
@@ -33,8 +33,8 @@ fn contents(
     let is_map = name.ends_with("map");
     let key = probe.argument(ty, 0)?;
     let comparison = ty.stripped().members().template_arguments.get(1 + usize::from(is_map) + skipped)?;
-    let is_programs = key.is_composite() && standard_name(&key).is_none();
-    let keys = match standard_name(&comparison.ty).filter(|_| !is_programs) {
+
+    let keys = match standard_name(&comparison.ty).filter(|_| is_wholly_standard(&key)) {
         Some("less") if key.pointee().is_none() => Keys::Ascending,
         Some("less" | "greater" | "equal_to") => Keys::Plain,
         _ => Keys::Custom,

@@ -23,6 +23,22 @@ fn standard_name(ty: &Type) -> Option<&str> {
     own.split('<').next().filter(|_| is_standard)
 }
 
+/// Whether a type is built only from the language's own types and the library's.
+pub(super) fn is_wholly_standard(ty: &Type) -> bool {
+    const VISIT_LIMIT: usize = 10_000;
+    let mut pending = vec![ty];
+    for _ in 0..VISIT_LIMIT {
+        match pending.pop() {
+            None => return true,
+            Some(ty) if ty.is_composite() && standard_name(ty).is_none() => return false,
+            Some(ty) => {
+                pending.extend(ty.stripped().members().template_arguments.iter().map(|each| &each.ty))
+            }
+        }
+    }
+    false
+}
+
 pub(super) fn recognise(probe: &mut Probe, object: &Node) -> Option<View> {
     let name = standard_name(&object.ty)?;
     match name {

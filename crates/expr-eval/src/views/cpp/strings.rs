@@ -11,7 +11,8 @@ use crate::views::span::Span;
 use crate::views::{Title, View, Wording};
 
 pub(super) fn string(probe: &mut Probe, object: &Node) -> Option<View> {
-    let mut span = match probe.part(object, &["_M_dataplus"]) { Some(holder) => gnu_string(probe, object, holder)?,
+    let mut span = match probe.part(object, &["_M_dataplus"]) {
+        Some(holder) => gnu_string(probe, object, holder)?,
         None => llvm_string(probe, object)?,
     };
     let terminator = Word::of(probe.machine, span.element(span.length.clone()));
@@ -21,10 +22,11 @@ pub(super) fn string(probe: &mut Probe, object: &Node) -> Option<View> {
 
 fn gnu_string(probe: &mut Probe, object: &Node, holder: Node) -> Option<Span> {
     // clang may only declare the holder's class, which is then a pointer and an empty allocator.
-    let pointer = match probe.scalar(object, &["_M_p"]).or_else(|| holder.ty.pointee().map(|_| holder.clone())) {
-        Some(pointer) => pointer,
-        None => holder.at(0, probe.machine.pointer_to(&probe.argument(&object.ty, 0)?)),
-    };
+    let pointer =
+        match probe.scalar(object, &["_M_p"]).or_else(|| holder.ty.pointee().map(|_| holder.clone())) {
+            Some(pointer) => pointer,
+            None => holder.at(0, probe.machine.pointer_to(&probe.argument(&object.ty, 0)?)),
+        };
     let unit = pointer.ty.pointee()?.clone();
     let start = Word::of(probe.machine, pointer);
     let (length, capacity) = match probe.word(object, &["_M_string_length"]) {

@@ -226,7 +226,18 @@ pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<V
 
 /// The type of the elements that an iterator over nodes leads to.
 fn node_element(probe: &mut Probe, iterator: &Type) -> Option<Type> {
-    let mut element = probe.argument(iterator, 0)?;
+    // gcc leaves out the arguments of a template that was first declared without their names.
+    let referent = || {
+        iterator
+            .stripped()
+            .members()
+            .types
+            .iter()
+            .find(|ty| ty.name() == Some("reference"))?
+            .referent()
+            .cloned()
+    };
+    let mut element = probe.argument(iterator, 0).or_else(referent)?;
     // libc++'s hash iterators are named for a pointer to the node, and its maps wrap their pairs.
     if standard_name(iterator)?.starts_with("__hash") {
         element = probe.argument(element.pointee()?, 0)?;
