@@ -26,7 +26,7 @@ def stripped(tmp_path):
     """A stripped program, whose debug file is served/prog.debug."""
     shell(
         tmp_path,
-        """gcc -g -Wl,--build-id=0xabcdef01 ledger.c -o prog; mkdir served
+        """mkdir src served; cp ledger.c src; gcc -g -Wl,--build-id=0xabcdef01 src/ledger.c -o prog
         objcopy --only-keep-debug prog served/prog.debug; strip prog""",
     )
     return tmp_path / "prog"
@@ -73,15 +73,15 @@ def test_debuginfod_serves_debug_information_and_sources(stripped, tmp_path, scr
             assert any("recorded buildid=abcdef01" in line for line in server.stdout)
             threading.Thread(target=server.stdout.read, daemon=True).start()
             # The server reads the source from where it was compiled, which only Scry is kept from.
-            hidden = ["set substitute-path / /nowhere/", *SESSION]
-            script = [word for command in hidden for word in ("-ex", command)]
+            inside += ["unshare", "-m", "sh", "-ec", 'mount -t tmpfs none src; exec "$@"', "sh"]
+            script = [word for command in SESSION for word in ("-ex", command)]
             env = servers("http://127.0.0.1:8002")
             online = execute([*inside, SCRY, "-nx", "-batch", *script, stripped], tmp_path, env=env)
         finally:
             server.terminate()
     assert online.expect(r"^13\s+long total").values == ["3", "123456"]
 
-    (tmp_path / "ledger.c").unlink()
+    (tmp_path / "src/ledger.c").unlink()
     with answering(lambda request: request.send_error(404)) as url:
         assert scry(stripped, *SESSION, env=servers(url)).expect(r"^13\s+long total").values == online.values
 
@@ -133,7 +133,7 @@ def test_a_missing_dwo_file_is_named_and_lines_still_work(tmp_path, scry):
         "gcc -g -O2 -flto ledger.c -o prog",
         "clang-19 -g -O2 -flto -fuse-ld=lld -gpubnames ledger.c -o prog",
         "gcc -gdwarf-2 ledger.c -o prog",
-        "clang-19 -g -O1 -gsplit-dwarf -c ledger.c; gcc ledger.o -o prog; llvm-dwp-19 -e prog -o prog.dwp; rm *.dwo",
+        "gcc -gdwarf-4 -O1 -gsplit-dwarf ledger.c -o prog; dwp -e prog; rm *.dwo",
     ],
     ids=["gcc-lto", "clang-lto", "dwarf-2", "dwp"],
 )
@@ -145,12 +145,16 @@ def test_values_are_right_in_every_form(tmp_path, scry, script):
 
 def test_a_program_emptied_under_the_debugger_does_not_crash_it(tmp_path, scry):
     shell(tmp_path, "echo 'char padding[1 << 20] = {1};' > padding.c; gcc -g ledger.c padding.c -o prog")
-    out = scry(tmp_path / "prog", "shell : > prog", "info functions post", "ptype struct entry", "print 6 * 7")
+    out = scry(
+        tmp_path / "prog", "shell : > prog", "info functions post", "ptype struct entry", "print 6 * 7"
+    )
     assert out.values == ["42"]
 
 
 def test_the_c_library_is_debugged_from_its_debug_package(tmp_path, scry):
     require("/usr/share/doc/libc6-dbg")
     shell(tmp_path, "gcc -g ledger.c -o prog")
-    out = scry(tmp_path / "prog", "break post", "run", "break printf", "continue", "bt", "ptype struct malloc_state")
+    out = scry(
+        tmp_path / "prog", "break post", "run", "break printf", "continue", "bt", "ptype struct malloc_state"
+    )
     out.expect(r'^#0 .*printf.*format=.*"posted %ld\\n".*printf\.c:\d+', r"^#1 .*post", "mchunkptr top;")

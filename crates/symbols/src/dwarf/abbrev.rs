@@ -24,6 +24,10 @@ pub(super) struct Shape {
     pub has_children: bool,
     /// The size of all the attributes, if it is always the same.
     pub size: Option<u16>,
+    /// Where a four-byte `DW_AT_sibling` is among the attributes, if that is always the same.
+    pub sibling: Option<u16>,
+    /// Unless it differs from one entry to the next.
+    pub is_declaration: Option<bool>,
     first_spec: u32,
     spec_count: u16,
     /// One bit for each standard attribute that it has, to make a vain search quick.
@@ -35,6 +39,8 @@ pub(super) struct Spec {
     pub name: DwAt,
     pub form: DwForm,
     pub size: Option<u8>,
+    /// The size of the attributes before it, if that is always the same.
+    pub offset: Option<u16>,
     constant_index: u32,
 }
 
@@ -67,15 +73,36 @@ impl Abbreviations {
     fn parse_shape(&mut self, input: &mut Reader<'_>, encoding: Encoding) -> Option<Shape> {
         let (tag, has_children) = (DwTag(input.read_uleb128_u16().ok()?), input.read_u8().ok()? != 0);
         let first_spec = self.specs.len().try_into().ok()?;
-        let mut shape =
-            Shape { tag, has_children, size: Some(0), first_spec, spec_count: 0, present: [0; 2] };
+        let mut shape = Shape {
+            tag,
+            has_children,
+            size: Some(0),
+            sibling: None,
+            is_declaration: Some(false),
+            first_spec,
+            spec_count: 0,
+            present: [0; 2],
+        };
         loop {
             let (name, form) = (DwAt(input.read_uleb128_u16().ok()?), DwForm(input.read_uleb128_u16().ok()?));
             if name == DW_AT_null {
                 return Some(shape);
             }
             let size = form::fixed_size(form, encoding);
-            self.specs.push(Spec { name, form, size, constant_index: self.implicit_constants.len() as u32 });
+            match (name, form) {
+                (DW_AT_sibling, DW_FORM_ref4) => shape.sibling = shape.size,
+                (DW_AT_declaration, _) => {
+                    shape.is_declaration = (form == DW_FORM_flag_present).then_some(true)
+                }
+                _ => {}
+            }
+            self.specs.push(Spec {
+                name,
+                form,
+                size,
+                offset: shape.size,
+                constant_index: self.implicit_constants.len() as u32,
+            });
             if form == DW_FORM_implicit_const {
                 self.implicit_constants.push(input.read_sleb128().ok()?);
             }

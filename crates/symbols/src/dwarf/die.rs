@@ -80,11 +80,19 @@ impl<'a> UnitRef<'a> {
     }
 
     #[inline]
+    fn word(&self, offset: usize) -> Option<u64> {
+        self.reader(self.bytes.get(offset..)?).read_u32().ok().map(u64::from)
+    }
+
+    #[inline]
     fn skip(&self, spec: &Spec, offset: usize) -> Option<usize> {
         match (spec.size, spec.form, *self.bytes.get(offset).unwrap_or(&0x80)) {
             (Some(size), ..) => Some(offset + usize::from(size)),
             (_, DW_FORM_exprloc, length @ ..0x80) => Some(offset + 1 + usize::from(length)),
             (_, DW_FORM_udata | DW_FORM_sdata, ..0x80) => Some(offset + 1),
+            (_, DW_FORM_string, _) => {
+                Some(offset + self.bytes.get(offset..)?.iter().position(|&byte| byte == 0)? + 1)
+            }
             _ => {
                 let mut input = self.reader(self.bytes.get(offset..)?);
                 form::read(&mut input, spec.form, self.header.encoding)?;
@@ -148,21 +156,26 @@ impl<'a> Die<'a> {
     }
 
     fn find_attribute(&self, name: DwAt) -> Option<Value<'a>> {
-        let (unit, mut offset) = (&self.unit, self.attributes);
-        for spec in unit.abbreviations.specs(self.shape) {
-            if spec.name != name {
-                offset = unit.skip(spec, offset)?;
-            } else if spec.form == DW_FORM_implicit_const {
-                return Some(Value::Signed(unit.abbreviations.implicit_constant(spec)));
-            } else {
-                return form::read(
-                    &mut unit.reader(unit.bytes.get(offset..)?),
-                    spec.form,
-                    unit.header.encoding,
-                );
-            }
+        let (unit, specs) = (&self.unit, self.unit.abbreviations.specs(self.shape));
+        let index = specs.iter().position(|spec| spec.name == name)?;
+        let (spec, offset) = (&specs[index], self.offset_of(&specs[..=index])?);
+        match (spec.form, spec.size) {
+            (DW_FORM_implicit_const, _) => Some(Value::Signed(unit.abbreviations.implicit_constant(spec))),
+            (DW_FORM_flag_present, _) => Some(Value::Unsigned(1)),
+            (DW_FORM_ref4, _) => unit.word(offset).map(Value::UnitReference),
+            (DW_FORM_strp, Some(4)) => unit.word(offset).map(Value::StringOffset),
+            (form, _) => form::read(&mut unit.reader(unit.bytes.get(offset..)?), form, unit.header.encoding),
         }
-        None
+    }
+
+    /// Where the value of the last of `specs` is.
+    #[inline]
+    fn offset_of(&self, specs: &[Spec]) -> Option<usize> {
+        let (last, before) = specs.split_last()?;
+        match last.offset {
+            Some(offset) => Some(self.attributes + usize::from(offset)),
+            None => before.iter().try_fold(self.attributes, |at, spec| self.unit.skip(spec, at)),
+        }
     }
 
     /// The offset of the next entry: its first child, if it has children.
@@ -177,7 +190,11 @@ impl<'a> Die<'a> {
         if !self.has_children() {
             return self.end();
         }
-        if let Some(Value::UnitReference(next)) = self.attribute(DW_AT_sibling)
+        let sibling = match self.shape.sibling {
+            Some(offset) => self.unit.word(self.attributes + usize::from(offset)).map(Value::UnitReference),
+            None => self.attribute(DW_AT_sibling),
+        };
+        if let Some(Value::UnitReference(next)) = sibling
             && next > self.offset as u64
         {
             return next.try_into().ok();
@@ -208,6 +225,11 @@ impl<'a> Die<'a> {
     #[inline]
     pub(super) fn flag(&self, name: DwAt) -> bool {
         self.has(name) && self.number(name) != Some(0)
+    }
+
+    #[inline]
+    pub(super) fn is_declaration(&self) -> bool {
+        self.shape.is_declaration.unwrap_or_else(|| self.flag(DW_AT_declaration))
     }
 
     pub(super) fn address(&self, name: DwAt) -> Option<FileAddress> {
@@ -254,6 +276,13 @@ impl<'a> Die<'a> {
 
     pub(super) fn name(&self) -> Option<Cow<'a, str>> {
         self.inherited_text(DW_AT_name)
+    }
+
+    /// The bytes from the start of its name on, found without looking at them.
+    #[inline]
+    pub(super) fn name_onwards(&self) -> Option<&'a [u8]> {
+        let own = |die: &Die<'a>| die.unit.string_onwards(die.attribute(DW_AT_name)?);
+        if self.has(DW_AT_name) { own(self) } else { own(&self.owner_of(DW_AT_name)?) }
     }
 
     pub(super) fn owned_name(&self) -> String {

@@ -185,7 +185,7 @@ impl Die<'_> {
 
     fn is_variable(&self) -> bool {
         matches!(self.tag(), DW_TAG_formal_parameter | DW_TAG_variable | DW_TAG_constant)
-            && !self.abstract_root().flag(DW_AT_declaration)
+            && !self.abstract_root().is_declaration()
     }
 
     pub(super) fn variable(&self) -> Variable {

@@ -27,7 +27,7 @@ impl<'a> Die<'a> {
         for die in self.flat_children() {
             let access = die.access(self);
             match die.tag() {
-                DW_TAG_member if !die.flag(DW_AT_declaration) => members.fields.push(die.field(self)),
+                DW_TAG_member if !die.is_declaration() => members.fields.push(die.field(self)),
                 DW_TAG_member | DW_TAG_variable => {
                     let (name, ty, value) = (die.owned_name(), die.ty(), die.variable_location());
                     members.statics.push(StaticMember { name, ty, value, access });

@@ -46,19 +46,29 @@ struct Level {
 }
 
 impl Outline {
-    fn add(&mut self, die: &Die<'_>, kind: NameKind) {
-        let name = || die.owner_of(DW_AT_name).and_then(|o| o.unit.string_onwards(o.attribute(DW_AT_name)?));
-        if let Some(name) = name() {
-            self.keys.push(Key::new(name, kind));
-            self.offsets.push(die.offset as u32);
+    /// Names lie all over a large section. Touching a batch of them first lets the cache misses overlap.
+    fn add_keys(&mut self, names: &[(&[u8], NameKind)]) {
+        self.keys.reserve_exact(names.len());
+        for batch in names.chunks(32) {
+            std::hint::black_box(
+                batch
+                    .iter()
+                    .fold(0, |sum, (name, _)| sum ^ name.first().unwrap_or(&0) ^ name.get(31).unwrap_or(&0)),
+            );
+            self.keys.extend(batch.iter().map(|&(name, kind)| Key::new(name, kind)));
         }
     }
 
     /// Records an entry, and returns the offset of the next one of interest.
     #[inline]
-    fn visit(&mut self, die: &Die<'_>, open: &mut Vec<Level>) -> Option<usize> {
+    fn visit<'a>(
+        &mut self,
+        die: &Die<'a>,
+        open: &mut Vec<Level>,
+        names: &mut Vec<(&'a [u8], NameKind)>,
+    ) -> Option<usize> {
         let (tag, outer) = (die.tag(), open.last().copied().unwrap_or_default());
-        let is_definition = || !die.flag(DW_AT_declaration) && !die.has(DW_AT_signature);
+        let is_definition = || !die.is_declaration() && !die.has(DW_AT_signature);
         let (kind, is_entered) = match tag {
             DW_TAG_subprogram if is_definition() => (Some(NameKind::Function), true),
             // gcc describes a lambda's or a local class's code inside the class, inside the function.
@@ -87,8 +97,11 @@ impl Outline {
             }
             _ => (None, false),
         };
-        if let Some(kind) = kind {
-            self.add(die, kind);
+        if let Some(kind) = kind
+            && let Some(name) = die.name_onwards()
+        {
+            names.push((name, kind));
+            self.offsets.push(die.offset as u32);
         }
         if !is_entered || !die.has_children() {
             return die.subtree_end();
@@ -122,11 +135,11 @@ impl<'a> UnitRef<'a> {
     }
 
     fn read_outline(self) -> Outline {
-        let (mut outline, mut open) = (Outline::default(), Vec::new());
+        let (mut outline, mut open, mut names) = (Outline::default(), Vec::new(), Vec::new());
         let mut offset = self.root_die().and_then(|root| root.end()).unwrap_or(self.header.root_offset);
         while offset < self.bytes.len() {
             let next = self.entry(offset).and_then(|entry| match entry {
-                Entry::Die(die) => outline.visit(&die, &mut open),
+                Entry::Die(die) => outline.visit(&die, &mut open, &mut names),
                 Entry::End(next) => {
                     // A block shares its function's container, whose own end comes later.
                     if let Some(index) = open.pop().and_then(|level| level.container) {
@@ -141,7 +154,7 @@ impl<'a> UnitRef<'a> {
             };
             offset = next;
         }
-        outline.keys.shrink_to_fit();
+        outline.add_keys(&names);
         outline.offsets.shrink_to_fit();
         outline.containers.shrink_to_fit();
         outline

@@ -94,7 +94,7 @@ impl<'a> Die<'a> {
             alignment: self.number(DW_AT_alignment),
             language: self.language(),
             declared_at: self.declared_at(),
-            is_declaration: is_scoped && self.flag(DW_AT_declaration) && size.is_none(),
+            is_declaration: is_scoped && self.is_declaration() && size.is_none(),
             kind,
         }
     }

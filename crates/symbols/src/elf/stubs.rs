@@ -105,7 +105,7 @@ impl ElfFile {
         let decode = |offset: usize| {
             let address = base.wrapping_add(offset as u64);
             let slot = match self.headers.arch {
-                Arch::X86_64 | Arch::X86 if offset % 8 != 0 => return None,
+                Arch::X86_64 | Arch::X86 if !offset.is_multiple_of(8) => return None,
                 Arch::X86_64 => x86_slot(&code[offset..], Some(address), got)?,
                 Arch::X86 => x86_slot(&code[offset..], None, got)?,
                 Arch::Aarch64 => aarch64_slot(address, word(offset)?, word(offset + 4)?)?,

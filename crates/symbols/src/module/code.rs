@@ -1,11 +1,10 @@
-//! From addresses to functions and lines, and from lines to places to stop.
+//! From addresses to functions, lines and source files.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use rustc_hash::FxHashMap;
 use scry_target_api::FileAddress;
 
 use super::Module;
@@ -98,39 +97,6 @@ impl Module {
         self.binary.environment.options.debuginfod.as_ref()?.source(&file.path, &self.binary)
     }
 
-    /// Where to stop for the first line, at or after `line`, that has code: once in each function,
-    /// inlined copy and separate block that has any.
-    pub fn find_line(&self, path: &Path, line: u32) -> Vec<CodeLocation> {
-        let Some(dwarf) = self.dwarf() else { return Vec::new() };
-        let mut blocks_taken: FxHashMap<_, Vec<ScopeId>> = FxHashMap::default();
-        let mut locations = Vec::new();
-        let rows = dwarf.statements_from(&PathPattern::new(path), line.max(1));
-        for LineRow { range, position, .. } in rows {
-            let Some(function) = self.function_at(range.start) else {
-                locations.push(self.bare_location(range.start, Some(position)));
-                continue;
-            };
-            let (address, frame, position) = earlier_inlined_call(&function, &position, line)
-                .unwrap_or_else(|| (range.start, frame_of_line(&function, range.start, &position), position));
-            let block = function.visible_scopes(address, frame)[0];
-            let is_nested = |a, b| function.ancestors(a).any(|outer| outer == b);
-            let taken = blocks_taken.entry((function.entry, frame)).or_default();
-            if !taken.iter().any(|&other| is_nested(block, other) || is_nested(other, block)) {
-                taken.push(block);
-                let start = self.start_of(&function, frame);
-                let is_in_prologue = (start.entry..start.address).contains(&address);
-                locations.push(if is_in_prologue {
-                    start
-                } else {
-                    CodeLocation { address, position: Some(position), ..start }
-                });
-            }
-        }
-        locations.sort_by_key(|location| location.address);
-        locations.dedup_by_key(|location| location.address);
-        locations
-    }
-
     /// Where to stop on entering a function's body, or one of the calls inlined into it.
     pub(super) fn start_of(&self, function: &Arc<Function>, frame: ScopeId) -> CodeLocation {
         let (entry, address) = match &function.scope(frame).inlined {
@@ -172,35 +138,4 @@ impl Module {
             is_indirect: false,
         }
     }
-}
-
-/// The frame at `address` whose source holds `position`. A caller's statement can begin at the same
-/// instruction as a call that is inlined into it.
-fn frame_of_line(function: &Function, address: FileAddress, position: &SourcePosition) -> ScopeId {
-    let chain = function.inline_chain(address);
-    let lines_before = |&frame: &ScopeId| {
-        let start = function.subprogram_of(frame).declared_at.as_ref();
-        start
-            .filter(|start| start.file.path == position.file.path)
-            .and_then(|s| position.line.checked_sub(s.line))
-    };
-    chain.iter().copied().min_by_key(|frame| lines_before(frame).unwrap_or(u32::MAX)).unwrap_or(ScopeId::BODY)
-}
-
-/// clang gives no row to a line that holds only an inlined call. This finds such a call between the
-/// line asked for and the one found, with the caller's frame.
-fn earlier_inlined_call(
-    function: &Function,
-    found: &SourcePosition,
-    wanted: u32,
-) -> Option<(FileAddress, ScopeId, SourcePosition)> {
-    let calls = function.scopes().filter(|_| wanted < found.line).filter_map(|(_, scope)| {
-        let (call, caller) = (scope.inlined.as_ref()?, function.frame_of(scope.parent?));
-        let at = call.called_at.as_ref().filter(|at| (wanted..found.line).contains(&at.line))?;
-        (at.file.path == found.file.path).then(|| (call.entry, caller, at.clone()))
-    });
-    let calls: Vec<_> = calls.collect();
-    // With several copies of the caller in one function, the rows alone tell them apart.
-    let is_one_copy = calls.iter().all(|call| call.1 == calls[0].1);
-    calls.into_iter().filter(|_| is_one_copy).min_by_key(|(address, _, at)| (at.line, *address))
 }

@@ -1,6 +1,7 @@
 //! [`Module`]: one executable or library, and all that is known about it.
 
 mod code;
+mod lines;
 mod names;
 mod symbols;
 

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use scry_target_api::FileAddress;
 
@@ -18,6 +19,8 @@ use crate::{
 };
 
 const MAX_SUGGESTIONS: usize = 5;
+/// Fewer functions than this are read before threads could start.
+const FUNCTIONS_WORTH_SHARING: usize = 32;
 
 impl Module {
     fn search<T: Default>(&self, search: impl FnOnce(&Dwarf) -> Result<T>) -> Result<T> {
@@ -71,17 +74,21 @@ impl Module {
     fn locations(
         &self,
         addresses: &[FileAddress],
-        is_wanted: &dyn Fn(&Subprogram) -> bool,
+        is_wanted: &(dyn Fn(&Subprogram) -> bool + Sync),
         symbols: Vec<Symbol>,
     ) -> Vec<CodeLocation> {
-        let mut locations = Vec::new();
-        for function in addresses.iter().filter_map(|&address| self.function_at(address)) {
+        let locations_in = |&address: &FileAddress| {
+            let Some(function) = self.function_at(address) else { return Vec::new() };
             let frames = function
                 .scopes()
                 .filter(|&(id, scope)| id == ScopeId::BODY || is_whole_call(&function, scope));
             let wanted = frames.filter(|&(id, _)| is_wanted(function.subprogram_of(id)));
-            locations.extend(wanted.map(|(id, _)| self.start_of(&function, id)));
-        }
+            wanted.map(|(id, _)| self.start_of(&function, id)).collect()
+        };
+        let mut locations: Vec<_> = match addresses.len() {
+            ..FUNCTIONS_WORTH_SHARING => addresses.iter().flat_map(locations_in).collect(),
+            _ => addresses.par_iter().flat_map_iter(locations_in).collect(),
+        };
         let mut entries: FxHashSet<_> = locations.iter().map(|location| location.entry).collect();
         for symbol in symbols {
             let is_indirect = symbol.kind == SymbolKind::IndirectFunction;

@@ -138,3 +138,10 @@ fn stubs_are_named_on_other_architectures() {
         assert_eq!(function_names(&module, "f"), ["f"]);
     }
 }
+
+#[test]
+fn a_line_in_an_unrolled_loop_stops_in_every_copy_and_a_macro_once() {
+    let Some(build) = Build::new("gcc -g -O3 unrolled.c -o prog") else { return };
+    let count = |marker| build.open().find_line(Path::new("unrolled.c"), line_of("unrolled.c", marker)).len();
+    assert_eq!(["// the body", "// the macro"].map(count), [3, 1]);
+}

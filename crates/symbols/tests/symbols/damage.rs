@@ -58,7 +58,7 @@ fn random_damage_is_survived() {
     for script in [
         "g++ -g zoo.cpp -o prog",
         "clang++-19 -g -gpubnames -O1 -fno-inline zoo.cpp -o prog",
-        "gcc -gdwarf-3 -O2 *.c -o prog",
+        "gcc -gdwarf-3 -O2 shapes.c helper.c -o prog",
     ] {
         let Some(build) = Build::new(script) else { continue };
         let (clean, module) = (fs::read(build.path("prog")).unwrap(), build.open());
