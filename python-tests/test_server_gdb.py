@@ -116,6 +116,18 @@ def test_stepping_over_a_breakpoint_on_clone(debug):
     assert out.values == ["3"]
 
 
+@pytest.mark.parametrize("mode", ["off", "on"])
+def test_false_conditions_cost_no_round_trip(debug, mode):
+    condition = "factor % 100 == -7 && total < -40000 || factor * factor == 250 * 250 && factor > 0"
+    out = debug(
+        "loop",
+        *("break main", "run", f"break scale if {condition}", "set debug remote 1", *["continue"] * 3),
+        before=[f"set non-stop {mode}"],
+    )
+    out.expect("factor=-7,", "factor=250,", EXITED)
+    assert out.text.count("swbreak") == 2
+
+
 def test_non_stop(debug):
     out = debug(
         "spin",

@@ -24,6 +24,7 @@ MALFORMED = """
     vRun;z A A9,0,41 Dx D; D;zz _M _M1,q _m1 QNonStop:2 QPassSignals:zz QCatchSyscalls:1;zz qRcmd,z I41
     QRestoreRegisterState:9 qXfer:auxv:read::zz qXfer:features:read:x:0,1 qXfer:siginfo:write::ffff:A qCRC:0,1
     qSearch:memory:0;ffffffffffffffff;A qGetTLSAddr:0,0 qRegisterInfoffff QEnvironment:=1
+    Z0,{text},1;X9,27 Z0,{text},1;Xffffffffffffffff,27 Z0,{text},1;junk QThreadOptions;8
 """
 
 

@@ -89,6 +89,8 @@ int main(int count, char **words) {
         checkpoint();
         touch();
         checkpoint();
+    } else if (!strcmp(task, "loop")) {
+        for (int i = -300; i < 300; i++) total += scale(i, 1);
     } else if (!strcmp(task, "echo")) {
         char line[64];
         printf("<%s>", fgets(line, sizeof line, stdin));

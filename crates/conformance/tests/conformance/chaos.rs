@@ -1,6 +1,6 @@
 //! Threads, forks, signals and breakpoints all at once, cut short at a different point each round.
 
-use scry_target_api::{Event, ExitStatus, LoadAddress, Motion, Resume, Signal, StopReason, ThreadAction};
+use scry_target_api::{Event, ExitStatus, Motion, Resume, Signal, StopReason, ThreadAction};
 
 use crate::session::{Open, Session, send, spawn};
 
@@ -12,11 +12,10 @@ fn follow(session: &mut Session, batches: usize) {
     session.resume_all();
     for _ in 0..batches {
         let mut actions = Vec::new();
-        let mut trapped = Vec::new();
         for event in session.events() {
             let Event::Stopped(stop) = event else { panic!("unexpected {event:?}") };
             match stop.reason {
-                StopReason::Breakpoint => trapped.push(stop.thread),
+                StopReason::Breakpoint => session.return_early(stop.thread),
                 StopReason::Fork(child) | StopReason::Vfork(child) => {
                     session.backend.detach(child.pid, &[]).unwrap()
                 }
@@ -32,13 +31,6 @@ fn follow(session: &mut Session, batches: usize) {
             }
         }
         session.remove("marker");
-        for thread in trapped {
-            // The function is empty, so returning from it is as good as running it.
-            let stack = session.read(thread, "rsp");
-            let caller = session.memory(LoadAddress(stack as u64), 8);
-            session.write(thread, "rip", u64::from_ne_bytes(caller.try_into().unwrap()).into());
-            session.write(thread, "rsp", stack + 8);
-        }
         // A vforked child that we have released would die on a trap in the memory that it shares.
         let threads = session.backend.threads(session.pid).unwrap();
         if threads.iter().all(|&thread| session.read(thread, "orig_rax") != libc::SYS_vfork as u128) {

@@ -97,6 +97,7 @@ suite! {
         a_breakpoint_is_hidden_and_hit_again_until_removed,
         a_hardware_breakpoint_is_hit_again_until_removed,
         the_programs_own_trap_is_a_signal,
+        a_condition_hides_only_false_hits,
         a_range_step_ends_outside_the_range_or_at_a_breakpoint,
         a_step_over_a_system_call_can_be_interrupted_and_finished,
         a_watchpoint_covers_threads_created_later,

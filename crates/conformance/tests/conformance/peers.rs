@@ -33,6 +33,7 @@ pub(crate) const GDBSERVER: Peer = Peer {
         ("only_a_handler_cuts_an_endless_wait_short", "a stop makes the wait fail"),
         ("a_detach_at_any_moment_does_no_harm", "it cannot stop a thread in vfork"),
         ("a_kill_at_any_moment_is_reported", "it cannot stop a thread in vfork"),
+        ("a_condition_hides_only_false_hits", "under signals it reports some false hits too"),
         ("a_step_can_hold_signals_back", "it cannot hold signals"),
         ("a_step_reports_a_passed_signal_and_enters_its_handler", "it drops a signal given after a step"),
         ("a_passed_stop_signal_lasts_until_sigcont", "it reports a group stop as another signal"),

@@ -194,6 +194,14 @@ impl Session {
         }
     }
 
+    /// Takes a thread past a breakpoint on an empty function, with no step.
+    pub(crate) fn return_early(&mut self, thread: ThreadId) {
+        let stack = self.read(thread, "rsp");
+        let caller = self.memory(LoadAddress(stack as u64), 8);
+        self.write(thread, "rip", u64::from_ne_bytes(caller.try_into().unwrap()).into());
+        self.write(thread, "rsp", stack + 8);
+    }
+
     /// Ends the subject's loops.
     pub(crate) fn release(&mut self) {
         self.backend.write_memory(self.pid, symbol("released"), &[1]).unwrap();

@@ -16,6 +16,7 @@ volatile char bytes[32] __attribute__((aligned(8)));
 atomic_long handled, raised;
 static pthread_barrier_t barrier;
 static char **arguments;
+static pthread_t main_thread;
 
 void marker(void) {}
 void finished(void) {}
@@ -56,6 +57,16 @@ static void *hit_often(void *unused) {
     return unused;
 }
 
+void visit(long round) {}
+
+static void *visit_under_signals(void *unused) {
+    for (long round = 0; round < 50; round++) {
+        visit(round);
+        pthread_kill(main_thread, 40);
+    }
+    return unused;
+}
+
 static void *gather(void *unused) {
     if (pthread_barrier_wait(&barrier)) marker();
     pthread_barrier_wait(&barrier);
@@ -77,8 +88,6 @@ static void *spin(void *unused) {
     while (!released) counter++;
     return unused;
 }
-
-static pthread_t main_thread;
 
 static void *outlive_main(void *unused) {
     pthread_join(main_thread, NULL);
@@ -158,6 +167,12 @@ int main(int count, char **words) {
         printf("%d%d%d", getpgrp() == getpid(), sigisemptyset(&blocked), signal(SIGPIPE, SIG_DFL) == SIG_DFL);
     } else if (is("hits")) {
         run_threads(8, hit_often);
+    } else if (is("visits")) {
+        handle(40);
+        pthread_t other = spawn(visit_under_signals);
+        visit_under_signals(NULL);
+        pthread_join(other, NULL);
+        return handled;
     } else if (is("crowd")) {
         run_threads(1000, gather);
     } else if (is("writer")) {

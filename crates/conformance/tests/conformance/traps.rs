@@ -1,8 +1,8 @@
 //! Breakpoints, watchpoints, steps and system call stops.
 
 use scry_target_api::{
-    Access, BreakpointKind, LoadAddress, Motion, Permissions, Signal, StopFilter, StopReason, SyscallFilter,
-    Watchpoint,
+    Access, BreakpointKind, Event, ExitStatus, LoadAddress, Motion, Operator, Permissions, Resume, Signal,
+    Stop, StopFilter, StopReason, SyscallFilter, Term, ThreadAction, Watchpoint,
 };
 
 use crate::session::{Open, Session, symbol};
@@ -108,4 +108,34 @@ pub(crate) fn chosen_system_calls_stop_on_entry_and_exit(open: Open) {
         session.backend.allocate_memory(session.pid, 1, Permissions::default()).unwrap();
     }
     session.finish(9);
+}
+
+pub(crate) fn a_condition_hides_only_false_hits(open: Open) {
+    let mut session = Session::launch(open, "visits");
+    let round = Box::new(Term::Register(session.register("rdi")));
+    let condition = Term::Binary(Operator::LessSigned, Box::new(Term::Constant(46)), round);
+    session.pass(Signal(40));
+    session.insert("visit");
+    session.backend.set_condition(session.pid, symbol("visit"), Some(&condition)).unwrap();
+    let (mut rounds, mut actions) = (Vec::new(), Vec::new());
+    loop {
+        session
+            .backend
+            .resume(&Resume { actions: std::mem::take(&mut actions), others: vec![session.pid] })
+            .unwrap();
+        for event in session.events() {
+            let Event::Stopped(Stop { thread, reason }) = event else {
+                assert_eq!(event, Event::Exited(session.pid, ExitStatus::Code(100)));
+                let first = if session.backend.tests_conditions() { 47 } else { 0 };
+                rounds.sort_unstable();
+                return assert_eq!(rounds, Vec::from_iter((first..50).flat_map(|round| [round; 2])));
+            };
+            if let StopReason::Signal(signal) = reason {
+                actions.push(ThreadAction { thread, motion: Motion::Continue, signal: Some(signal) });
+                continue;
+            }
+            rounds.push(session.read(thread, "rdi"));
+            session.return_early(thread);
+        }
+    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use scry_target_api::{
     Backend, BreakpointKind, Capabilities, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
     Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter, SyscallFilter, TargetDescription,
-    ThreadId, Watchpoint,
+    Term, ThreadId, Watchpoint,
 };
 
 use super::Client;
@@ -139,6 +139,14 @@ impl Backend for Client {
             BreakpointKind::Software => self.remove_software(pid, address),
             BreakpointKind::Hardware => self.remove_hardware_breakpoint(pid, address),
         }
+    }
+
+    fn tests_conditions(&self) -> bool {
+        self.stub_tests_conditions()
+    }
+
+    fn set_condition(&mut self, pid: Pid, address: LoadAddress, condition: Option<&Term>) -> Result<()> {
+        self.change_condition(pid, address, condition)
     }
 
     fn insert_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {

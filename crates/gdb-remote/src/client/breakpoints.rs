@@ -43,6 +43,8 @@ pub(super) struct SoftwareBreakpoints {
     /// The sites that go before anything runs.
     unwanted: BTreeSet<LoadAddress>,
     retired: VecDeque<LoadAddress>,
+    /// What follows the `Z0` at an address, whether or not it is inserted now.
+    pub(super) conditions: BTreeMap<LoadAddress, String>,
     /// Pages in which the stub has set a breakpoint, and so can set another.
     proven_pages: HashSet<u64>,
 }
@@ -92,8 +94,9 @@ impl Client {
             return Ok(());
         }
         let proven = breakpoints.proven_pages.contains(&(address.0 / PAGE));
+        let condition = breakpoints.conditions.get(&address).cloned().unwrap_or_default();
         let trap = self.trap(owner)?;
-        let arguments = format!(",{:x},{}", address.0, trap.kind);
+        let arguments = format!(",{:x},{}{condition}", address.0, trap.kind);
         self.select_process(owner)?;
         // Under Linux this fails only if the page has gone, and then nothing can reach the address.
         let original = if proven && self.layout(owner)?.description.os == Os::Linux && !self.non_stop {

@@ -9,6 +9,7 @@ mod backend;
 mod breakpoints;
 mod cache;
 pub(crate) mod channel;
+mod conditions;
 mod features;
 mod files;
 mod hardware;

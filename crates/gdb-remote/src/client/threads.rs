@@ -58,7 +58,7 @@ impl Client {
         if self.selected == Some(thread) {
             return self.channel.request(request);
         }
-        let mut replies = self.channel.requests(&[&format!("Hg{}", self.spec(thread)), request])?;
+        let mut replies = self.channel.requests(&[format!("Hg{}", self.spec(thread)).as_str(), request])?;
         self.confirm_selection(thread, &replies[0])?;
         Ok(replies.swap_remove(1))
     }

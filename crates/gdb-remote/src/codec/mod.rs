@@ -3,6 +3,7 @@
 //! Escapes and run-length encoding end at [`Decoder`] and [`encode_packet`]. Everywhere else a payload
 //! is plain bytes.
 
+mod agent;
 mod fields;
 mod file;
 mod frame;
@@ -12,6 +13,7 @@ mod signal;
 mod stop;
 mod thread;
 
+pub use agent::{AgentContext, AgentExpression};
 pub use fields::{
     Fields, Malformed, encode_text, key_values, parse_decimal, parse_hex, parse_hex_bytes, parse_hex_path,
 };

@@ -4,7 +4,7 @@ use scry_target_api::{Access, BreakpointKind, Error, LoadAddress, Pid, Result, W
 
 use super::reply::{Outcome, ok, reply, unsupported};
 use super::session::Session;
-use crate::codec::Fields;
+use crate::codec::{AgentExpression, Fields};
 
 /// The number of debug registers on x86.
 const WATCHPOINTS: usize = 4;
@@ -13,10 +13,12 @@ impl Session<'_> {
     pub(super) fn change_breakpoint(&mut self, mut fields: Fields<'_>, insert: bool) -> Outcome {
         let (kind, address, length) =
             (fields.hex::<u8>(b',')?, LoadAddress(fields.hex(b',')?), fields.hex(b';')?);
-        let pid = self.pid()?;
+        let (conditions, pid) = (AgentExpression::parse_list(fields.rest())?, self.pid()?);
         let watchpoint = |access| Watchpoint { address, length, access };
         let changed = match kind {
-            0 => self.change_trap(pid, address, BreakpointKind::Software, insert),
+            0 => self
+                .change_trap(pid, address, BreakpointKind::Software, insert)
+                .map(|()| self.set_conditions(pid, address, if insert { conditions } else { Vec::new() })),
             1 => self.change_trap(pid, address, BreakpointKind::Hardware, insert),
             2 => self.change_watchpoint(pid, watchpoint(Access::Write), insert),
             // Where reads alone cannot be watched GDB falls back to `Z4`, but LLDB leaves that to us.
@@ -47,6 +49,13 @@ impl Session<'_> {
             process.breakpoints.remove(&(address, kind));
         }
         Ok(())
+    }
+
+    /// Other kinds go without their conditions. That costs only time, since a client tests them too.
+    fn set_conditions(&mut self, pid: Pid, address: LoadAddress, conditions: Vec<AgentExpression>) {
+        let Some(process) = self.target.processes.get_mut(&pid) else { return };
+        process.conditions.remove(&address);
+        process.conditions.extend((!conditions.is_empty()).then_some((address, conditions)));
     }
 
     fn change_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint, insert: bool) -> Result<()> {

@@ -36,6 +36,7 @@ const FOR_GDB: &[&str] = &[
     "qXfer:threads:read+",
     "qXfer:osdata:read+",
     "augmented-libraries-svr4-read+",
+    "ConditionalBreakpoints+",
     "binary-upload+",
     "multiprocess+",
     "swbreak+",

@@ -9,6 +9,11 @@ use super::{Cause, Process, Report, Target, Thread};
 impl Target {
     /// Waits for the backend's next events, or until `wake` is readable.
     pub(in crate::server) fn collect_events(&mut self, wake: Option<BorrowedFd<'_>>) -> Result<()> {
+        self.absorb_next(wake)?;
+        self.pass_false_hits()
+    }
+
+    pub(super) fn absorb_next(&mut self, wake: Option<BorrowedFd<'_>>) -> Result<()> {
         let events = self.backend.wait(wake, None)?;
         self.absorb(events);
         Ok(())
@@ -55,6 +60,9 @@ impl Target {
     fn on_stop(&mut self, Stop { thread: id, reason }: Stop) {
         let is_wanted = match reason {
             StopReason::Interrupted => false,
+            StopReason::Breakpoint => {
+                self.false_hit(id).map(|address| self.false_hits.push((id, address))).is_none()
+            }
             StopReason::Cloned(child) => {
                 // This report takes the place of the child's own.
                 self.forget_thread(child);
@@ -91,8 +99,7 @@ impl Target {
         };
         let breakpoints =
             parent.breakpoints.iter().copied().filter(|it| it.1 == BreakpointKind::Software).collect();
-        let process =
-            Process { attached: parent.attached, hidden: true, breakpoints, watchpoints: Vec::new() };
+        let process = Process { attached: parent.attached, hidden: true, breakpoints, ..Process::default() };
         self.processes.insert(child.pid, process);
         self.threads.insert(child, Thread::default());
         true

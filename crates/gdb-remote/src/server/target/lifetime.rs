@@ -57,6 +57,8 @@ impl Target {
                 self.ready.append(&mut self.running);
             }
             self.absorb(foreign);
+            // These threads will simply hit their breakpoints again.
+            self.false_hits.clear();
             if let Some(outcome) = outcome {
                 return outcome;
             }
@@ -146,6 +148,7 @@ impl Target {
             for (address, kind) in process.breakpoints.drain() {
                 let _ = self.backend.remove_breakpoint(pid, address, kind);
             }
+            process.conditions.clear();
             for watchpoint in process.watchpoints.drain(..) {
                 let _ = self.backend.remove_watchpoint(pid, watchpoint);
             }

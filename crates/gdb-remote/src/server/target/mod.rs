@@ -4,15 +4,18 @@
 //! takes one at a time, and it reports events that a client has not asked for. So a thread that the
 //! client has resumed is `running`, or `ready` to be started, or held by a `pending` report.
 
+mod conditions;
 mod events;
 mod lifetime;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use scry_target_api::{
     Backend, BreakpointKind, Error, ExitStatus, LoadAddress, Motion, Pid, RegisterRole, Result, Resume,
     Signal, StopFilter, StopReason, ThreadAction, ThreadId, Watchpoint,
 };
+
+use crate::codec::AgentExpression;
 
 /// Why a thread is stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,6 +87,8 @@ pub(super) struct Process {
     /// It is the child in a fork that the client has yet to hear of.
     hidden: bool,
     pub(super) breakpoints: HashSet<(LoadAddress, BreakpointKind)>,
+    /// A hit of one of these software breakpoints is reported only if one of its conditions may hold.
+    pub(super) conditions: HashMap<LoadAddress, Vec<AgentExpression>>,
     pub(super) watchpoints: Vec<Watchpoint>,
 }
 
@@ -117,6 +122,8 @@ pub(super) struct Target {
     running: BTreeSet<ThreadId>,
     ready: BTreeSet<ThreadId>,
     pending: VecDeque<Report>,
+    /// Ready threads that must first be taken past the breakpoint that they are on.
+    false_hits: Vec<(ThreadId, LoadAddress)>,
     announce: fn(&str),
 }
 
@@ -134,6 +141,7 @@ impl Target {
             running: BTreeSet::new(),
             ready: BTreeSet::new(),
             pending: VecDeque::new(),
+            false_hits: Vec::new(),
             announce,
         }
     }
@@ -242,10 +250,12 @@ impl Target {
             let thread: &mut Thread = self.threads.get_mut(&id)?;
             Some(ThreadAction { thread: id, motion: thread.motion.clone()?, signal: thread.owed.pop_front() })
         };
-        let mut resume = Resume {
-            actions: std::mem::take(&mut self.ready).into_iter().filter_map(&mut action).collect(),
-            others: Vec::new(),
-        };
+        let actions = std::mem::take(&mut self.ready).into_iter().filter_map(&mut action).collect();
+        self.start(actions)
+    }
+
+    fn start(&mut self, actions: Vec<ThreadAction>) -> Result<()> {
+        let mut resume = Resume { actions, others: Vec::new() };
         self.running.extend(resume.actions.iter().map(|action| action.thread));
         while !resume.actions.is_empty() {
             match self.backend.resume(&resume) {
@@ -261,11 +271,16 @@ impl Target {
 
     /// Really stops every thread. Those that the client has resumed are left ready.
     pub(super) fn halt(&mut self) -> Result<()> {
+        self.halt_threads()?;
+        self.pass_false_hits()
+    }
+
+    fn halt_threads(&mut self) -> Result<()> {
         if !self.running.is_empty() {
             self.backend.interrupt(None)?;
         }
         while !self.running.is_empty() {
-            self.collect_events(None)?;
+            self.absorb_next(None)?;
         }
         Ok(())
     }
