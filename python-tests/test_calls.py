@@ -8,7 +8,7 @@ from harness import PROGRAMS, line_of
 from stubs import SERVERS, piped
 
 C_BUILDS = [(compiler, level) for compiler in ("gcc", "clang-19") for level in ("-O0", "-O2")]
-CPP_BUILDS = ["g++ -O0", "g++ -O2", "clang++-19 -stdlib=libc++ -fstandalone-debug", "clang++-19 -O2"]
+CPP_BUILDS = ["g++ -O0", "g++ -O2", "clang++-19 -stdlib=libc++", "clang++-19 -O2"]
 C_SHAPES = re.findall(r"^SHAPE\((\w+)", (PROGRAMS / "calls/shapes.c").read_text(), re.MULTILINE)
 RUST_SHAPES = re.findall(r"^    (\w+): .* = .*;$", (PROGRAMS / "calls/shapes.rs").read_text(), re.MULTILINE)
 ABANDONED = "It was abandoned, and the thread is back where it was."
@@ -159,6 +159,23 @@ def test_classes_are_passed_and_returned(scry, build, command):
         r"= \{first = 3, second = 1.5\}",
     )
     out.expect('= "hi Ada"', "sum=12 free=1 clean=1 id=7 owned=5")
+
+
+@pytest.mark.parametrize("command", ["g++ -O0", "clang++-19 -stdlib=libc++"])
+def test_objects_are_made_by_their_constructors(scry, build, command):
+    compiler, *flags = command.split()
+    out = scry(
+        build("calls/classes.cpp", *flags, "-std=c++17", compiler=compiler),
+        "break ready",
+        "run",
+        "print consume(Counted(3))",
+        "print Counted(1, 2)",
+        'print greet("Bob")',
+        "print grow(name)",
+        "expression std::string copy = name; copy[0] = 'O'; copy",
+        "expression auto &same = name; same[2] = 'e'; name",
+    )
+    assert out.expect("no code for such a constructor").values == ["3", '"hi Bob"', "103", '"Oda"', '"Ade"']
 
 
 @pytest.mark.parametrize("command", [*CPP_BUILDS, "g++ -static"])

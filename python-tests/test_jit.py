@@ -77,7 +77,7 @@ def test_the_program_can_write_to_locals(run, executor):
     out = run(
         executor,
         'int n; double d; sscanf("12 2.5", "%d %lf", &n, &d); n * d',
-        'char text[32]; for (int i = 0; i < 3; i++) sprintf(text + strlen(text), "%d:%.1f ", i, i / 2.0); &text[6]',
+        'char s[32]; for (int i = 0; i < 3; i++) sprintf(s + strlen(s), "%d:%.1f ", i, i / 2.0); &s[6]',
     )
     out.expect("= 30$", '"1:0.5 2:1.0 "')
 

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use scry_symbols::Type;
+
 use crate::abi::{self, Argument};
 use crate::error::bail;
 use crate::ir::{Filling, Node, Op, Routine, Slot};
@@ -84,7 +86,9 @@ impl<'a> Interpreter<'a> {
             Op::Call(function, arguments) if matches!(function.op, Op::Routine(_) | Op::Recursion) => {
                 self.call_routine(function, arguments)
             }
-            Op::Assign(..) | Op::SetDollar(..) | Op::Call(..) | Op::InMemory(_) => self.effect(node),
+            Op::Assign(..) | Op::SetDollar(..) | Op::Call(..) | Op::Construct(..) | Op::InMemory(_) => {
+                self.effect(node)
+            }
             Op::Convert(_) | Op::Negate(_) | Op::Binary(..) | Op::Offset(..) => self.arithmetic(node),
             _ => self.place(node),
         };
@@ -299,6 +303,17 @@ impl<'a> Interpreter<'a> {
                 let arguments: Vec<_> =
                     arguments.iter().map(|node| self.argument(node)).collect::<Outcome<_>>()?;
                 abi::invoke(self.cx, &code, &arguments, &node.ty)?
+            }
+            Op::Construct(function, nodes) => {
+                self.permit_effect()?;
+                let (code, address) = (self.eval(function)?, self.cx.allocate(node.ty.known_size()?)?);
+                let mut arguments =
+                    vec![Argument { value: Value::pointer(self.cx, address), is_temporary: true }];
+                for node in nodes {
+                    arguments.push(self.argument(node)?);
+                }
+                abi::invoke(self.cx, &code, &arguments, &Type::void())?;
+                Value::in_memory(node.ty.clone(), address)
             }
             _ => unreachable!("`eval` sends other nodes elsewhere"),
         })

@@ -74,6 +74,8 @@ pub(crate) enum Op {
     /// Calls the function that the first node yields. The arguments have its parameters' types, or
     /// past those are promoted. A reference is passed as a pointer.
     Call(Box<Node>, Vec<Node>),
+    /// A new object in the program, made by calling a constructor with its address and then these.
+    Construct(Box<Node>, Vec<Node>),
     Intrinsic(Intrinsic, Vec<Node>),
     /// An intrinsic that always fails, so that compiled code can stop and leave the words to it.
     Fail(Intrinsic, Vec<Node>),
@@ -187,7 +189,9 @@ impl Node {
             }
             If(condition, then, otherwise) => vec![condition, then, otherwise],
             Aggregate(fillings) => fillings.iter().map(|filling| &filling.value).collect(),
-            Call(function, arguments) => std::iter::once(&**function).chain(arguments).collect(),
+            Call(function, arguments) | Construct(function, arguments) => {
+                std::iter::once(&**function).chain(arguments).collect()
+            }
             Intrinsic(_, nodes) | Fail(_, nodes) | Block(nodes) => nodes.iter().collect(),
         }
     }
@@ -199,7 +203,7 @@ impl Node {
                 crate::types::same(&object.ty, &self.ty) && object.is_call_result()
             }
             Op::Block(nodes) => nodes.last().is_some_and(Node::is_call_result),
-            op => matches!(op, Op::Call(..)),
+            op => matches!(op, Op::Call(..) | Op::Construct(..)),
         }
     }
 

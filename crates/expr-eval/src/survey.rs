@@ -59,6 +59,7 @@ impl<'a> Walk<'a> {
             Op::Call(function, _) => {
                 self.survey.calls |= !matches!(function.op, Op::Routine(_) | Op::Recursion)
             }
+            Op::Construct(..) => self.survey.calls = true,
             Op::Loop { .. } | Op::Recursion => self.survey.repeats = true,
             Op::Routine(routine) if self.seen.insert(Rc::as_ptr(routine)) => self.visit(&routine.body),
             _ => {}

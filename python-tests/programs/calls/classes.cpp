@@ -30,6 +30,7 @@ KEEP Counted make(int id) { return Counted(id); }
 KEEP Holds hold(int a) { return {{a}}; }
 KEEP std::pair<int, double> couple(int a) { return {a, a / 2.0}; }
 KEEP std::string greet(const std::string &name) { return "hi " + name; }
+KEEP int grow(std::string text) { return text.append(100, 'x').size(); }
 KEEP int own(std::unique_ptr<int> pointer) { return *pointer; }
 
 std::mutex lock;

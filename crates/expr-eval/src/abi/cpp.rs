@@ -1,10 +1,10 @@
 //! C++ classes that are more than their bytes, after the Itanium ABI's "non-trivial for calls".
 
-use scry_symbols::{BaseOffset, Language, Method, Type, TypeKind};
+use scry_symbols::{BaseOffset, Language, Method, Type, TypeKind, demangle};
 use scry_target_api::LoadAddress;
 
 use crate::types::{TypeExt, completed, same};
-use crate::{Binding, Context, Reach, Result};
+use crate::{Binding, Callee, Context, Reach, Result};
 
 /// How many bases and members are looked at. Corrupt types can be circular.
 const VISIT_LIMIT: usize = 10_000;
@@ -36,7 +36,7 @@ fn plain_name(class: &Type) -> &str {
     class.name().and_then(|name| name.split('<').next()).unwrap_or_default()
 }
 
-pub(super) fn is_passed_by_reference(cx: &mut dyn Context, ty: &Type) -> bool {
+pub(crate) fn is_passed_by_reference(cx: &mut dyn Context, ty: &Type) -> bool {
     let mut pending = vec![ty.clone()];
     for _ in 0..VISIT_LIMIT {
         let Some(ty) = pending.pop() else { break };
@@ -77,45 +77,96 @@ fn declares_non_trivial(class: &Type) -> bool {
         || copiers.peek().is_some() && copiers.all(|method| method.is_deleted)
 }
 
-/// The code of a special member that works on a complete object, if the program has it.
+/// Chooses functions by their name and type.
+type Filter<'a> = &'a dyn Fn(&str, &Type) -> bool;
+
+/// The code of a special member, if the program has it.
 pub(super) fn find_special(
     cx: &mut dyn Context,
     class: &Type,
     wanted: Special,
 ) -> Result<Option<LoadAddress>> {
     let class = class.stripped();
-    let (name, variants) = match wanted {
-        Special::Destroy => (format!("~{}", plain_name(class)), ["D4E", "D1E", "D2E"]),
-        Special::Copy | Special::Move => (plain_name(class).to_owned(), ["C4E", "C1E", "C2E"]),
+    let is_wanted = |name: &str, ty: &Type| special(class, name, ty) == Some(wanted);
+    let found = match wanted {
+        Special::Destroy => variants(cx, class, &format!("~{}", plain_name(class)), 'D', &is_wanted)?,
+        Special::Copy | Special::Move => constructors(cx, class, &is_wanted)?,
     };
-    let [unified, complete, base] = variants;
-    // gcc declares each under a name that stands for all its variants.
-    let declared = class
-        .members()
-        .methods
-        .iter()
-        .find(|method| special(class, &method.name, &method.ty) == Some(wanted));
-    if let Some((before, after)) =
-        declared.and_then(|method| method.linkage_name.as_ref()?.rsplit_once(unified))
-    {
-        for variant in [complete, base] {
-            if let Some(Binding::Function(found)) =
-                cx.lookup(&format!("{before}{variant}{after}"), Reach::Linker)?.first()
+    Ok(found.first().map(|&(_, address)| address))
+}
+
+/// The types and code of those of a class's constructors that the program has.
+pub(crate) fn constructors(
+    cx: &mut dyn Context,
+    class: &Type,
+    wanted: Filter<'_>,
+) -> Result<Vec<(Type, LoadAddress)>> {
+    variants(cx, class.stripped(), plain_name(class.stripped()), 'C', wanted)
+}
+
+/// Finds constructors or destructors. Each has variants, which `letter` and a digit mark in their linker
+/// names: 1 is for a complete object and comes first here, 2 is for a base, and others would allocate or free.
+fn variants(
+    cx: &mut dyn Context,
+    class: &Type,
+    name: &str,
+    letter: char,
+    wanted: Filter<'_>,
+) -> Result<Vec<(Type, LoadAddress)>> {
+    let (described, mut found) =
+        (cx.lookup(&format!("{}::{name}", class.full_name()), Reach::Functions)?, Vec::new());
+    for mark in [format!("{letter}1"), format!("{letter}2")] {
+        for binding in &described {
+            if let Binding::Function(Callee { address, subprogram: Some(function), .. }) = binding
+                && function.linkage_name.as_ref().is_some_and(|name| has_mark(name, &mark))
+                && wanted(&function.name, &function.ty)
             {
-                return Ok(Some(found.address));
+                found.push((function.ty.clone(), *address));
+            }
+        }
+        // One that is in a library has only a declaration.
+        for method in class.members().methods.iter().filter(|it| it.name == name && wanted(&it.name, &it.ty))
+        {
+            if let Some(linker_name) = linker_name(class, method, letter, &mark)
+                && let Some(Binding::Function(callee)) = cx.lookup(&linker_name, Reach::Linker)?.first()
+            {
+                found.push((method.ty.clone(), callee.address));
             }
         }
     }
-    let mut found = Vec::new();
-    for binding in cx.lookup(&format!("{}::{name}", class.full_name()), Reach::Functions)? {
-        let Binding::Function(callee) = binding else { continue };
-        let Some(function) = callee.subprogram.filter(|it| special(class, &it.name, &it.ty) == Some(wanted))
-        else {
-            continue;
-        };
-        // The third variant of a destructor also frees the object.
-        let rank = |variant| function.linkage_name.as_ref().is_some_and(|name| name.contains(variant));
-        found.extend([complete, base].into_iter().position(rank).map(|rank| (rank, callee.address)));
+    Ok(found)
+}
+
+/// The linker's name for one variant of a declared constructor or destructor.
+fn linker_name(class: &Type, method: &Method, letter: char, mark: &str) -> Option<String> {
+    // gcc declares it as variant 4.
+    if let Some(name) = &method.linkage_name {
+        return name
+            .rsplit_once(&format!("{letter}4E"))
+            .map(|(before, after)| format!("{before}{mark}E{after}"));
     }
-    Ok(found.into_iter().min().map(|(_, address)| address))
+    // clang gives no name, but that of another method starts with the class's.
+    let prefix = class.members().methods.iter().find_map(|other| {
+        let (prefix, _) =
+            other.linkage_name.as_ref()?.split_once(&format!("{}{}E", other.name.len(), other.name))?;
+        prefix.strip_prefix("_ZNK").or(prefix.strip_prefix("_ZN"))
+    })?;
+    if method.ty.signature()?.parameters.len() == 1 {
+        return Some(format!("_ZN{prefix}{mark}Ev"));
+    }
+    // A copy constructor names its class again by number, which is easier to check than to work out.
+    let takes_own_class = |name: &String| {
+        let text = demangle(name).unwrap_or_default();
+        let parts =
+            text.strip_suffix(" const&)").and_then(|text| text.split_once(&format!("::{}(", method.name)));
+        parts.is_some_and(|(owner, parameter)| owner == parameter)
+    };
+    let numbers = [String::new()].into_iter().chain(('0'..='9').chain('A'..='Z').map(String::from));
+    let mut names = numbers.map(|number| format!("_ZN{prefix}{mark}ERKS{number}_"));
+    names.find(takes_own_class).filter(|_| special(class, &method.name, &method.ty) == Some(Special::Copy))
+}
+
+/// A variant's mark ends the name, unless an ABI tag or template arguments follow.
+fn has_mark(linker_name: &str, mark: &str) -> bool {
+    linker_name.split(mark).skip(1).any(|rest| rest.starts_with(['E', 'B', 'I']))
 }

@@ -16,6 +16,7 @@ mod trust;
 mod x86_64;
 
 pub use call::{Call, Entered};
+pub(crate) use cpp::{constructors, is_passed_by_reference};
 pub use cpu::Cpu;
 pub(crate) use invoke::{Argument, invoke, plan};
 pub use result::{ForcedResult, returned_value};

@@ -44,6 +44,10 @@ impl Candidate {
         Candidate { ty, source: Source::Code(callee), receiver: None }
     }
 
+    pub(super) fn constructor(callee: Callee, ty: Type, object: Node) -> Candidate {
+        Candidate { ty, source: Source::Code(callee), receiver: Some(object) }
+    }
+
     pub(super) fn methods(class: &Type, methods: Vec<Method>, object: Option<Node>) -> Meaning {
         let candidate = |method: Method| Candidate {
             ty: method.ty.clone(),
@@ -160,7 +164,7 @@ impl Checker<'_> {
         Some(self.cx.runner().ok()?.code_at(address).ok()?.function?.subprogram.ty.clone())
     }
 
-    /// `Type(arguments)`: a cast, or a structure with no constructor.
+    /// `Type(arguments)`: a cast, a structure of these members, or an object.
     fn construct(&mut self, ty: &Type, arguments: &[Expr]) -> Result<Node> {
         let class = ty.stripped();
         let constructs = |method: &Method| {
@@ -169,7 +173,7 @@ impl Checker<'_> {
         };
         match arguments {
             _ if class.members().methods.iter().any(constructs) => {
-                bail!("Calling a constructor of `{}' is not supported.", spelled(ty))
+                self.arguments(arguments, None).and_then(|arguments| self.new_object(ty, arguments))
             }
             _ if ty.is_composite() => {
                 self.structure(ty, arguments.iter().map(|value| (None, value)).collect())
@@ -377,7 +381,7 @@ impl Checker<'_> {
         }
     }
 
-    fn emit_call(&mut self, function: Node, arguments: Vec<Node>) -> Result<Node> {
+    pub(super) fn emit_call(&mut self, function: Node, arguments: Vec<Node>) -> Result<Node> {
         let ty = function.ty.clone();
         let Some(signature) = ty.signature() else { bail!("The function's type is not known.") };
         if arguments.len() < signature.parameters.len() {

@@ -104,6 +104,9 @@ impl Checker<'_> {
             return Ok(Node { ty: to.clone(), ..self.address_of_copy(object) });
         }
         let to = &types::completed(self.cx, to);
+        if self.becomes_string(&node, to) {
+            return self.new_object(to, vec![node]);
+        }
         match (node.ty.shape(), to.shape()) {
             (TypeKind::Void, _) if !to.is_void() => bail!("Attempt to use a void value."),
             (TypeKind::Composite(_), _) => self.convert_object(node, to),

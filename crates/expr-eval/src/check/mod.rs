@@ -8,6 +8,7 @@
 mod access;
 mod builtins;
 mod calls;
+mod constructors;
 mod convert;
 mod lanes;
 mod literals;

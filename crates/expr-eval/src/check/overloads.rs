@@ -20,6 +20,8 @@ enum Fit {
     Base(usize),
     Conversion,
     ToBool,
+    /// By a constructor.
+    Constructed,
     /// C++ would refuse, but people type it at a debugger: a number for a pointer or an enumeration.
     Lenient,
     Ellipsis,
@@ -122,6 +124,7 @@ impl Checker<'_> {
             (Some(from), Some(to)) => self.base_fit(from, to),
             (None, Some(_)) => from.is_integral().then_some(Fit::Lenient),
             _ if types::same(from, parameter) => Some(Fit::Exact),
+            (Some(_), None) if self.becomes_string(argument, parameter) => Some(Fit::Constructed),
             (Some(_), None) => parameter.is_bool().then_some(Fit::ToBool),
             _ if from.is_arithmetic() && parameter.is_arithmetic() => {
                 Some(self.arithmetic_fit(argument, parameter))

@@ -1,13 +1,13 @@
 //! Statements.
 
-use scry_symbols::Type;
+use scry_symbols::{Type, TypeKind};
 
 use super::Checker;
 use crate::error::bail;
 use crate::ir::{Node, Op};
 use crate::syntax::ast::{Expr, Statement, TypeExpr};
 use crate::types::{self, TypeExt};
-use crate::{Error, Result, Value};
+use crate::{Error, Result, Value, abi};
 
 fn nothing() -> Node {
     Node::constant(Value::void())
@@ -90,20 +90,44 @@ impl Checker<'_> {
         }
         let slot = self.slot();
         self.locals.push((name.to_owned(), Node::new(Op::Local(slot), value.ty.clone())));
-        Ok(Node::statement(Op::Declare(slot, Box::new(value))))
+        // An object stays where its constructor made it.
+        let op = if abi::is_passed_by_reference(self.cx, &value.ty) { Op::Bind } else { Op::Declare };
+        Ok(Node::statement(op(slot, Box::new(value))))
     }
 
     /// The value that a variable starts with, in its type. With no initializer that is zero.
     fn initial_value(&mut self, ty: &TypeExpr, value: Option<&Expr>) -> Result<Node> {
-        if let (TypeExpr::Auto, Some(value)) = (ty, value) {
-            return self.expression(value).and_then(|node| self.operand(node));
+        let node = match (ty, value) {
+            (TypeExpr::Reference { target, .. }, Some(value)) if is_deduced(target) => {
+                let object = self.expression(value).map(|node| self.referent(node))?;
+                let reference = TypeKind::Reference(object.ty.clone());
+                self.convert(object, &Type::new(reference, None, Some(self.machine.pointer_size())))?
+            }
+            (_, Some(value)) if is_deduced(ty) => {
+                self.expression(value).and_then(|node| self.operand(node))?
+            }
+            _ => {
+                let ty = self.resolve_type(ty).map(|ty| types::completed(self.cx, &ty))?;
+                match value {
+                    Some(value) => self.converted(value, &ty)?,
+                    None if ty.referent().is_some() => bail!("A reference needs an initializer."),
+                    None if abi::is_passed_by_reference(self.cx, &ty) => self.new_object(&ty, Vec::new())?,
+                    None => Node::new(Op::Aggregate(Vec::new()), ty),
+                }
+            }
+        };
+        // A copy of such an object's bytes would share what it owns.
+        if abi::is_passed_by_reference(self.cx, &node.ty) && !node.is_call_result() {
+            return self.new_object(&node.ty.clone(), vec![node]);
         }
-        let ty: Type = self.resolve_type(ty)?;
-        let ty = types::completed(self.cx, &ty);
-        match value {
-            Some(value) => self.converted(value, &ty),
-            None if ty.referent().is_some() => bail!("A reference needs an initializer."),
-            None => Ok(Node::new(Op::Aggregate(Vec::new()), ty)),
-        }
+        Ok(node)
+    }
+}
+
+/// Whether a type is `auto`, perhaps with a qualifier or a star.
+fn is_deduced(ty: &TypeExpr) -> bool {
+    match ty {
+        TypeExpr::Const(inner) | TypeExpr::Volatile(inner) | TypeExpr::Pointer(inner) => is_deduced(inner),
+        other => matches!(other, TypeExpr::Auto),
     }
 }

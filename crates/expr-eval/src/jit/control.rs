@@ -90,6 +90,7 @@ impl<'a, 'cx> Lowering<'a, 'cx> {
                 this.arithmetic(node).map(Place::Number)
             }
             Op::Call(function, arguments) => this.call(function, arguments, &node.ty),
+            Op::Construct(..) => bail!("Compiled code cannot construct an object."),
             Op::Intrinsic(..) | Op::VirtualBase(..) => {
                 bail!("Only the debugger can work this out, not compiled code.")
             }
