@@ -6,7 +6,7 @@ from acceptance import CASES
 from stubs import piped
 
 AREAS = {
-    "scry-server": {"control", "unwind", "values", "expr", "jit"},
+    "scry-server": {"control", "unwind", "values", "expr", "jit", "fast-condition"},
     "gdbserver": {"control", "unwind"},
     "lldb-server": {"control"},
 }

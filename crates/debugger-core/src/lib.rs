@@ -10,6 +10,7 @@
 //! | `stack`, `arch`, `disassembly` | Frames, and what is particular to each instruction set |
 //! | `eval` | What an expression sees from a frame |
 //! | `run` | Moving threads, and deciding what each stop means |
+//! | `conditions` | Testing conditions inside the program, or in a stub |
 //! | `plans` | Stepping |
 //! | `query` | Source text, and questions about symbols |
 //! | `breakpoints` | Breakpoints, watchpoints and catchpoints |
@@ -17,6 +18,7 @@
 mod arch;
 mod breakpoints;
 mod calls;
+mod conditions;
 mod debugger;
 mod disassembly;
 mod error;
@@ -38,6 +40,7 @@ pub use breakpoints::{
     Breakpoint, BreakpointLocation, BreakpointNumber, BreakpointOptions, Catch, CodeLocation, Disposition,
     LocationSpec, Trigger,
 };
+pub use conditions::ConditionTier;
 pub use debugger::{Debugger, Host};
 pub use disassembly::{FunctionExtent, Instruction, SymbolOffset};
 pub use error::{Error, Result};

@@ -107,16 +107,17 @@ impl Debugger {
         let pid = self.process().ok_or(Error::NoProcess)?.pid;
         if self.target.is_live() {
             self.pause_threads()?;
+            self.remove_patches()?;
         }
         if self.target.process.is_none() {
             return Ok(()); // It ended while being paused.
         }
         let (signals, children) = (self.owed_signals(), self.take_held_processes());
-        let backend = self.target.link()?.0;
         for child in children {
-            backend.detach(child, &[])?;
+            self.remove_inherited_patches(child)?;
+            self.target.link()?.0.detach(child, &[])?;
         }
-        backend.detach(pid, &signals)?;
+        self.target.link()?.0.detach(pid, &signals)?;
         self.end_process(Event::Detached(pid));
         Ok(())
     }
@@ -159,6 +160,7 @@ impl Debugger {
         self.target.forget_state();
         self.selection.thread = None;
         self.run.reset();
+        self.target.masked.clear();
         self.forget_armed_breakpoints();
         self.host.program_stopped();
     }

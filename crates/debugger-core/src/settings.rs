@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use scry_expr_eval::Executor;
 use scry_target_api::LaunchConfig;
 
-use crate::{Flavor, SymbolOptions};
+use crate::{ConditionTier, Flavor, SymbolOptions};
 
 /// The user's choices. Each is read when it matters, so it can be changed at any time.
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub struct Settings {
     pub scheduler_locking: SchedulerLocking,
     /// Whether `step` enters the system's libraries where they have line information.
     pub step_into_system_code: bool,
+    /// The fastest tier that breakpoints' conditions may be handed to.
+    pub fastest_tier: ConditionTier,
     /// Where debug information is looked for.
     pub symbols: SymbolOptions,
     /// Where source files are looked for.
@@ -49,6 +51,7 @@ impl Default for Settings {
             non_stop: false,
             scheduler_locking: SchedulerLocking::Off,
             step_into_system_code: false,
+            fastest_tier: ConditionTier::Program,
             symbols: SymbolOptions::default(),
             sources: crate::SourceSettings::default(),
             sysroot: None,

@@ -21,6 +21,7 @@ mod program;
 mod runner;
 mod survey;
 mod syntax;
+mod term;
 mod types;
 mod value;
 mod views;
@@ -33,8 +34,10 @@ pub use executor::Executor;
 pub use format::{
     FormatOptions, Style, format_or_error, format_string_at, format_unit, format_value, printf,
 };
+pub use jit::{SavedRegister, compile_condition};
 pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evaluate, ptype, type_of, whatis};
 pub use runner::{Ending, Mishap, Runner};
 pub use scry_symbols::Access;
+pub use term::Whereabouts;
 pub use types::{declaration, type_name, undescribed_data};
 pub use value::Value;

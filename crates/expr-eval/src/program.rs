@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use scry_symbols::{Language, Type};
-use scry_target_api::LoadAddress;
+use scry_target_api::{LoadAddress, Term};
 
 use crate::check::{Checker, dialect_of};
 use crate::executor::execute;
@@ -13,7 +13,7 @@ use crate::ir::Node;
 use crate::syntax::ast::{CastKind, ExprKind};
 use crate::syntax::{self, NameClass};
 use crate::types::{self, TypeExt, members};
-use crate::{Context, ErrorKind, Result, Value};
+use crate::{Context, ErrorKind, Result, Value, Variable, Whereabouts};
 
 /// How to read and run some text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -124,6 +124,16 @@ impl Program {
     /// Runs it as a condition.
     pub fn holds(&self, cx: &mut dyn Context) -> Result<bool> {
         self.run(cx)?.is_true(cx)
+    }
+
+    /// It as a condition that a target can test, if it is pure and made of integers. `locate` says where
+    /// variables are at the instruction that it is for.
+    pub fn term(
+        &self,
+        cx: &mut dyn Context,
+        locate: &dyn Fn(&Variable) -> Option<Whereabouts>,
+    ) -> Option<Term> {
+        crate::term::lower(cx, self.code.as_ref()?, locate)
     }
 
     /// Runs it, and notes what a watchpoint must watch to see it change.

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use scry_debugger_core::{
-    Access, Breakpoint, BreakpointNumber, BreakpointOptions, CodeLocation, Disposition, LocationSpec, Trigger,
+    Access, Breakpoint, BreakpointNumber, BreakpointOptions, CodeLocation, ConditionTier, Disposition,
+    LocationSpec, Trigger,
 };
 
 use super::arguments::{Selection, number, path, plural, range, required, split_word, take_flag};
@@ -252,6 +253,7 @@ fn list(app: &mut App, text: &str, is_listed: fn(&Trigger) -> bool) -> Result<bo
             .map(|location| location.place.clone())
             .collect();
         let places: Vec<_> = addresses.iter().map(|place| describe_location(app, place)).collect();
+        let tiers = app.debugger.condition_tiers(number)?;
         let breakpoint = app.debugger.breakpoint(number)?;
         let options = &breakpoint.options;
         let mut several: &[_] = &[];
@@ -275,7 +277,7 @@ fn list(app: &mut App, text: &str, is_listed: fn(&Trigger) -> bool) -> Result<bo
             address,
             what,
         ]);
-        notes(breakpoint).into_iter().for_each(|note| table.note(note));
+        notes(breakpoint, &tiers).into_iter().for_each(|note| table.note(note));
         for (index, (location, (address, what))) in several.iter().zip(places).enumerate() {
             let enabled =
                 yes_no(location.enabled) + if location.enabled && !options.enabled { "-" } else { "" };
@@ -336,8 +338,24 @@ fn describe_location(app: &mut App, location: &CodeLocation) -> (String, String)
     (padded_address(app, location.address), what)
 }
 
+/// Where a condition is tested, with a count for each place if its locations differ.
+fn tier_note(tiers: &[ConditionTier]) -> Option<String> {
+    const PLACES: [(ConditionTier, &str); 3] = [
+        (ConditionTier::Program, "inside the program"),
+        (ConditionTier::Stub, "by the remote stub"),
+        (ConditionTier::Host, "by Scry"),
+    ];
+    let places =
+        PLACES.iter().filter_map(|(tier, place)| match tiers.iter().filter(|&it| it == tier).count() {
+            0 => None,
+            count if count == tiers.len() => Some(place.to_string()),
+            count => Some(format!("{place} at {count} location{}", plural(count as u64))),
+        });
+    (!tiers.is_empty()).then(|| format!("\tcondition tested {}", places.collect::<Vec<_>>().join(", ")))
+}
+
 /// The lines below a breakpoint's row.
-fn notes(breakpoint: &Breakpoint) -> Vec<String> {
+fn notes(breakpoint: &Breakpoint, tiers: &[ConditionTier]) -> Vec<String> {
     let (options, hits) = (&breakpoint.options, breakpoint.hits);
     let noun = if matches!(breakpoint.trigger, Trigger::Catch(_)) { "catchpoint" } else { "breakpoint" };
     let notes = [
@@ -345,6 +363,7 @@ fn notes(breakpoint: &Breakpoint) -> Vec<String> {
         options.thread.map(|thread| format!("\tstop only in thread {}", thread.0)),
         (hits > 0).then(|| format!("\t{noun} already hit {hits} time{}", plural(hits))),
         (options.ignore > 0).then(|| format!("\tignore next {} hits", options.ignore)),
+        tier_note(tiers),
         options.printf.as_ref().map(|arguments| format!("        printf {arguments}")),
     ];
     notes.into_iter().flatten().chain(indented(&options.commands, 8).lines().map(str::to_owned)).collect()

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use scry_debugger_core::{Debuginfod, FollowFork, SchedulerLocking};
+use scry_debugger_core::{ConditionTier, Debuginfod, FollowFork, SchedulerLocking};
 use scry_expr_eval::Executor;
 
 use super::{Field, Setting, choice, setting};
@@ -77,6 +77,16 @@ pub(super) const SETTINGS: &[Setting] = &[
         "follow-fork-mode",
         "The process that is debugged after a fork or vfork",
         choice!(|app| app.debugger.settings.follow_fork, "parent" => FollowFork::Parent, "child" => FollowFork::Child),
+    ),
+    setting(
+        "breakpoint condition-evaluation",
+        "Where breakpoints' conditions may be tested",
+        choice!(
+            |app| app.debugger.settings.fastest_tier,
+            "auto" => ConditionTier::Program,
+            "target" => ConditionTier::Stub,
+            "host" => ConditionTier::Host
+        ),
     ),
     setting(
         "detach-on-fork",

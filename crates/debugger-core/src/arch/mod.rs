@@ -1,10 +1,12 @@
 //! What the engine knows of each instruction set and its calling convention, a folder for each.
 
 mod instruction;
+mod patching;
 mod x86_64;
 
 pub(crate) use instruction::{Decoded, Decoder, Effect};
 pub use instruction::{Flavor, Flow};
+pub(crate) use patching::{Displaced, Patching, Stage, Trampoline};
 
 use std::ops::RangeInclusive;
 
@@ -43,6 +45,7 @@ pub(crate) struct Architecture {
     /// The registers to assume until there is a process.
     pub usual_registers: fn() -> TargetDescription,
     pub new_decoder: fn() -> Result<Box<dyn Decoder>>,
+    pub patching: Patching,
     syscall_name: fn(u32) -> Option<&'static str>,
     syscall_number: fn(&str) -> Option<u32>,
 }

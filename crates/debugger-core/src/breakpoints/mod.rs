@@ -45,6 +45,21 @@ impl Breakpoints {
         self.table.keys().copied().collect()
     }
 
+    /// The compiled conditions of the breakpoints at `address`, if each of them has one.
+    pub(crate) fn conditions_at(&self, address: LoadAddress) -> Option<Vec<Program>> {
+        let condition = |number: &BreakpointNumber| {
+            let breakpoint = self.table.get(number).filter(|breakpoint| breakpoint.is_plain())?;
+            breakpoint.locations.iter().find(|location| location.place.address == address)?.condition.clone()
+        };
+        self.armed.get(&address)?.iter().map(condition).collect()
+    }
+
+    /// Whether this breakpoint, and all others that are inserted at `address`, wait for a condition.
+    pub(crate) fn are_all_conditional(&self, number: BreakpointNumber, address: LoadAddress) -> bool {
+        let mut numbers = self.armed.get(&address).into_iter().flatten().chain([&number]);
+        numbers.all(|number| self.table[number].is_plain() && self.table[number].options.condition.is_some())
+    }
+
     fn enabled_monitors(&self) -> impl Iterator<Item = &Breakpoint> {
         self.monitors.iter().map(|number| &self.table[number]).filter(|monitor| monitor.options.enabled)
     }
@@ -105,6 +120,9 @@ impl Debugger {
         if (&new.condition, new.thread) != (&old.condition, old.thread) {
             self.check_options(&new, &places)?;
         }
+        let addresses: Vec<_> =
+            self.breakpoint(number)?.locations.iter().map(|it| it.place.address).collect();
+        addresses.into_iter().try_for_each(|address| self.take_back_condition(address))?;
         let breakpoint = self.breakpoints.get_mut(number)?;
         breakpoint.options = new;
         breakpoint.locations.iter_mut().for_each(|location| location.condition = None);

@@ -170,6 +170,11 @@ impl Breakpoint {
             || self.watch.as_ref().is_some_and(|watch| !watch.software)
     }
 
+    /// Whether it is an ordinary breakpoint, made with a trap instruction.
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.trigger, Trigger::Code { hardware: false, .. })
+    }
+
     /// The addresses in whose scope its condition is read.
     pub(super) fn places(&self) -> Vec<LoadAddress> {
         let locations = self.locations.iter().filter(|location| location.place.source.is_some());

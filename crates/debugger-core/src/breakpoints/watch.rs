@@ -48,6 +48,10 @@ impl Breakpoints {
         self.watches().any(|(_, watch)| watch.software)
     }
 
+    pub(crate) fn has_watchpoints(&self) -> bool {
+        self.watches().next().is_some()
+    }
+
     fn watches(&self) -> impl Iterator<Item = (BreakpointNumber, &Watch)> {
         self.enabled_monitors().filter_map(|monitor| Some((monitor.number, monitor.watch.as_ref()?)))
     }
@@ -164,6 +168,8 @@ impl Debugger {
         if !wanted {
             return self.watch_memory(number, &[]);
         }
+        // A patch reads what its condition names, and writes below the stack.
+        self.remove_patches()?;
         let is_stale = self.breakpoints.watch_mut(number)?.subject.is_none();
         match self.sample(number) {
             Ok(Some(trace)) => self.follow(number, trace),

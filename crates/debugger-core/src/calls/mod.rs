@@ -75,10 +75,27 @@ impl Debugger {
         Ok(ending)
     }
 
+    /// Calls one of the runtime's C functions that may set `errno`, for the debugger's own sake.
+    pub(crate) fn call_keeping_errno(
+        &mut self,
+        thread: ThreadNumber,
+        function: LoadAddress,
+        words: &[u64],
+    ) -> Result<u64> {
+        let call = Call::of_words(&*self.target.description()?, function, words)?;
+        let ending = self.call(thread, &call)?;
+        self.returned_word(function, ending)
+    }
+
     /// Calls one of the runtime's C functions for the debugger's own sake.
     fn call_words(&mut self, thread: ThreadNumber, function: LoadAddress, words: &[u64]) -> Result<u64> {
         let call = Call::of_words(&*self.target.description()?, function, words)?;
-        match self.borrow_thread(thread, &call)? {
+        let ending = self.borrow_thread(thread, &call)?;
+        self.returned_word(function, ending)
+    }
+
+    fn returned_word(&self, function: LoadAddress, ending: Ending) -> Result<u64> {
+        match ending {
             Ending::Returned(bytes) => Ok(self.target.byte_order().decode(&bytes) as u64),
             Ending::Abandoned(_) => Err(Error::Other(format!("The function at {function} did not return."))),
         }

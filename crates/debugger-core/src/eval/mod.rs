@@ -105,7 +105,7 @@ impl Debugger {
     }
 
     /// The process's machine, or with no process the usual one for the program's file.
-    fn machine(&mut self) -> Arc<TargetDescription> {
+    pub(crate) fn machine(&mut self) -> Arc<TargetDescription> {
         if let Ok(description) = self.target.description() {
             return description;
         }

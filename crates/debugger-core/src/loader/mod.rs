@@ -167,6 +167,9 @@ impl Debugger {
             let libraries = removed.iter().filter(|loaded| loaded.role != Role::Executable);
             self.events.extend(libraries.map(|loaded| Event::ModuleUnloaded(loaded.info())));
             self.modules_changed();
+            if let Err(error) = self.reset_conditions() {
+                self.warn(error);
+            }
             self.unbind_breakpoints(&removed);
         }
         removed

@@ -201,10 +201,7 @@ impl Debugger {
                 "That location has several addresses. Give one, as in \"jump *ADDRESS\".",
             ));
         };
-        let description = self.target.description()?;
-        let pc = description.by_role(RegisterRole::Pc).ok_or(Error::NoStack)?;
-        let bytes = description.byte_order.encode(address.0.into(), description.registers[pc.0].size);
-        self.target.set_register(thread, pc, &bytes)?;
+        self.target.set_role(thread, RegisterRole::Pc, address)?;
         self.control(thread)?.arrived_at = None;
         Ok(())
     }

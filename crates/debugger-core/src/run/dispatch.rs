@@ -19,12 +19,15 @@ impl Debugger {
             caller.is_none_or(|caller| caller == thread)
                 && self.target.thread(thread).is_ok_and(|thread| thread.control.running)
         };
-        let position = self.run.queue.iter().position(|&(thread, ..)| is_due(thread));
-        let Some((thread, reason, pace)) = position.and_then(|index| self.run.queue.remove(index)) else {
+        let Some(&(thread, ..)) = self.run.queue.iter().find(|&&(thread, ..)| is_due(thread)) else {
             return Ok(false);
         };
-        self.control(thread)?.queued = false;
-        self.dispatch(thread, reason, pace)?;
+        let led_out = self.lead_out(thread);
+        let position = self.run.queue.iter().position(|stop| stop.0 == thread);
+        if let Some((_, reason, pace)) = position.and_then(|index| self.run.queue.remove(index)) {
+            self.control(thread)?.queued = false;
+            led_out.and_then(|()| self.dispatch(thread, reason, pace))?;
+        }
         Ok(true)
     }
 
@@ -84,6 +87,9 @@ impl Debugger {
                 }
             }
             hits.extend(self.check_breakpoints(thread, pc)?);
+            if hits.is_empty() && self.target.thread(thread).is_ok() {
+                self.note_idle_hit(thread, pc)?;
+            }
         }
         if self.target.thread(thread).is_err() {
             return Ok(()); // A condition called a function that ended the program.
@@ -131,6 +137,7 @@ impl Debugger {
             call.end = Some(CallEnd::Interrupted);
             return Ok(());
         }
+        self.remove_patches()?;
         if self.run.non_stop {
             self.end_run(thread)?;
         } else {

@@ -1,6 +1,6 @@
 //! Gets every running thread executing.
 
-use scry_target_api::{LoadAddress, Motion, Resume, StopFilter, SyscallFilter, ThreadAction};
+use scry_target_api::{LoadAddress, Motion, RegisterRole, Resume, StopFilter, SyscallFilter, ThreadAction};
 
 use super::signals::is_fault;
 use super::{Pace, Solo};
@@ -31,6 +31,11 @@ impl Debugger {
         if !self.run.non_stop && self.is_executing() {
             return self.pause_threads().map(|()| false);
         }
+        if self.run.conditions.any_patched()
+            && self.target.threads().any(|thread| thread.control.plans.is_stepping())
+        {
+            return self.remove_patches().map(|()| false);
+        }
         for &thread in &ready {
             if let Some(fork) = self.control(thread)?.fork.take() {
                 return self.follow_fork(thread, fork).map(|()| false);
@@ -41,9 +46,11 @@ impl Debugger {
             self.watch_for_exits(true);
         }
         for &thread in &ready {
-            if let Some(address) = self.blocking_trap(thread)? {
+            let Some(address) = self.blocking_trap(thread)? else { continue };
+            let Some(bypass) = self.patch_bypass(address) else {
                 return self.pass_breakpoint(thread, address);
-            }
+            };
+            self.target.set_role(thread, RegisterRole::Pc, bypass)?;
         }
         let everything =
             !self.run.non_stop && self.run.new_threads_run && self.target.threads().all(is_ready);
@@ -120,7 +127,8 @@ impl Debugger {
         // A fault during a call may be the debugger's own.
         let is_wanted =
             |signal| self.breakpoints.catches_signal(signal) || self.is_calling() && is_fault(signal);
-        pass_signals.retain(|&signal| !is_wanted(signal));
+        // A thread is led out of a patch before it gets any signal.
+        pass_signals.retain(|&signal| !is_wanted(signal) && !self.run.conditions.any_patched());
         StopFilter { pass_signals, syscalls: self.breakpoints.syscall_filter() }
     }
 

@@ -19,7 +19,9 @@ impl Debugger {
         let followed_child = self.settings.follow_fork == FollowFork::Child && !self.is_calling();
         if followed_child || fork.vfork {
             self.pause_threads()?;
+            self.reset_conditions()?;
         }
+        self.remove_inherited_patches(fork.child.pid)?;
         let (parent, child) = (self.target.link()?.1, fork.child.pid);
         self.events.push(Event::Forked { parent, child, vfork: fork.vfork, followed_child });
         if followed_child {
@@ -37,10 +39,11 @@ impl Debugger {
         // Debug registers are not inherited, so they are cleared here and set again in the child.
         self.set_watchpoints_inserted(false);
         let (signals, held) = (self.owed_signals(), self.take_held_processes());
-        let (backend, parent) = self.target.link()?;
         for other in held {
-            backend.detach(other, &[])?;
+            self.remove_inherited_patches(other)?;
+            self.target.link()?.0.detach(other, &[])?;
         }
+        let (backend, parent) = self.target.link()?;
         if fork.vfork {
             self.run.vfork_parent = Some(parent);
         } else {

@@ -94,7 +94,8 @@ pub(crate) struct RunState {
     /// The function call that an expression is making.
     call: Option<call::Call>,
     pub(crate) calls: crate::calls::Calls,
-    traps: traps::Traps,
+    pub(crate) traps: traps::Traps,
+    pub(crate) conditions: crate::conditions::Conditions,
     pub(crate) exits: Exits,
     /// The latest [`crate::target::Thread::generation`], in any process.
     generation: u64,
@@ -111,6 +112,19 @@ impl Debugger {
     /// Whether any thread is running.
     pub fn is_running(&self) -> bool {
         self.run.winding_down || self.target.threads().any(|thread| thread.control.running)
+    }
+
+    /// Whether the program is just running: no thread is held, steps, or is in the middle of a fork.
+    pub(crate) fn all_run_freely(&self) -> bool {
+        let is_free =
+            |control: &Control| control.running && !control.plans.is_stepping() && control.fork.is_none();
+        let forks = |reason: &StopReason| {
+            matches!(reason, StopReason::Fork(_) | StopReason::Vfork(_) | StopReason::Exec)
+        };
+        self.run.solo.is_none()
+            && self.run.vfork_parent.is_none()
+            && self.target.threads().all(|thread| is_free(&thread.control))
+            && !self.run.queue.iter().any(|(_, reason, _)| forks(reason))
     }
 
     /// Keeps the program going until there are events, or the [`crate::Interrupter`] wakes it. It returns

@@ -114,6 +114,36 @@ impl Debugger {
         Ok(index.inspect(|&index| arrivals.truncate(index)).is_some())
     }
 
+    /// Whether a thread will come back to the trap at `address` from a handler that it is in, or bound for.
+    pub(crate) fn has_interrupted_arrival(&self, address: LoadAddress) -> bool {
+        self.target.threads().map(|thread| &thread.control).any(|control| {
+            control.arrived_at == Some(address) && (control.signal.is_some() || control.queued)
+                || control.interrupted_arrivals.iter().any(|arrival| arrival.pc == address)
+        })
+    }
+
+    /// Notes that a thread has been through the breakpoints at its pc.
+    pub(crate) fn note_arrival(&mut self, thread: ThreadNumber, pc: LoadAddress) -> Result<()> {
+        self.control(thread)?.arrived_at = Some(pc);
+        Ok(())
+    }
+
+    /// Turns a thread's queued memory fault, which a condition caused, into a hit of its breakpoint.
+    pub(crate) fn disown_fault(&mut self, thread: ThreadNumber) -> Result<()> {
+        let faults = [Signal::SIGSEGV, Signal::SIGBUS].map(StopReason::Signal);
+        let Some(index) = self.run.queue.iter().position(|stop| stop.0 == thread && faults.contains(&stop.1))
+        else {
+            return Ok(());
+        };
+        // One that a process sent, at just this moment, has a `si_code` of 0 or less.
+        let (id, order) = (self.target.thread(thread)?.id, self.target.byte_order());
+        let info = self.target.link()?.0.signal_info(id).unwrap_or_default();
+        if info.get(8..12).is_none_or(|code| order.decode(code) as i32 > 0) {
+            self.run.queue[index].1 = StopReason::Breakpoint;
+        }
+        Ok(())
+    }
+
     /// Drops the notes for a trap that is gone, where no return would be seen.
     pub(super) fn forget_arrivals(&mut self, address: LoadAddress) {
         for thread in self.target.threads_mut() {

@@ -11,16 +11,23 @@ const KINDS: [BreakpointKind; 2] = [BreakpointKind::Software, BreakpointKind::Ha
 
 /// How many users each trap has.
 #[derive(Default)]
-pub(super) struct Traps(HashMap<(LoadAddress, BreakpointKind), usize>);
+pub(crate) struct Traps(HashMap<(LoadAddress, BreakpointKind), usize>);
 
 impl Traps {
-    pub(super) fn contains(&self, address: LoadAddress) -> bool {
+    /// How many want the trap instruction at `address`, unless a hardware breakpoint is there too.
+    pub(crate) fn software_users(&self, address: LoadAddress) -> usize {
+        let users = |kind| self.0.get(&(address, kind)).copied().unwrap_or(0);
+        if users(BreakpointKind::Hardware) == 0 { users(BreakpointKind::Software) } else { 0 }
+    }
+
+    pub(crate) fn contains(&self, address: LoadAddress) -> bool {
         KINDS.iter().any(|&kind| self.0.contains_key(&(address, kind)))
     }
 }
 
 impl Debugger {
     pub(crate) fn acquire_trap(&mut self, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
+        self.take_back_condition(address)?;
         if !self.run.traps.0.contains_key(&(address, kind)) {
             self.prepare_for_change()?;
             let (backend, pid) = self.target.link()?;
@@ -31,12 +38,13 @@ impl Debugger {
     }
 
     pub(crate) fn release_trap(&mut self, address: LoadAddress, kind: BreakpointKind) {
+        // If the process is gone or the link is down, the next request will say so.
+        let _ = self.take_back_condition(address);
         let Some(users) = self.run.traps.0.get_mut(&(address, kind)) else { return };
         *users -= 1;
         if *users == 0 {
             self.run.traps.0.remove(&(address, kind));
             self.forget_arrivals(address);
-            // If the process is gone or the link is down, the next request will say so.
             let _ = self.prepare_for_change().and_then(|()| self.set_inserted(&[(address, kind)], false));
         }
     }
@@ -71,6 +79,8 @@ impl Debugger {
     pub(super) fn forget_traps(&mut self) {
         self.run.traps = Traps::default();
         self.run.exits = Exits::default();
+        self.run.conditions = Default::default();
+        self.target.masked.clear();
         self.run.calls = Default::default();
         self.forget_armed_breakpoints();
     }

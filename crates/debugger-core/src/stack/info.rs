@@ -57,6 +57,14 @@ pub struct FrameDetails {
     pub saved_registers: Vec<(String, LoadAddress)>,
 }
 
+impl crate::target::Target {
+    /// Whether the frames that have been unwound end for any reason but the end of the stack.
+    pub(crate) fn machine_stack_is_cut_short(&self, thread: ThreadNumber) -> Result<bool> {
+        let last = self.thread(thread)?.stack.machine.last();
+        Ok(last.is_none_or(|last| last.caller.as_ref().is_err_and(StackEnd::is_error)))
+    }
+}
+
 impl Debugger {
     /// The frame at `level`, within the bounds that the settings give a backtrace.
     pub(crate) fn visible_frame(&mut self, thread: ThreadNumber, level: usize) -> Result<Option<Rc<Frame>>> {

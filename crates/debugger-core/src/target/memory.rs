@@ -43,7 +43,21 @@ impl Target {
             }
             done += count;
         }
+        for (site, original) in self.masks_over(address, done) {
+            for (at, &byte) in (0..).map(|index| *site + index).zip(original) {
+                buffer[..done].get_mut((at - address) as usize).into_iter().for_each(|shown| *shown = byte);
+            }
+        }
         Ok(done)
+    }
+
+    fn masks_over(
+        &self,
+        address: LoadAddress,
+        length: usize,
+    ) -> impl Iterator<Item = (&LoadAddress, &Vec<u8>)> {
+        let before_end = self.masked.range(..LoadAddress(address.0.saturating_add(length as u64))).rev();
+        before_end.take_while(move |(site, original)| **site + original.len() as u64 > address)
     }
 
     pub(crate) fn read_exact(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<()> {
@@ -145,6 +159,9 @@ impl Debugger {
 
     /// Writes to the program's memory.
     pub fn write_memory(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()> {
+        if self.target.masks_over(address, bytes.len()).next().is_some() {
+            self.remove_patches()?;
+        }
         self.target.write(address, bytes)?;
         self.refresh_watched_values();
         Ok(())

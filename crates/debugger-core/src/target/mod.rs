@@ -4,6 +4,7 @@ mod memory;
 mod modules;
 mod threads;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use scry_target_api::{
@@ -40,6 +41,8 @@ pub(crate) struct Target {
     pub(crate) backend: Option<Box<dyn Backend>>,
     pub(crate) process: Option<Process>,
     pub(crate) modules: ModuleList,
+    /// The program's own bytes under each jump that has been patched in, which reads give instead.
+    pub(crate) masked: BTreeMap<LoadAddress, Vec<u8>>,
     memory: memory::Cache,
 }
 
@@ -124,6 +127,19 @@ impl Target {
             self.link()?.0.write_register(id, restart, &none)?;
         }
         Ok(())
+    }
+
+    /// Sets the pc or the stack pointer.
+    pub(crate) fn set_role(
+        &mut self,
+        thread: ThreadNumber,
+        role: RegisterRole,
+        value: LoadAddress,
+    ) -> Result<()> {
+        let description = self.description()?;
+        let register = description.by_role(role).ok_or(Error::NoStack)?;
+        let bytes = description.byte_order.encode(value.0.into(), description.registers[register.0].size);
+        self.set_register(thread, register, &bytes)
     }
 
     pub(crate) fn pc(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {

@@ -18,6 +18,10 @@ pub(super) struct Backend {
 impl Backend {
     /// It assumes no optional instructions, since the program may be on another machine.
     pub(super) fn of(arch: Arch) -> Result<Backend> {
+        Backend::with_flags(arch, &[])
+    }
+
+    pub(super) fn with_flags(arch: Arch, more: &[(&str, &str)]) -> Result<Backend> {
         let Arch::X86_64 = arch else { bail!("Scry cannot compile code for {arch:?}.") };
         let mut flags = settings::builder();
         for (name, value) in [
@@ -27,7 +31,10 @@ impl Backend {
             ("probestack_strategy", "inline"),
             // Lets 128-bit integers be parameters.
             ("enable_llvm_abi_extensions", "true"),
-        ] {
+        ]
+        .iter()
+        .chain(more)
+        {
             flags.set(name, value).map_err(failed)?;
         }
         let builder = isa::lookup_by_name("x86_64-unknown-linux-gnu").map_err(failed)?;

@@ -7,6 +7,7 @@
 //! it would any call, so a fault or an interrupt leaves the thread as it was.
 
 mod calls;
+mod condition;
 mod control;
 mod machine;
 mod memory;
@@ -19,6 +20,7 @@ use std::ops::Range;
 
 use scry_target_api::{LoadAddress, Signal};
 
+pub use self::condition::{SavedRegister, compile_condition};
 use self::unit::{Capture, Failure, Outcome, Source, Unit};
 use crate::error::Span;
 use crate::ir::Node;

@@ -44,7 +44,7 @@ fn search_header(module: &Module, pc: FileAddress) -> Option<FileAddress> {
     header.table()?.lookup(pc.0, &bases).ok()?.direct().ok().map(FileAddress)
 }
 
-fn endian(module: &Module) -> RunTimeEndian {
+pub(super) fn endian(module: &Module) -> RunTimeEndian {
     match module.byte_order() {
         ByteOrder::Little => RunTimeEndian::Little,
         ByteOrder::Big => RunTimeEndian::Big,
@@ -118,6 +118,7 @@ impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
             plan,
             range: FileAddress(row.start_address())..FileAddress(row.end_address()),
             function: FileAddress(entry.initial_address())..FileAddress(entry.end_address()),
+            exception_table: entry.lsda().map(|table| FileAddress(table.pointer())),
         })
     }
 

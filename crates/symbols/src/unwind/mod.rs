@@ -10,6 +10,7 @@
 //! made by the engine, which has the decoders.
 
 mod cfi;
+mod landing_pads;
 mod plan;
 
 pub use plan::{Formula, Plan, PlanSource, Rule};
@@ -29,6 +30,7 @@ pub struct TableRow {
     pub range: AddressRange,
     /// The function that it is in, or the part of it if the compiler split it.
     pub function: AddressRange,
+    exception_table: Option<FileAddress>,
 }
 
 /// The search tables that a module's file does not bring, each built when first needed.
@@ -44,5 +46,13 @@ impl Module {
     pub fn unwind_row(&self, address: FileAddress) -> Option<TableRow> {
         cfi::eh_frame_row(self, &self.unwind.eh_frame, address)
             .or_else(|| cfi::debug_frame_row(self, &self.unwind.debug_frame, address))
+    }
+
+    /// Where exceptions enter the code around `address`. `None` if its table cannot be understood.
+    pub fn landing_pads(&self, address: FileAddress) -> Option<Vec<FileAddress>> {
+        let Some(TableRow { exception_table: Some(table), function, .. }) = self.unwind_row(address) else {
+            return Some(Vec::new());
+        };
+        landing_pads::read(gimli::EndianSlice::new(self.bytes_at(table)?, cfi::endian(self)), function.start)
     }
 }

@@ -1,6 +1,7 @@
 //! x86-64, with the System V calling convention.
 
 mod decoder;
+mod trampoline;
 
 use scry_symbols::unwind::{Formula, Plan, PlanSource, Rule};
 use syscalls::x86_64::Sysno;
@@ -34,6 +35,7 @@ pub(super) static ARCHITECTURE: Architecture = Architecture {
     frame_pointer_plan,
     usual_registers: || scry_target_api::x86_64::description(true),
     new_decoder: decoder::new,
+    patching: trampoline::PATCHING,
     syscall_name: |number| Sysno::new(number as usize).map(|call| call.name()),
     syscall_number: |name| name.parse::<Sysno>().ok().map(|call| call.id() as u32),
 };
