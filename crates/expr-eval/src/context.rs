@@ -67,6 +67,8 @@ pub struct Callee {
     pub address: LoadAddress,
     /// What the debug information says of it.
     pub subprogram: Option<Arc<Subprogram>>,
+    /// For a function with no such description, the type with which its callers declare it.
+    pub declared_type: Option<Type>,
     /// Whether this is an ifunc's resolver, which returns the function to call.
     pub is_indirect: bool,
 }
@@ -130,6 +132,9 @@ pub trait Context {
 
     /// The demangled symbol that covers `address`, and how far into it that is.
     fn symbol_at(&mut self, address: LoadAddress) -> Option<(String, u64)>;
+
+    /// The name of the function `level` frames out from this one, or `None` past the end of the stack.
+    fn caller_name(&mut self, level: usize) -> Result<Option<String>>;
 
     /// A history entry or a convenience variable, named without its first `$`. One never set is void.
     fn dollar(&mut self, name: &str) -> Result<Value>;

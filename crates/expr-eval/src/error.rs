@@ -93,8 +93,11 @@ impl Error {
     /// Adds those of `candidates` that `name` could be a slip for.
     pub(crate) fn suggesting(mut self, name: &str, candidates: Vec<String>) -> Error {
         const MOST: usize = 3;
-        let tolerance = name.len().div_ceil(3).min(name.len().saturating_sub(1));
-        let distance = |other: &str| strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase());
+        let tolerance = name.len().div_ceil(3).min(name.len().saturating_sub(1)).min(3);
+        let distance = |other: &str| match other.strip_suffix(name) {
+            Some(scope) if scope.ends_with("::") => 0,
+            _ => strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase()),
+        };
         let mut near: Vec<_> = candidates.into_iter().map(|other| (distance(&other), other)).collect();
         near.retain(|(distance, other)| *distance <= tolerance && other != name);
         near.sort();

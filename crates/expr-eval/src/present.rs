@@ -3,7 +3,7 @@
 //! The formatter, the children of a value and string comparison all work from a [`Presentation`], so a
 //! type needs to be understood in one place only.
 
-use crate::value::rust::{Slice, is_trait_object};
+use crate::value::rust::{Slice, is_trait_object, unsized_tail};
 use crate::views::{self, Items};
 use crate::{Context, Result, Value};
 
@@ -44,7 +44,11 @@ pub(crate) fn present(cx: &mut dyn Context, value: &Value, raw: bool) -> Option<
     } else if raw {
         return None;
     } else {
-        return views::present(cx, value);
+        let Some(presentation) = views::present(cx, value) else {
+            return unsized_tail(value.ty())
+                .map(|_| Ok(Presentation::new("", Contents::Inner(value.with_tail(cx)?))));
+        };
+        return Some(presentation);
     };
     Some(contents.map(|contents| Presentation::new("", contents)))
 }

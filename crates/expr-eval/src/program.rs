@@ -237,8 +237,7 @@ impl Value {
         lowered(cx, |checker| {
             let place = checker.referent(Node::constant(self.clone()));
             let expr = checker.parse(text, syntax::expression)?;
-            let value = checker.converted(&expr, &place.ty)?;
-            checker.store(place, value)
+            checker.assign_to(None, place, &expr)
         })
     }
 }

@@ -9,7 +9,7 @@ use scry_target_api::{FileAddress, LoadAddress};
 use super::Scope;
 use crate::stack::Frame;
 use crate::target::{LoadedModule, Target};
-use crate::{FrameId, ThreadNumber};
+use crate::{FrameId, FrameKind, ThreadNumber};
 
 /// How many callers in a row may be asked for an entry value.
 const CALLER_LIMIT: usize = 16;
@@ -77,11 +77,18 @@ impl LocationContext for Locator<'_> {
         let register = self.target.description().map_err(other)?.by_dwarf(number);
         let register =
             register.ok_or_else(|| other(format!("The target has no DWARF register {number}.")))?;
-        // To the user, a variable in a register that a callee overwrote is simply gone.
-        self.target
-            .frame_register(thread, &frame.machine, register)
-            .map_err(other)?
-            .ok_or(Unavailable::OptimizedOut)
+        let mut bytes = self.target.frame_register(thread, &frame.machine, register).map_err(other)?;
+        // gcc ends a location before any call that may overwrite it, so one that goes on is in a register
+        // that this call is known to leave alone. clang's locations say nothing of the kind.
+        let from_gcc = frame.function().is_some_and(|function| function.unit.producer.starts_with("GNU"));
+        let mut inner = if from_gcc && frame.kind != FrameKind::TailCall { frame.machine.index } else { 0 };
+        while bytes.is_none() && inner > 0 {
+            inner -= 1;
+            let callee =
+                self.target.machine_frame(thread, inner).map_err(other)?.ok_or(Unavailable::OptimizedOut)?;
+            bytes = self.target.frame_register(thread, &callee, register).map_err(other)?;
+        }
+        bytes.ok_or(Unavailable::OptimizedOut)
     }
 
     fn frame_base(&mut self) -> Result<LoadAddress, Unavailable> {

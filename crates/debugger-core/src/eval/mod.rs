@@ -268,6 +268,12 @@ impl Context for Scope<'_> {
         self.debugger.target.symbol_offset(address).map(|symbol| (symbol.name, symbol.offset))
     }
 
+    fn caller_name(&mut self, level: usize) -> expr::Result<Option<String>> {
+        let (id, _) = self.current_frame()?;
+        let frame = self.debugger.target.frame(id.thread, id.level.saturating_add(level))?;
+        Ok(frame.map(|frame| frame.name().map(ToString::to_string).unwrap_or_default()))
+    }
+
     fn dollar(&mut self, name: &str) -> expr::Result<Value> {
         self.dollar_value(name)
     }

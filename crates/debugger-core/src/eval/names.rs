@@ -7,8 +7,8 @@ use scry_expr_eval::{
     self as expr, Binding, Callee, Context, ErrorKind, Reach, Result, Tag, Value, Variable,
 };
 use scry_symbols::{
-    CompositeKind, Global, Import, Language, NameKind, ScopeId, SimpleLocation, Symbol, SymbolKind, Type,
-    TypeKind,
+    CompositeKind, Global, Import, Language, Location, NameKind, ScopeId, SimpleLocation, Symbol, SymbolKind,
+    Type, TypeKind,
 };
 
 use super::{Position, Scope};
@@ -48,10 +48,27 @@ fn has_tag(ty: &Type, tag: Option<Tag>) -> bool {
     }
 }
 
+/// In C, `struct x` is not `x`, but it is what someone who types `x` means if there is no typedef.
+fn best_type(types: Vec<Type>, tag: Option<Tag>) -> Option<Type> {
+    let needs_tag = |ty: &Type| ty.language() == Language::C && !matches!(ty.kind(), TypeKind::Typedef(_));
+    types.into_iter().filter(|ty| has_tag(ty, tag)).min_by_key(needs_tag)
+}
+
 impl Position {
     fn local(&self, name: &str) -> Option<Binding> {
         let (symbol, scope) = self.variables().find(|(symbol, _)| symbol.name == name)?;
         Some(Binding::Variable(self.bind(symbol, scope)))
+    }
+
+    /// Rust's `Self`. A trait's method is not filed under its type, so there it is the type of `self`.
+    fn self_type(&self) -> Option<Type> {
+        self.subprogram()?.class.clone().or_else(|| {
+            let (receiver, _) = self.variables().find(|(symbol, _)| symbol.name == "self")?;
+            Some(
+                if let TypeKind::Pointer(target) = receiver.ty.kind() { target } else { &receiver.ty }
+                    .clone(),
+            )
+        })
     }
 
     fn blocks(&self) -> impl Iterator<Item = &scry_symbols::Scope> {
@@ -98,10 +115,14 @@ impl Scope<'_> {
             name = relative_to_module(&mut path, name);
         }
         let group = |depth| {
-            visible_as(&imports, &path[..depth].join("::"), name)
-                .iter()
-                .map(|name| format!("::{name}"))
-                .collect()
+            let mut names = visible_as(&imports, &path[..depth].join("::"), name);
+            // `N::x` also finds what `N` imports.
+            for (namespace, last) in
+                names.clone().iter().filter(|_| name.contains("::")).filter_map(|name| name.rsplit_once("::"))
+            {
+                names.extend(visible_as(&imports, namespace, last).into_iter().skip(1));
+            }
+            names.iter().map(|name| format!("::{name}")).collect()
         };
         (0..=path.len()).rev().map(group).collect()
     }
@@ -130,6 +151,8 @@ impl Scope<'_> {
                 return Ok(self.linker_symbol(likely.iter().chain(&others), name).into_iter().collect());
             }
             Reach::Global => (likely, self.queries(&format!("::{name}"))),
+            // The program's own type hides what is private to a system library.
+            Reach::Remaining if self.type_among(&likely, name, None)?.is_some() => return Ok(Vec::new()),
             Reach::Remaining => (others, self.lenient_queries(name)),
             _ => (likely, self.lenient_queries(name)),
         };
@@ -151,7 +174,26 @@ impl Scope<'_> {
                 }
             }
         }
-        Ok(self.linker_symbol(modules.iter(), name).into_iter().collect())
+        if let Some(symbol) = self.linker_symbol(modules.iter(), name) {
+            return Ok(vec![symbol]);
+        }
+        // A C++ function with no debug information goes by its demangled name.
+        let mut bare = Vec::new();
+        for loaded in modules.iter().filter(|loaded| self.language() == Language::Cpp && !loaded.is_system())
+        {
+            let found = loaded
+                .module
+                .find_functions(&format!("::{name}"))?
+                .into_iter()
+                .filter(|found| found.function.is_none());
+            bare.extend(found.map(|found| Callee {
+                address: found.entry.loaded(loaded.bias),
+                subprogram: None,
+                declared_type: None,
+                is_indirect: false,
+            }));
+        }
+        Ok(bare.into_iter().map(Binding::Function).collect())
     }
 
     fn local(&self, name: &str) -> Option<Binding> {
@@ -206,19 +248,22 @@ impl Scope<'_> {
     }
 
     fn global(&self, loaded: &LoadedModule, global: &Global) -> Binding {
-        let Some(SimpleLocation::Static(address)) = global.variable.location.simple(None) else {
-            return Binding::Variable(Variable {
-                symbol: global.variable.clone(),
-                module: loaded.range().start,
-                owner: None,
-            });
-        };
-        // The loader binds a library's exported variable to the first module that has one of its name, such
-        // as the copy that the linker made in the executable. The library's own is then dead.
         let name = global.linkage_name.as_ref().unwrap_or(&global.variable.name);
         let exported = |holder: &LoadedModule| {
             holder.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
         };
+        let location = &global.variable.location;
+        // An alias, such as glibc's `environ`, has a type but no location.
+        let alias = exported(loaded).filter(|_| location.is_absent() && global.is_external);
+        let address = match (location.simple(None), alias) {
+            (Some(SimpleLocation::Static(address)), _) | (_, Some(Symbol { address, .. })) => address,
+            _ => {
+                let symbol = global.variable.clone();
+                return Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None });
+            }
+        };
+        // The loader binds a library's exported variable to the first module that has one of its name, such
+        // as the copy that the linker made in the executable. The library's own is then dead.
         let interposable = loaded.role != Role::Executable
             && exported(loaded).is_some_and(|symbol| symbol.address == address);
         let program = self.debugger.target.modules.executable().filter(|_| interposable);
@@ -229,7 +274,7 @@ impl Scope<'_> {
         ))
     }
 
-    /// The first definition among the linker's names. A stub stands in for a library that is not loaded yet.
+    /// The first definition among the linker's names.
     fn linker_symbol<'m>(
         &self,
         mut modules: impl Iterator<Item = &'m LoadedModule>,
@@ -238,26 +283,46 @@ impl Scope<'_> {
         modules.find_map(|loaded| {
             let own =
                 || (!loaded.is_system()).then(|| loaded.module.symbols_named(name).into_iter().next())?;
-            let symbol = loaded.module.exported_symbol(name).or_else(own)?;
-            self.of_symbol(loaded, &symbol)
+            Some(self.of_symbol(loaded, &loaded.module.exported_symbol(name).or_else(own)?))
         })
     }
 
-    fn of_symbol(&self, loaded: &LoadedModule, symbol: &Symbol) -> Option<Binding> {
-        let (address, is_indirect) =
-            (symbol.address.loaded(loaded.bias), symbol.kind == SymbolKind::IndirectFunction);
-        let data = |address| Binding::Value(Value::in_memory(expr::undescribed_data(&symbol.name), address));
+    fn of_symbol(&self, loaded: &LoadedModule, symbol: &Symbol) -> Binding {
+        let address = symbol.address.loaded(loaded.bias);
+        let declared = || {
+            let position = self.position.as_ref()?;
+            position.module.module.declared_type(&symbol.name, position.pc).ok()?
+        };
+        let data_type = || declared().unwrap_or_else(|| expr::undescribed_data(&symbol.name));
         match symbol.kind {
-            SymbolKind::Data => Some(data(address)),
-            SymbolKind::ThreadLocal => None,
-            _ => {
+            SymbolKind::Data => Binding::Value(Value::in_memory(data_type(), address)),
+            SymbolKind::ThreadLocal => {
+                let symbol = scry_symbols::Variable {
+                    name: symbol.name.clone(),
+                    // In C's source `errno` is a macro, so no unit declares it.
+                    ty: if symbol.name == "errno" { Value::int(self, 0).ty().clone() } else { data_type() },
+                    location: Location::thread_local(
+                        symbol.address.0,
+                        self.target().arch,
+                        self.target().byte_order,
+                    ),
+                    declared_at: None,
+                    is_parameter: false,
+                    is_artificial: false,
+                };
+                Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None })
+            }
+            kind => {
+                // An ifunc's symbol is its resolver, whose description is not the function's.
+                let is_indirect = kind == SymbolKind::IndirectFunction;
                 let function = (!is_indirect && !loaded.is_system())
                     .then(|| loaded.module.function_at(symbol.address))
                     .flatten();
                 let subprogram = function
                     .filter(|function| function.entry == symbol.address)
                     .map(|function| function.subprogram.clone());
-                Some(Binding::Function(Callee { address, subprogram, is_indirect }))
+                let declared_type = subprogram.is_none().then(declared).flatten();
+                Binding::Function(Callee { address, subprogram, declared_type, is_indirect })
             }
         }
     }
@@ -318,30 +383,31 @@ impl Scope<'_> {
     }
 
     pub(super) fn type_named(&mut self, name: &str, tag: Option<Tag>) -> Result<Option<Type>> {
-        // In C, `struct x` is not `x`, but it is what someone who types `x` means if there is no typedef.
-        let best = |types: &mut dyn Iterator<Item = Type>| {
-            types
-                .filter(|ty| has_tag(ty, tag))
-                .min_by_key(|ty| ty.language() == Language::C && !matches!(ty.kind(), TypeKind::Typedef(_)))
-        };
-        let local = self.position.iter().flat_map(Position::local_types);
-        if let Some(ty) = best(&mut local.filter(|ty| ty.name() == Some(name)).cloned()) {
-            return Ok(Some(ty));
+        if name == "Self" && self.language() == Language::Rust {
+            return Ok(self.position.as_ref().and_then(Position::self_type));
         }
         let (likely, others) = self.modules_for(name);
-        let mut queries = self.lenient_queries(name).concat();
-        if tag.is_some() {
-            queries.push(name.to_owned());
+        match self.type_among(&likely, name, tag)? {
+            None => self.type_among(&others, name, tag),
+            found => Ok(found),
         }
-        for modules in [likely, others] {
-            for (query, loaded) in
-                queries.iter().flat_map(|query| modules.iter().map(move |loaded| (query, loaded)))
-            {
+    }
+
+    /// A type of the frame's function, or else of one of `modules`.
+    fn type_among(&self, modules: &[LoadedModule], name: &str, tag: Option<Tag>) -> Result<Option<Type>> {
+        let local = self.position.iter().flat_map(Position::local_types);
+        if let Some(ty) = best_type(local.filter(|ty| ty.name() == Some(name)).cloned().collect(), tag) {
+            return Ok(Some(ty));
+        }
+        let mut queries = self.lenient_queries(name).concat();
+        queries.extend(tag.map(|_| name.to_owned()));
+        for query in &queries {
+            for loaded in modules {
                 let found = match self.position.as_ref().filter(|position| position.module.is(loaded)) {
                     Some(position) => loaded.module.find_type_near(query, position.pc)?,
                     None => loaded.module.find_types(query)?,
                 };
-                if let Some(ty) = best(&mut found.into_iter()) {
+                if let Some(ty) = best_type(found, tag) {
                     return Ok(Some(ty));
                 }
             }
@@ -363,9 +429,16 @@ impl Scope<'_> {
             .target
             .modules
             .executable());
-        names.extend(
-            home.into_iter().flat_map(|loaded| loaded.module.similar_names(name, &KINDS).unwrap_or_default()),
-        );
+        names.extend(home.into_iter().flat_map(|loaded| {
+            // The name itself may be in a namespace that is not in scope.
+            let elsewhere = loaded
+                .module
+                .find_globals(name)
+                .unwrap_or_default()
+                .into_iter()
+                .map(|global| global.qualified_name);
+            elsewhere.chain(loaded.module.similar_names(name, &KINDS).unwrap_or_default())
+        }));
         names
     }
 }
@@ -391,7 +464,12 @@ fn relative_to_module<'n>(path: &mut Vec<String>, name: &'n str) -> &'n str {
 
 fn callee(loaded: &LoadedModule, function: &scry_symbols::Function) -> Binding {
     let subprogram = Some(function.subprogram.clone());
-    Binding::Function(Callee { address: function.entry.loaded(loaded.bias), subprogram, is_indirect: false })
+    Binding::Function(Callee {
+        address: function.entry.loaded(loaded.bias),
+        subprogram,
+        declared_type: None,
+        is_indirect: false,
+    })
 }
 
 fn callables(loaded: &LoadedModule, query: &str) -> Result<Vec<Binding>> {

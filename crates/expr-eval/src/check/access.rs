@@ -3,7 +3,7 @@
 use scry_symbols::{BaseOffset, StaticMember, Type, TypeKind};
 
 use super::Checker;
-use super::calls::Candidate;
+use super::callees::Candidate;
 use super::names::{Meaning, split_last};
 use crate::error::{Span, bail};
 use crate::ir::{Node, Op};

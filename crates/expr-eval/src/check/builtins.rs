@@ -10,7 +10,7 @@ use crate::syntax::{self, Dialect, NameClass};
 use crate::types::{self, TypeExt};
 use crate::value::compare::compare_text;
 use crate::value::text::{End, Units};
-use crate::{Context, Result, Value};
+use crate::{Context, Error, FormatOptions, Result, Style, Value, format_value};
 
 /// The types of functions that programs seldom have debug information for.
 const PROTOTYPES: &[(&str, &str)] = &[
@@ -95,9 +95,35 @@ fn compare_c_strings(cx: &mut dyn Context, a: &Value, b: &Value, limit: Option<u
     Ok(pairs.map(|(a, b)| i64::from(a) - i64::from(b)).find(|&difference| difference != 0).unwrap_or(0))
 }
 
+fn matches_start(pattern: &str, text: &str) -> Result<bool> {
+    let regex = regex_lite::Regex::new(pattern)
+        .map_err(|error| Error::new(format!("Invalid regular expression: {error}")))?;
+    Ok(regex.find(text).is_some_and(|found| found.start() == 0))
+}
+
+/// Whether the function that is so many frames out, or `any` up to there, has the name in `operands`.
+fn has_caller(cx: &mut dyn Context, operands: &[Value], any: bool, by_pattern: bool) -> Result<bool> {
+    let wanted = operands[0].to_text(cx)?;
+    let Ok(last) = usize::try_from(operands.get(1).map_or(Ok(1), |level| level.to_integer(cx))?) else {
+        bail!("The number of frames cannot be negative.");
+    };
+    for level in if any { 0 } else { last }..=last {
+        let Some(name) = cx.caller_name(level)? else { break };
+        if if by_pattern { matches_start(&wanted, &name)? } else { name == wanted } {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Checker<'_> {
     /// The type to call a function with that has no debug information.
-    pub(super) fn assumed_type(&mut self, name: &str, cast: Option<&Type>) -> Result<Type> {
+    pub(super) fn assumed_type(
+        &mut self,
+        name: &str,
+        cast: Option<&Type>,
+        arguments: &[Expr],
+    ) -> Result<Type> {
         let known = PROTOTYPES.iter().find(|(_, names)| names.split(' ').any(|each| each == name));
         match (known, cast) {
             (Some((prototype, _)), _) => {
@@ -105,7 +131,14 @@ impl Checker<'_> {
                     syntax::type_or_expression(prototype, Dialect::C, &mut |_| NameClass::Unknown)?;
                 Ok(self.type_of(&ty)?.0)
             }
-            (None, Some(result)) => Ok(types::unprototyped_function(result.clone(), None)),
+            (None, Some(result)) => {
+                // As in GDB, the arguments are taken to have the parameters' types.
+                let arguments = self
+                    .arguments(arguments, None)?
+                    .into_iter()
+                    .map(|argument| Ok(self.operand(argument)?.ty));
+                Ok(types::function(result.clone(), arguments.collect::<Result<_>>()?, true))
+            }
             (None, None) => {
                 bail!("'{name}' has unknown return type; cast the call to its declared return type")
             }
@@ -142,6 +175,26 @@ impl Checker<'_> {
         match (name, &operands[..]) {
             ("_isvoid", [operand]) => Ok(self.integer(&int, operand.ty.is_void().into())),
             ("_creal" | "_cimag", [operand]) => self.complex_half(operand.clone(), name == "_cimag"),
+            ("_regex", [_, _]) => {
+                let matches = self.predicate(operands, |cx, texts| {
+                    matches_start(&texts[1].to_text(cx)?, &texts[0].to_text(cx)?)
+                });
+                Ok(self.numeric(matches, &int))
+            }
+            ("_caller_is" | "_caller_matches" | "_any_caller_is" | "_any_caller_matches", [_] | [_, _]) => {
+                let (any, by_pattern) = (name.contains("any"), name.ends_with("matches"));
+                let found =
+                    self.predicate(operands, move |cx, operands| has_caller(cx, operands, any, by_pattern));
+                Ok(self.numeric(found, &int))
+            }
+            ("_as_string", [_]) => self.computed(operands, |cx, value| {
+                let text = format_value(
+                    cx,
+                    &value[0],
+                    &FormatOptions { style: Style::Nested, ..FormatOptions::default() },
+                )?;
+                Ok(Value::text(cx, &text))
+            }),
             ("_streq", [_, _]) => {
                 let equal =
                     self.predicate(operands, |cx, texts| Ok(compare_text(cx, &texts[0], &texts[1])?.is_eq()));

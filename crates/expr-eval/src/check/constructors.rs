@@ -3,7 +3,7 @@
 use scry_symbols::{Language, Type};
 
 use super::Checker;
-use super::calls::Candidate;
+use super::callees::Candidate;
 use crate::error::bail;
 use crate::ir::{Node, Op};
 use crate::types::{self, TypeExt, spelled};
@@ -29,7 +29,7 @@ impl Checker<'_> {
             |_: &str, ty: &Type| takes(ty, given) || takes(ty, given + 1) && allocator(ty).is_some();
         let mut candidates = Vec::new();
         for (ty, address) in abi::constructors(self.cx, class, &could_fit)? {
-            let callee = Callee { address, subprogram: None, is_indirect: false };
+            let callee = Callee { address, subprogram: None, declared_type: None, is_indirect: false };
             candidates.push(Candidate::constructor(callee, ty, blank(class)));
         }
         // Copying a string that is made from a C string would need this very choice again.

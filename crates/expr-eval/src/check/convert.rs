@@ -44,6 +44,23 @@ impl Checker<'_> {
         })
     }
 
+    /// An operand. A class with one conversion function, other than to `bool`, is what that gives.
+    pub(super) fn scalar_operand(&mut self, node: Node) -> Result<Node> {
+        let names = members::member_names(self.cx, &node.ty);
+        let conversions: Vec<_> = names
+            .iter()
+            .filter(|name| {
+                name.starts_with("operator ")
+                    && !["bool", "new", "delete"].iter().any(|word| name.contains(word))
+            })
+            .collect();
+        let converted = match conversions[..] {
+            [only] => self.member_operator(&node, only, &[])?,
+            _ => None,
+        };
+        self.operand(converted.unwrap_or(node))
+    }
+
     pub(crate) fn integer_operand(&mut self, node: Node) -> Result<Node> {
         let node = self.operand(node)?;
         if !node.ty.is_integral() {
@@ -119,9 +136,7 @@ impl Checker<'_> {
             _ if to.is_complex() || node.ty.is_complex() => self.convert_complex(node, to),
             _ => {
                 let node = self.operand(node)?;
-                if Slice::of(to).is_some()
-                    && node.ty.pointee().is_some_and(|target| target.length().is_some())
-                {
+                if Slice::of(to).is_some() && node.ty.pointee().is_some() {
                     return self.unsize(node, to);
                 }
                 let pointer_and_float = |a: &Type, b: &Type| a.pointee().is_some() && b.is_float();

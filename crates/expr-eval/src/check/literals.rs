@@ -39,6 +39,18 @@ impl Checker<'_> {
         }
     }
 
+    /// Rust's `u32::MAX` and the like.
+    pub(super) fn integer_limit(&self, ty: &str, name: &str) -> Option<Node> {
+        let ty = self.machine.rust_type(ty).filter(|_| self.is_rust() && ty.starts_with(['i', 'u']))?;
+        let Scalar::Integer { bits, signed } = self.machine.scalar(&ty)? else { return None };
+        let most = (u128::MAX >> (128 - bits + u32::from(signed))) as i128;
+        match name {
+            "MAX" => Some(self.integer(&ty, most)),
+            "MIN" => Some(self.integer(&ty, !most)),
+            _ => None,
+        }
+    }
+
     /// The first type that the suffix allows and the value fits.
     fn integer_type(&self, value: u128, decimal: bool, suffix: &str, wanted: Option<&Type>) -> Result<Type> {
         let fits = |ty: &Type| match self.machine.scalar(ty) {
@@ -47,7 +59,7 @@ impl Checker<'_> {
             }
             _ => false,
         };
-        let invalid = || Error::new(format!("Invalid number suffix \"{suffix}\"."));
+        let invalid = || Error::new(format!("Invalid number \"{value}{suffix}\"."));
         if let Some(ty) = self.machine.rust_type(suffix).filter(|ty| self.is_rust() && ty.is_integral()) {
             return Ok(ty);
         }
@@ -89,7 +101,7 @@ impl Checker<'_> {
             "f64" => self.either("double", "f64"),
             "l" => self.machine.named("long double"),
             "q" | "f128" => self.machine.named("_Float128"),
-            _ => bail!("Invalid number suffix \"{suffix}\"."),
+            _ => bail!("Invalid number \"{digits}{suffix}\"."),
         };
         let number = match self.machine.scalar(&ty) {
             Some(Scalar::Float(format)) => Float::parse(format, digits),

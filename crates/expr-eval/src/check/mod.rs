@@ -7,7 +7,9 @@
 
 mod access;
 mod builtins;
+mod callees;
 mod calls;
+mod classes;
 mod constructors;
 mod convert;
 mod lanes;
@@ -19,6 +21,7 @@ mod routines;
 mod rust;
 mod statements;
 mod type_names;
+mod variants;
 
 use std::collections::HashMap;
 
@@ -31,6 +34,9 @@ use crate::syntax::ast::{Expr, ExprKind, TypeOrExpr};
 use crate::syntax::{Classifier, Dialect, NameClass};
 use crate::types::{self, Machine, TypeExt};
 use crate::{Binding, Context, Reach, Result, Value};
+
+/// An argument may be lowered once for each use that it is tried for, which multiplies as calls nest.
+const WORK_LIMIT: usize = 200_000;
 
 pub(crate) struct Checker<'a> {
     pub cx: &'a mut dyn Context,
@@ -46,6 +52,8 @@ pub(crate) struct Checker<'a> {
     dollars: HashMap<String, Type>,
     routines: routines::Routines,
     slot_count: usize,
+    /// How many more parts of the tree may be lowered.
+    budget: usize,
     loop_depth: usize,
 }
 
@@ -69,6 +77,7 @@ impl<'a> Checker<'a> {
             dollars: HashMap::new(),
             routines: routines::Routines::default(),
             slot_count: 0,
+            budget: WORK_LIMIT,
             loop_depth: 0,
         }
     }
@@ -113,6 +122,11 @@ impl<'a> Checker<'a> {
 
     /// Lowers `expr`. The type that its use wants settles what a list, a Rust number or a variant means.
     fn expecting(&mut self, expr: &Expr, wanted: Option<&Type>) -> Result<Node> {
+        self.budget =
+            self.budget.checked_sub(1).ok_or_else(|| crate::Error::new("The expression is too complex."))?;
+        if self.cx.cancelled() {
+            return Err(crate::Error::cancelled());
+        }
         let mut node = self.lower(expr, wanted).map_err(|error| error.at(&expr.span))?;
         node.span = Some(expr.span.clone());
         Ok(node)

@@ -3,7 +3,7 @@
 use scry_symbols::{Type, TypeKind};
 
 use super::Checker;
-use super::calls::Candidate;
+use super::callees::Candidate;
 use crate::error::bail;
 use crate::ir::{Node, Op};
 use crate::syntax::Dialect;
@@ -196,6 +196,9 @@ impl Checker<'_> {
 
     /// `scope::name`, where `scope` is a type or a function.
     fn inside(&mut self, scope: &str, name: &str) -> Result<Option<Meaning>> {
+        if let Some(limit) = self.integer_limit(scope, name) {
+            return Ok(Some(Meaning::Value(limit)));
+        }
         let Some(ty) = self.cx.lookup_type(scope, None)? else {
             let bindings = self.cx.lookup(name, Reach::Within(scope));
             return match bindings {

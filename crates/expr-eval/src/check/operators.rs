@@ -81,7 +81,17 @@ impl Checker<'_> {
             return self.binary(op, left, right);
         }
         let left = self.expression(left)?;
+        self.binary_with(op, left, right)
+    }
+
+    pub(super) fn binary_with(&mut self, op: BinaryOp, left: Node, right: &Expr) -> Result<Node> {
         let left = self.referent(left);
+        let left = self.peel_references(left)?;
+        if matches!(op, BinaryOp::Eq | BinaryOp::Ne)
+            && let Some(equal) = self.variant_equality(&left, right)?
+        {
+            return if op == BinaryOp::Eq { Ok(equal) } else { self.builtin_unary(UnaryOp::Not, equal) };
+        }
         let right = self.expecting(right, Some(&left.ty))?;
         self.binary(op, left, right)
     }
@@ -104,8 +114,7 @@ impl Checker<'_> {
         if let Some(call) = self.user_operator(op.spelling(), &left, std::slice::from_ref(&right))? {
             return Ok(call);
         }
-
-        let (left, right) = (self.operand(left)?, self.operand(right)?);
+        let (left, right) = (self.scalar_operand(left)?, self.scalar_operand(right)?);
         if self.lanes(&left.ty).is_some() || self.lanes(&right.ty).is_some() {
             self.lanewise_binary(op, left, right)
         } else if left.ty.pointee().is_some() || right.ty.pointee().is_some() {
@@ -248,10 +257,21 @@ impl Checker<'_> {
             return Ok(self.set_dollar(name, value));
         }
         let place = self.place(target)?;
+        self.assign_to(op, place, value)
+    }
+
+    pub(crate) fn assign_to(&mut self, op: Option<BinaryOp>, place: Node, value: &Expr) -> Result<Node> {
         let value = self.expecting(value, Some(&place.ty))?;
         let spelling = format!("{}=", op.map_or("", BinaryOp::spelling));
         if let Some(call) = self.user_operator(&spelling, &place, std::slice::from_ref(&value))? {
             return Ok(call);
+        }
+        // Two objects that own the same memory would both free it.
+        if crate::abi::is_passed_by_reference(self.cx, &place.ty) {
+            bail!(
+                "The program has no code for this operator{spelling} of `{}', which cannot be copied as bytes.",
+                spelled(&place.ty)
+            );
         }
         match op {
             Some(op) => self.sharing(place, |this, place| this.update(op, place, value)),

@@ -3,7 +3,7 @@
 use scry_symbols::{Language, Type, TypeKind};
 
 use super::Checker;
-use super::calls::Candidate;
+use super::callees::Candidate;
 use crate::Result;
 use crate::error::bail;
 use crate::ir::{Node, Op};

@@ -1,24 +1,18 @@
-//! What is particular to Rust: auto-deref, enums, tuples, slices, methods and closures.
+//! What is particular to Rust: auto-deref, slices and methods.
 
-use scry_symbols::{Language, Type, TypeKind, Variant};
+use scry_symbols::{Type, TypeKind};
 
 use super::Checker;
 use super::access::INDIRECTION_LIMIT;
-use super::calls::Candidate;
-use super::names::{Meaning, split_last};
-use crate::error::{Span, bail};
+use super::callees::Candidate;
+use super::names::Meaning;
+use crate::error::bail;
 use crate::ir::{Filling, Node, Op};
 use crate::present::{Contents, present};
-use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Initializer, Name};
+use crate::syntax::ast::{BinaryOp, Expr};
 use crate::types::{self, Machine, TypeExt, members, spelled};
-use crate::value::rust::{Slice, is_reference, is_trait_object};
+use crate::value::rust::{Slice, is_reference, is_trait_object, unsized_tail};
 use crate::{Context, Error, ErrorKind, Reach, Result, Value};
-
-type Fields<'a> = Vec<(Option<&'a str>, &'a Expr)>;
-
-fn named_fields(fields: &[Initializer]) -> Fields<'_> {
-    fields.iter().map(|field| (field.member.as_deref(), &field.value)).collect()
-}
 
 /// The elements from `start` to `end` of an array, a pointer, a slice or a contiguous container.
 fn subslice(cx: &mut dyn Context, object: &Value, start: i128, end: Option<i128>) -> Result<Value> {
@@ -73,6 +67,9 @@ impl Checker<'_> {
     pub(super) fn deref_wide_pointer(&mut self, pointer: &Node) -> Result<Option<Node>> {
         if is_trait_object(&pointer.ty) {
             return self.computed(vec![pointer.clone()], |cx, object| object[0].concrete(cx)).map(Some);
+        }
+        if unsized_tail(&pointer.ty).is_some() {
+            return self.computed(vec![pointer.clone()], |cx, pointer| pointer[0].with_tail(cx)).map(Some);
         }
         match Slice::of(&pointer.ty) {
             Some(slice) if slice.is_text => Ok(Some(pointer.clone())),
@@ -203,96 +200,31 @@ impl Checker<'_> {
             && literal.field(slice.pointer).implicit_target().is_some()
         {
             let elements = Node::constant(slice.elements(self.cx, literal)?);
-            return self.unsize(self.address_of_copy(elements), to);
+            let fillings = vec![
+                Filling::at(slice.length.offset(), self.size_constant(elements.ty.length().unwrap_or(0))),
+                Filling::at(slice.pointer.offset(), self.address_of_copy(elements)),
+            ];
+            return Ok(Node::new(Op::Aggregate(fillings), to.clone()));
         }
         Ok(node.at(0, to.clone()))
     }
 
-    /// A pointer to an array, as a slice.
+    /// A pointer to an array, a `Vec` or a `String`, as a slice of all of it.
     pub(super) fn unsize(&mut self, pointer: Node, to: &Type) -> Result<Node> {
-        let (Some(slice), Some(array)) = (Slice::of(to), pointer.ty.pointee().cloned()) else {
-            bail!("Invalid cast.")
-        };
-        if array.as_array().is_none_or(|array| !types::same(&array.element, slice.element)) {
-            bail!("Invalid cast from `{}' to `{}'.", spelled(&pointer.ty), spelled(to));
-        }
-        let length = self.size_constant(array.length().unwrap_or(0));
-        let fillings =
-            vec![Filling::at(slice.pointer.offset(), pointer), Filling::at(slice.length.offset(), length)];
-        Ok(Node::new(Op::Aggregate(fillings), to.clone()))
-    }
-
-    pub(super) fn tuple(&mut self, items: &[Expr], wanted: Option<&Type>) -> Result<Node> {
-        if items.is_empty() {
-            return Ok(self.integer(&self.machine.named("()"), 0));
-        }
-        if let Some(ty) = wanted.filter(|ty| ty.full_name().starts_with('(')) {
-            return self.structure(ty, items.iter().map(|item| (None, item)).collect());
-        }
-        let (mut fields, mut size) = (Vec::new(), 0u64);
-        for (index, item) in items.iter().enumerate() {
-            let ty = self.expression(item)?.ty;
-            let offset = size.next_multiple_of(ty.alignment());
-            size = offset.saturating_add(ty.known_size()?);
-            fields.push(scry_symbols::Field::new(format!("__{index}"), ty, offset));
-        }
-        let names: Vec<_> = fields.iter().map(|field| types::type_name(&field.ty, Language::Rust)).collect();
-        let name = format!("({})", names.join(", "));
-        // The program's own tuple may order its fields differently.
-        let ty = self.cx.lookup_type(&name, None)?.unwrap_or_else(|| Type::structure(&name, size, fields));
-        self.tuple(items, Some(&ty))
-    }
-
-    pub(super) fn record(&mut self, name: &Name, fields: &[Initializer], span: &Span) -> Result<Node> {
-        let ty = self.named_type(name, None, span)?;
-        self.structure(&ty, named_fields(fields))
-    }
-
-    /// The value of a name that stands for a type, which only a Rust structure with no fields has.
-    pub(super) fn unit_struct(&mut self, name: &Name) -> Result<Node> {
-        match self.find_type(name, None)? {
-            Some(ty) if self.is_rust() && ty.size() == Some(0) => {
-                Ok(Node::new(Op::Aggregate(Vec::new()), ty))
+        let from = pointer.ty.clone();
+        let object = self.deref(pointer)?;
+        let (element, is_text) =
+            Slice::of(to).map_or((to.clone(), false), |slice| (slice.element.clone(), slice.is_text));
+        let to = to.clone();
+        Ok(Node::intrinsic(to.clone(), vec![object], move |cx, object| {
+            let whole = subslice(cx, &object[0], 0, None)?;
+            match Slice::of(whole.ty()) {
+                Some(slice) if types::same(slice.element, &element) && slice.is_text == is_text => {
+                    Ok(whole.with_type(to.clone()))
+                }
+                _ => bail!("Invalid cast from `{}' to `{}'.", spelled(&from), spelled(&to)),
             }
-            Some(_) => bail!("Attempt to use a type name as an expression"),
-            None => Err(self.unknown_name(name)),
-        }
-    }
-
-    /// `None`, `Some(1)` or `Shape::Circle { radius: 2 }`.
-    pub(super) fn variant_constructor(&mut self, expr: &Expr, wanted: Option<&Type>) -> Result<Option<Node>> {
-        let (name, fields) = match &expr.kind {
-            _ if !self.is_rust() => return Ok(None),
-            ExprKind::Name(name) => (name, Vec::new()),
-            ExprKind::Record(name, fields) => (name, named_fields(fields)),
-            ExprKind::Call(function, arguments) => match &function.kind {
-                ExprKind::Name(name) => (name, arguments.iter().map(|argument| (None, argument)).collect()),
-                _ => return Ok(None),
-            },
-            _ => return Ok(None),
-        };
-        let (scope, last) = split_last(&name.path).unzip();
-        let last = last.unwrap_or(&name.path);
-        let has_variant = |ty: &Type| {
-            let part = ty.stripped().members().variants.as_ref()?;
-            Some((ty.clone(), part.variants.iter().find(|variant| variant.field.name == last)?.clone()))
-        };
-        let found =
-            match (wanted.and_then(has_variant), scope.filter(|_| last.starts_with(char::is_uppercase))) {
-                (None, Some(scope)) => self.cx.lookup_type(scope, None)?.as_ref().and_then(has_variant),
-                (found, _) => found,
-            };
-        found.map(|(ty, variant)| self.variant(ty, &variant, fields)).transpose()
-    }
-
-    fn variant(&mut self, ty: Type, variant: &Variant, fields: Fields<'_>) -> Result<Node> {
-        let mut fillings =
-            vec![Filling::at(variant.field.offset(), self.structure(&variant.field.ty, fields)?)];
-        let tag = ty.stripped().members().variants.as_ref().and_then(|part| part.discriminant.as_ref());
-        if let Some((tag, bits)) = tag.zip(variant.discriminant) {
-            fillings.push(Filling::at(tag.offset(), self.integer(&tag.ty, bits as i128)));
-        }
-        Ok(Node::new(Op::Aggregate(fillings), ty))
+        }))
     }
 
     /// `Type::name`, for a function in a trait's `impl`, which the debug information files under `{impl#0}`.
@@ -389,16 +321,5 @@ impl Checker<'_> {
             }
             _ => return Ok(None),
         }))
-    }
-
-    /// The function of a closure, bound to it.
-    pub(super) fn closure_code(&mut self, closure: Node) -> Result<Meaning> {
-        let name = closure.ty.full_name().replace("{closure_env#", "{closure#");
-        let functions = self.functions(&name, Reach::Global)?.into_iter().map(Candidate::function);
-        let bound: Vec<_> = functions.filter_map(|function| self.as_method_of(&function, &closure)).collect();
-        if bound.is_empty() {
-            bail!("Cannot perform a call on an expression of type {}", spelled(&closure.ty));
-        }
-        Ok(Meaning::Functions(bound))
     }
 }

@@ -4,6 +4,7 @@ use scry_symbols::{BaseOffset, Language, Type};
 
 use super::{Printer, Style, failure};
 use crate::program::lowered;
+use crate::types::members::{DataMember, data_members};
 use crate::types::{self, TypeExt};
 use crate::value::rust::{field_label, is_tuple_like};
 use crate::{Result, Value};
@@ -24,7 +25,7 @@ impl Printer<'_> {
     fn class(&mut self, value: &Value, shared: &mut Vec<Type>) -> Result<()> {
         let class = value.ty().stripped();
         let members = class.members();
-        let statics = if self.options.static_members { &members.statics[..] } else { &[] };
+        let has_statics = self.options.static_members && !members.statics.is_empty();
         self.bracketed(("{", "}"), |this| {
             let mut count = 0;
             let mut begin = |this: &mut Self, label: String| {
@@ -46,22 +47,28 @@ impl Printer<'_> {
                     Err(error) => this.push(failure(&error)),
                 }
             }
-            for field in &members.fields {
-                // An unnamed bit-field is padding.
-                if field.name.is_empty() && !field.ty.is_composite() {
-                    continue;
+            for member in data_members(class) {
+                match member {
+                    // An unnamed bit-field is padding.
+                    DataMember::Field(field) if field.name.is_empty() && !field.ty.is_composite() => {}
+                    DataMember::Field(field) => {
+                        begin(
+                            this,
+                            if field.name.is_empty() { String::new() } else { format!("{} = ", field.name) },
+                        );
+                        this.value(&value.field(field));
+                    }
+                    DataMember::Static(member) if this.options.static_members => {
+                        begin(this, format!("static {} = ", member.name));
+                        match lowered(this.cx, |checker| checker.static_data(class, member)) {
+                            Ok(value) => this.once(&value, "<same as static member of an already seen type>"),
+                            Err(error) => this.push(failure(&error)),
+                        }
+                    }
+                    DataMember::Static(_) => {}
                 }
-                begin(this, if field.name.is_empty() { String::new() } else { format!("{} = ", field.name) });
-                this.value(&value.field(field));
             }
-            for member in statics {
-                begin(this, format!("static {} = ", member.name));
-                match lowered(this.cx, |checker| checker.static_data(class, member)) {
-                    Ok(value) => this.once(&value, "<same as static member of an already seen type>"),
-                    Err(error) => this.push(failure(&error)),
-                }
-            }
-            if members.fields.is_empty() && statics.is_empty() {
+            if members.fields.is_empty() && !has_statics {
                 this.push(if count == 0 { "<No data fields>" } else { ", <No data fields>" });
             } else {
                 this.new_line(this.depth - 1);

@@ -129,6 +129,14 @@ pub fn format_string_at(
     (quote::string(&text, quote::Quoting::of(&ty, false), options.repeats), size)
 }
 
+/// Whether a pointer to `ty` is a string and nothing else, so that its type goes without saying.
+fn is_plain_character(ty: &scry_symbols::Type) -> bool {
+    matches!(
+        types::layers(ty).find_map(|layer| layer.name()),
+        Some("char" | "wchar_t" | "char16_t" | "char32_t")
+    )
+}
+
 fn failure(error: &Error) -> String {
     format!("<error: {error}>")
 }
@@ -187,7 +195,8 @@ impl<'a> Printer<'a> {
         }
         let value = self.with_dynamic_type(value);
         let ty = value.ty();
-        let is_plain_string = matches!(ty.kind(), TypeKind::Pointer(target) if target.stripped().name() == Some("char") && !self.is_rust());
+        let is_plain_string =
+            matches!(ty.kind(), TypeKind::Pointer(target) if is_plain_character(target) && !self.is_rust());
         let is_pointer = ty.pointee().is_some() && !is_plain_string || ty.referent().is_some();
         let is_method_pointer =
             matches!(ty.shape(), TypeKind::MemberPointer { target, .. } if target.signature().is_some());

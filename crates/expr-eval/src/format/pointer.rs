@@ -31,7 +31,12 @@ impl Printer<'_> {
     pub(super) fn with_dynamic_type(&mut self, value: &Value) -> Value {
         let ty = value.ty();
         let target = ty.pointee().or(ty.referent());
-        if !self.options.object || target.unwrap_or(ty).stripped().language() != scry_symbols::Language::Cpp {
+        // A pointer that the expression itself made, by a cast or by `&`, keeps the type that it was given.
+        let is_made_up = ty.pointee().is_some() && value.address().is_none() && !value.is_in_register();
+        if !self.options.object
+            || is_made_up
+            || target.unwrap_or(ty).stripped().language() != scry_symbols::Language::Cpp
+        {
             return value.clone();
         }
         let object = if target.is_some() { value.deref(self.cx).ok() } else { Some(value.clone()) };

@@ -6,6 +6,7 @@ use scry_target_api::LoadAddress;
 use super::quote::{self, Quoting};
 use super::{FormatOptions, Printer};
 use crate::error::bail;
+use crate::float::{Float, FloatFormat};
 use crate::types::{Machine, TypeExt, members};
 use crate::value::bits::extend;
 use crate::value::locate::FLAGS_TYPE;
@@ -18,8 +19,6 @@ pub fn format_unit(cx: &mut dyn Context, bytes: &[u8], letter: char) -> Result<S
     let bits = machine.order.decode(bytes);
     let ty = match (letter, bytes.len()) {
         ('t', size) => return Ok(format!("{bits:00$b}", size * 8)),
-        ('f', 4) => machine.named("float"),
-        ('f', 8) => machine.named("double"),
         (_, size @ (1 | 2 | 4 | 8 | 16)) => machine.c_integer(size as u64, true),
         (_, size) => bail!("A unit cannot be {size} bytes long."),
     };
@@ -79,7 +78,7 @@ impl Printer<'_> {
         )
     }
 
-    /// A scalar as a format letter asks. A floating-point number shows its bits.
+    /// A scalar as a format letter asks. A floating-point number shows its bits as an integer, and the reverse.
     pub(super) fn lettered(&mut self, value: &Value, letter: char) -> Result<String> {
         let size = value.ty().known_size()?.min(16) as usize;
         let width = value.bit_size().map_or(8 * size as u32, |bits| bits.min(128) as u32);
@@ -107,6 +106,8 @@ impl Printer<'_> {
                 self.character(&self.machine.named("char"), code, signed)
             }
             (_, Number::Float(float)) => float.to_c_text(),
+            _ if size == 4 => Float::from_bits(FloatFormat::Single, bits).to_c_text(),
+            _ if size == 8 => Float::from_bits(FloatFormat::Double, bits).to_c_text(),
             (_, Number::Integer { value, signed }) => decimal(value, signed),
         })
     }

@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 /// How deep a tree may be. Every later pass recurses over it.
 const DEPTH_LIMIT: usize = 200;
+/// How many subtrees may be tried. Looking ahead within a look ahead multiplies them.
+const WORK_LIMIT: usize = 500_000;
 
 pub(super) struct Cursor<'a> {
     pub text: &'a str,
@@ -17,6 +19,8 @@ pub(super) struct Cursor<'a> {
     pub position: usize,
     /// How deep the tree is here. Parsers restore it when they finish a subtree.
     pub depth: usize,
+    /// How many more times a parser may descend. Looking ahead does not give any back.
+    budget: usize,
 }
 
 /// An operator between two operands.
@@ -69,7 +73,14 @@ impl Infix {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str, dialect: Dialect) -> Result<Self> {
-        Ok(Cursor { text, tokens: lexer::tokens(text, dialect)?, dialect, position: 0, depth: 0 })
+        Ok(Cursor {
+            text,
+            tokens: lexer::tokens(text, dialect)?,
+            dialect,
+            position: 0,
+            depth: 0,
+            budget: WORK_LIMIT,
+        })
     }
 
     fn entry(&self, ahead: usize) -> &(Token, Span) {
@@ -114,7 +125,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn word(&mut self) -> Result<&'a str> {
-        if matches!(self.peek(0), Token::Word(_)) { Ok(self.advance()) } else { Err(self.unexpected()) }
+        if matches!(self.peek(0), Token::Word) {
+            Ok(self.advance().trim_start_matches("r#"))
+        } else {
+            Err(self.unexpected())
+        }
     }
 
     pub(super) fn unexpected(&self) -> Error {
@@ -132,12 +147,20 @@ impl<'a> Cursor<'a> {
         start..self.tokens[self.position.saturating_sub(1)].1.end.max(start)
     }
 
+    pub(super) fn text_from(&self, start: usize) -> &'a str {
+        &self.text[self.span_from(start)]
+    }
+
     pub(super) fn finish(&self, start: usize, kind: ExprKind) -> Expr {
         Expr { kind, span: self.span_from(start) }
     }
 
     /// Accounts for one more level of the tree, and returns the depth before it.
     pub(super) fn descend(&mut self) -> Result<usize> {
+        self.budget = self
+            .budget
+            .checked_sub(1)
+            .ok_or_else(|| Error::syntax("The expression is too complex.", 0..self.text.len()))?;
         if self.depth == DEPTH_LIMIT {
             let message = format!("The expression is nested more than {DEPTH_LIMIT} levels deep.");
             return Err(Error::syntax(message, self.entry(0).1.clone()));

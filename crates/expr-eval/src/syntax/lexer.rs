@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token {
-    Word(String),
+    Word,
     /// `$name`, without the dollar.
     Dollar(String),
     /// A name in single quotes, which may hold any character.
@@ -70,7 +70,7 @@ fn token(text: &str, dialect: Dialect, after_dot: bool) -> std::result::Result<(
     let word = &text[..word_length(text)];
     if rust && after_dot && starts_with_digit(text) {
         // A tuple's field: `pair.0.1` has no fraction.
-        return Ok((Token::Word(word.to_owned()), word.len()));
+        return Ok((Token::Word, word.len()));
     }
     if starts_with_digit(text) || !rust && text.strip_prefix('.').is_some_and(starts_with_digit) {
         return literal::number(text, dialect).map(|(number, length)| (Token::Literal(number), length));
@@ -85,6 +85,9 @@ fn token(text: &str, dialect: Dialect, after_dot: bool) -> std::result::Result<(
         let (token, length) = quoted(after_word, kind)?;
         return Ok((token, word.len() + length));
     }
+    if let Some(raw) = text.strip_prefix("r#").filter(|raw| rust && word_length(raw) > 0) {
+        return Ok((Token::Word, "r#".len() + word_length(raw)));
+    }
     if let Some(name) = word.strip_prefix('$') {
         return Ok((Token::Dollar(name.to_owned()), word.len()));
     }
@@ -94,7 +97,7 @@ fn token(text: &str, dialect: Dialect, after_dot: bool) -> std::result::Result<(
         length => length,
     };
     if length > 0 {
-        return Ok((Token::Word(text[..length].to_owned()), length));
+        return Ok((Token::Word, length));
     }
     let usable = |punct: &str| match punct {
         ".." | "..=" => rust,

@@ -24,7 +24,8 @@ pub(super) fn number(text: &str, dialect: Dialect) -> Scanned<Literal> {
         body.split_at(body.find(|c: char| !c.is_digit(radix.max(10))).unwrap_or(body.len()));
     let exponent = if radix == 16 { 'p' } else { 'e' };
     if suffix.starts_with(['.', exponent]) || rust && suffix.starts_with('f') {
-        let tail = if radix == 16 { plain.find('p').ok_or_else(invalid)? } else { 0 };
+        let plain = if radix == 16 && !plain.contains('p') { format!("{plain}p0") } else { plain.clone() };
+        let tail = plain.find('p').unwrap_or(0);
         let end = plain[tail..].find(['f', 'l', 'i', 'q']).map_or(plain.len(), |end| tail + end);
         let literal = Literal::Float { digits: plain[..end].to_owned(), suffix: plain[end..].to_owned() };
         return Ok((literal, spelling.len()));

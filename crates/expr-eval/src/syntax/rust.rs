@@ -13,6 +13,9 @@ pub(super) struct Parser<'a> {
 impl Parser<'_> {
     /// Prefers an expression. The checker knows that a lone name may still be a type.
     pub(super) fn type_or_expression(&mut self) -> Result<TypeOrExpr> {
+        if self.cursor.at("&") && self.cursor.spelling(1) == "str" {
+            return self.type_name().map(TypeOrExpr::Type);
+        }
         let (position, depth) = (self.cursor.position, self.cursor.depth);
         let whole = |cursor: &Cursor<'_>| cursor.at_end() || cursor.at(")");
         match self.expression() {

@@ -5,6 +5,7 @@ use scry_symbols::{
     VariantPart,
 };
 
+use super::members::{DataMember, data_members};
 use super::name::{Declarator, c_base_name, keyword, parameter_list};
 use super::{DEPTH_LIMIT, TypeExt, completed, declaration, type_name};
 use crate::Context;
@@ -68,24 +69,36 @@ impl Writer<'_> {
         let indent = self.indent(level, 0);
         let mut lines: Vec<(Access, String)> = Vec::new();
         let is_union = matches!(ty.kind(), TypeKind::Composite(CompositeKind::Union));
-        let mut fields: Vec<_> = members.fields.iter().collect();
-        fields.extend(members.variants.iter().flat_map(|part| &part.variants).map(|variant| &variant.field));
+        let mut data = data_members(ty);
+        data.extend(
+            members
+                .variants
+                .iter()
+                .flat_map(|part| &part.variants)
+                .map(|each| DataMember::Field(&each.field)),
+        );
         if self.language == Language::Rust {
-            fields.sort_by_key(|field| field.bit_offset);
+            data.sort_by_key(
+                |member| if let DataMember::Field(field) = member { field.bit_offset } else { 0 },
+            );
         }
-        // What the bases and the vtable pointer take is not a hole.
-        let mut end = fields.first().map_or(0, |field| field.bit_offset);
-        for field in fields {
-            let hole =
-                if is_union { String::new() } else { self.gap(field.bit_offset.saturating_sub(end), "hole") };
-            end = end.max(field.bit_offset.saturating_add(field_bits(field)));
-            if !field.is_artificial {
-                lines.push((field.access, hole + &self.field(field, level, start, is_union)));
+        // What the bases take is not a hole.
+        let mut end =
+            members.fields.first().filter(|_| !members.bases.is_empty()).map_or(0, |field| field.bit_offset);
+        for member in data {
+            match member {
+                DataMember::Field(field) => {
+                    let hole = self.gap(field.bit_offset.saturating_sub(end), "hole");
+                    end = end.max(field.bit_offset.saturating_add(field_bits(field)));
+                    if !field.is_artificial {
+                        lines.push((field.access, hole + &self.field(field, level, start, is_union)));
+                    }
+                }
+                DataMember::Static(member) => {
+                    let text = declaration(&member.ty, &member.name, self.language);
+                    lines.push((member.access, format!("{indent}static {text};\n")));
+                }
             }
-        }
-        for member in &members.statics {
-            let text = declaration(&member.ty, &member.name, self.language);
-            lines.push((member.access, format!("{indent}static {text};\n")));
         }
         let data_lines = lines.len();
         if !self.offsets {
@@ -95,6 +108,18 @@ impl Writer<'_> {
             );
         }
         let mut text = self.with_labels(ty, &lines, data_lines, &indent);
+        let typedefs = members.types.iter().filter_map(|ty| match ty.kind() {
+            TypeKind::Typedef(target) if !self.offsets => {
+                Some(declaration(target, ty.name()?, self.language))
+            }
+            _ => None,
+        });
+        for (index, typedef) in typedefs.enumerate() {
+            text += &format!(
+                "{}{indent}typedef {typedef};\n",
+                if index == 0 && !lines.is_empty() { "\n" } else { "" }
+            );
+        }
         if ty.is_declaration() {
             text += &format!("{indent}<incomplete type>\n");
         } else if lines.is_empty() {
@@ -176,7 +201,9 @@ impl Writer<'_> {
         let class_name = class.name().and_then(|name| name.split('<').next());
         let text = if method.name.starts_with('~') {
             format!("{}()", method.name)
-        } else if class_name == Some(&method.name) {
+        } else if class_name == Some(&method.name)
+            || method.name == format!("operator {}", type_name(&signature.result, self.language))
+        {
             head
         } else {
             declaration(&signature.result, &head, self.language)

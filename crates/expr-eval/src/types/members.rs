@@ -164,6 +164,31 @@ pub(crate) fn find_base_named(cx: &mut dyn Context, derived: &Type, name: &str) 
     search(cx, derived, |class| named(class).then_some(())).into_iter().next().map(|(part, ())| part)
 }
 
+/// The subobject that is one of the standard library's exceptions.
+pub(crate) fn find_standard_exception(cx: &mut dyn Context, ty: &Type) -> Option<Subobject> {
+    const ENDINGS: [&str; 6] =
+        ["exception", "_error", "invalid_argument", "out_of_range", "bad_alloc", "bad_cast"];
+    let is_one =
+        |name: &str| name.starts_with("std::") && ENDINGS.iter().any(|ending| name.ends_with(ending));
+    search(cx, ty, |class| is_one(class.full_name()).then_some(())).into_iter().next().map(|(part, ())| part)
+}
+
+/// A field or a static member.
+pub(crate) enum DataMember<'a> {
+    Field(&'a Field),
+    Static(&'a StaticMember),
+}
+
+/// A class's own data members, in the order of its source.
+pub(crate) fn data_members(class: &Type) -> Vec<DataMember<'_>> {
+    let members = class.stripped().members();
+    let mut all: Vec<_> = members.fields.iter().map(DataMember::Field).collect();
+    for member in members.statics.iter().rev() {
+        all.insert(member.fields_before.min(members.fields.len()), DataMember::Static(member));
+    }
+    all
+}
+
 /// The type `name` that a class or one of its bases defines.
 pub(crate) fn find_member_type(cx: &mut dyn Context, class: &Type, name: &str) -> Option<Type> {
     let defined = |class: &Type| class.members().types.iter().find(|ty| ty.name() == Some(name)).cloned();

@@ -126,6 +126,11 @@ pub(super) fn parameter_list(
         declarator.around(&c_base_name(declarator.base, language))
     };
     let mut names: Vec<_> = signature.parameters.iter().skip(skipped).map(name).collect();
+    if let Some(this) =
+        names.first_mut().filter(|this| signature.has_this && skipped == 0 && this.ends_with('*'))
+    {
+        this.push_str(" const");
+    }
     if signature.is_variadic && (signature.is_prototyped || !names.is_empty()) {
         names.push("...".to_owned());
     } else if names.is_empty() && (signature.is_prototyped || language == Language::Cpp) {

@@ -29,6 +29,17 @@ pub(crate) fn is_trait_object(ty: &Type) -> bool {
     ty.full_name().contains("dyn ") && ty.field("pointer").is_some() && ty.field("vtable").is_some()
 }
 
+/// For a pointer to a structure that ends in a slice: that structure, whose last field rustc describes
+/// as one element.
+pub(crate) fn unsized_tail(pointer: &Type) -> Option<(&Type, &Field)> {
+    let structure = pointer.field("length").and(pointer.field("data_ptr"))?.ty.pointee()?;
+    let tail = structure.members().fields.last()?;
+    let is_slice = !structure.full_name().contains('<') && !tail.ty.is_composite()
+        || structure.full_name().contains(&format!("[{}]", tail.ty.full_name()));
+    (is_slice && pointer.full_name().starts_with(['&', '*']) && Slice::of(pointer).is_none())
+        .then_some((structure, tail))
+}
+
 /// The fields of a pointer with a length.
 pub(crate) struct Slice<'a> {
     pub pointer: &'a Field,
@@ -82,9 +93,23 @@ impl Value {
                     }
                 }
             };
-            Ok((variant.field.name.clone(), self.field(&variant.field)))
+            // The states of a coroutine are numbered, and only their types have names.
+            Ok((
+                variant.field.ty.name().unwrap_or(&variant.field.name).to_owned(),
+                self.field(&variant.field),
+            ))
         };
         Some(live())
+    }
+
+    /// What a pointer with an [`unsized_tail`] points to.
+    pub(crate) fn with_tail(&self, cx: &mut dyn Context) -> Result<Value> {
+        let Some((structure, tail)) = unsized_tail(&self.ty) else { bail!("The value is not a pointer.") };
+        let elements = tail.ty.array(self.field_named("length")?.to_bits(cx)? as u64);
+        let size = tail.offset().saturating_add(elements.known_size()?);
+        let mut fields = structure.members().fields.clone();
+        fields.splice(fields.len() - 1.., [Field { ty: elements, ..tail.clone() }]);
+        self.field_named("data_ptr")?.deref_as(cx, Type::structure(structure.full_name(), size, fields))
     }
 
     /// The concrete value behind a trait object.

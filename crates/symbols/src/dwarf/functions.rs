@@ -191,7 +191,7 @@ impl Die<'_> {
     pub(super) fn variable(&self) -> Variable {
         Variable {
             name: self.owned_name(),
-            ty: self.ty(),
+            ty: self.object_type(),
             location: self.variable_location(),
             declared_at: self.declared_at(),
             is_parameter: self.tag() == DW_TAG_formal_parameter,

@@ -109,6 +109,13 @@ impl Locator for Standalone {
 }
 
 impl Location {
+    /// The place of a thread-local variable that only the linker knows, given its symbol's value.
+    pub fn thread_local(offset: u64, arch: Arch, order: ByteOrder) -> Location {
+        let operand = order.encode(offset.into(), size_of::<u64>());
+        let bytes = [&[gimli::DW_OP_const8u.0], &operand[..], &[gimli::DW_OP_form_tls_address.0]].concat();
+        Location::from_dwarf_expression(&bytes, arch, order)
+    }
+
     pub(crate) fn from_dwarf_expression(bytes: &[u8], arch: Arch, order: ByteOrder) -> Location {
         let encoding =
             gimli::Encoding { address_size: arch.pointer_size() as u8, format: Format::Dwarf32, version: 4 };

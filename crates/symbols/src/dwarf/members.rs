@@ -5,8 +5,8 @@ use scry_target_api::ByteOrder;
 
 use super::{die::Die, form::Value};
 use crate::{
-    Access, Base, BaseOffset, Field, Language, Members, Method, StaticMember, TemplateArgument, Variant,
-    VariantPart,
+    Access, Base, BaseOffset, Encoding, Field, Language, Members, Method, StaticMember, TemplateArgument,
+    Type, TypeKind, Variant, VariantPart,
 };
 
 pub(super) fn is_composite(tag: DwTag) -> bool {
@@ -30,7 +30,8 @@ impl<'a> Die<'a> {
                 DW_TAG_member if !die.is_declaration() => members.fields.push(die.field(self)),
                 DW_TAG_member | DW_TAG_variable => {
                     let (name, ty, value) = (die.owned_name(), die.ty(), die.variable_location());
-                    members.statics.push(StaticMember { name, ty, value, access });
+                    let fields_before = members.fields.len();
+                    members.statics.push(StaticMember { name, ty, value, access, fields_before });
                 }
                 DW_TAG_inheritance => {
                     let computed = || BaseOffset::Virtual(die.location(DW_AT_data_member_location));
@@ -78,6 +79,20 @@ impl<'a> Die<'a> {
         self.attribute(DW_AT_data_member_location).map_or(Some(0), |value| self.wrapped_number(value))
     }
 
+    /// The type of a variable or a field. rustc describes a function item, which has no bytes, as a
+    /// function pointer, and only its alignment gives it away.
+    pub(super) fn object_type(&self) -> Type {
+        let ty = self.ty();
+        match (self.number(DW_AT_alignment) == Some(1)).then(|| (ty.kind(), ty.name())) {
+            Some((TypeKind::Pointer(target), Some(name)))
+                if matches!(target.kind(), TypeKind::Function(_)) =>
+            {
+                Type::base(name, Encoding::Unsigned, 0)
+            }
+            _ => ty,
+        }
+    }
+
     fn field(&self, owner: &Die<'_>) -> Field {
         let bit_size = self.number(DW_AT_bit_size);
         // Before DWARF 4 a bit-field's offset counts from the most significant bit of its storage.
@@ -94,7 +109,7 @@ impl<'a> Die<'a> {
             self.number(DW_AT_data_bit_offset).or_else(|| within_storage(self.number(DW_AT_bit_offset)?));
         Field {
             name: self.owned_name(),
-            ty: self.ty(),
+            ty: self.object_type(),
             bit_offset: self.member_offset().unwrap_or(0).wrapping_mul(8).wrapping_add(bits.unwrap_or(0)),
             bit_size,
             access: self.access(owner),
@@ -102,7 +117,7 @@ impl<'a> Die<'a> {
         }
     }
 
-    fn method(&self, access: Access) -> Method {
+    pub(super) fn method(&self, access: Access) -> Method {
         Method {
             name: self.owned_name(),
             linkage_name: self.linkage_name(),

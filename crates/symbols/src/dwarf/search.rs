@@ -249,6 +249,18 @@ impl Dwarf {
         imports
     }
 
+    pub(crate) fn declared_type(&self, name: &str, address: FileAddress) -> Option<Type> {
+        let declares =
+            |die: &Die<'_>| die.flag(DW_AT_declaration) && die.name().is_some_and(|own| own == name);
+        self.source_unit_at(address)?.root_die()?.children().filter(declares).find_map(|die| {
+            match die.tag() {
+                DW_TAG_variable => Some(die.ty()),
+                DW_TAG_subprogram => Some(die.method(Default::default()).ty),
+                _ => None,
+            }
+        })
+    }
+
     /// The function that the compiler marked as the program's own `main`.
     pub(crate) fn marked_main(&self) -> Option<String> {
         let candidates = self.candidates(&Query::parse("main"), NameKind::Function).ok()?;

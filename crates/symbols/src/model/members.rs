@@ -97,6 +97,8 @@ pub struct StaticMember {
     pub ty: Type,
     /// Its value if it is a constant. Otherwise this is absent: look for a global of its qualified name.
     pub value: Location,
+    /// How many of the class's fields are declared before it.
+    pub fields_before: usize,
     /// Who may use it.
     pub access: Access,
 }

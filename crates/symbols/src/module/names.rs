@@ -135,6 +135,11 @@ impl Module {
         self.search(|dwarf| dwarf.globals(&Query::parse_type(query)))
     }
 
+    /// The type with which the unit at `address` declares a variable or a function that it does not define.
+    pub fn declared_type(&self, name: &str, address: FileAddress) -> Result<Option<Type>> {
+        self.search(|dwarf| Ok(dwarf.declared_type(name, address)))
+    }
+
     /// The variable outside any function that starts at `address`.
     pub fn global_at(&self, address: FileAddress) -> Result<Option<Global>> {
         self.search(|dwarf| dwarf.global_at(address))

@@ -100,7 +100,7 @@ impl<'a> Parser<'a> {
         let start = self.cursor.start();
         let whole = match self.prefixed()? {
             Some(kind) => self.cursor.finish(start, kind),
-            None => self.postfix()?,
+            None => self.primary().and_then(|operand| self.suffixes(operand))?,
         };
         self.cursor.depth = depth;
         Ok(whole)
@@ -108,6 +108,7 @@ impl<'a> Parser<'a> {
 
     /// A prefix operator or a cast, with its operand.
     fn prefixed(&mut self) -> Result<Option<ExprKind>> {
+        let start = self.cursor.start();
         let op = match self.cursor.spelling(0) {
             "+" => UnaryOp::Plus,
             "-" => UnaryOp::Negate,
@@ -126,7 +127,11 @@ impl<'a> Parser<'a> {
             "_Alignof" | "alignof" | "__alignof__" => return Ok(Some(ExprKind::AlignOf(self.measured()?))),
             "(" => {
                 let Some(ty) = self.bracketed_type(")") else { return Ok(None) };
-                return Ok(Some(ExprKind::Cast(CastKind::Plain, ty, Box::new(self.unary()?))));
+                if !self.cursor.at("{") || self.object_at_ahead() {
+                    return Ok(Some(ExprKind::Cast(CastKind::Plain, ty, Box::new(self.unary()?))));
+                }
+                let literal = ExprKind::Cast(CastKind::Plain, ty, Box::new(self.primary()?));
+                return Ok(Some(self.suffixes(self.cursor.finish(start, literal))?.kind));
             }
             "{" => {
                 let Some(ty) = self.bracketed_type("}") else { return Ok(None) };
@@ -152,9 +157,15 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn postfix(&mut self) -> Result<Expr> {
-        let start = self.cursor.start();
-        let mut whole = self.primary()?;
+    fn object_at_ahead(&mut self) -> bool {
+        let position = self.cursor.position;
+        let found = self.bracketed_type("}").is_some();
+        self.cursor.position = position;
+        found
+    }
+
+    fn suffixes(&mut self, mut whole: Expr) -> Result<Expr> {
+        let start = whole.span.start;
         while matches!(self.cursor.spelling(0), "[" | "(" | "." | "->" | "++" | "--") {
             self.cursor.descend()?;
             let kind = self.suffix(Box::new(whole))?;
@@ -221,7 +232,10 @@ impl<'a> Parser<'a> {
 
     fn named(&mut self) -> Result<ExprKind> {
         let start = self.cursor.start();
-        let name = self.name(false)?;
+        let mut name = self.name(false)?;
+        if self.cpp() {
+            name.path.extend(self.overload_signature());
+        }
         if self.cursor.eat_entry() {
             return Ok(ExprKind::Entry(name));
         }

@@ -178,7 +178,7 @@ impl Parser<'_> {
             self.cursor.advance();
             inner = self.derivations(name)?;
             self.cursor.expect(")")?;
-        } else if matches!(self.cursor.peek(0), Token::Word(_) | Token::Dollar(_)) {
+        } else if matches!(self.cursor.peek(0), Token::Word | Token::Dollar(_)) {
             *name = Some(self.cursor.advance().to_owned());
         }
         let prefixes = steps.len();
@@ -229,6 +229,19 @@ impl Parser<'_> {
                 None
             }
         }
+    }
+
+    /// Takes parameter types in parentheses, which pick one overload as in `&pick(char)`.
+    pub(super) fn overload_signature(&mut self) -> Option<String> {
+        let (position, depth, start) = (self.cursor.position, self.cursor.depth, self.cursor.start());
+        let is_plain = |parameter: &Parameter| !matches!(parameter.ty, TypeExpr::Function { .. });
+        let listed = self.cursor.eat("(")
+            && self.type_ahead()
+            && matches!(self.parameters(), Ok(Derivation::Function(parameters, _)) if parameters.iter().all(is_plain));
+        if !listed {
+            (self.cursor.position, self.cursor.depth) = (position, depth);
+        }
+        listed.then(|| self.cursor.text_from(start).to_owned())
     }
 
     /// What follows the `(` of a function type.
