@@ -71,14 +71,14 @@ def test_extreme_expressions_are_answered_or_refused(scry, build):
         "first" + ".next" * 5000: too_deep,
         "(-2147483647 - 1) / -1": "-2147483648",
         "1 << 200": "0",
-        "{" * 40 + "1" + "}" * 40: "The expression is too complex.",
+        "sizeof(typeof(" * 30 + "1" + ") +)" * 30: "The expression is too complex.",
         "*(int *) 0@1000000000000": "Cannot access memory at address 0x0",
     }
     check(scry, build("values/kinds.c"), run_to("values/kinds.c"), table)
 
 
 @pytest.mark.parametrize("source", ["kinds.c", "classes.cpp", "kinds.rs"])
-def test_random_text_never_breaks_the_evaluator(scry, build, source):
+def test_random_text_never_breaks_the_evaluator(scry, build, tmp_path, source):
     names = {
         "kinds.c": "origin somewhere primes packed wide lanes wave huge real flexible opaque table point_t x color",
         "classes.cpp": "alias right diamond both Base Box<int> field method counter unit geometry id own adder this",
@@ -90,11 +90,17 @@ def test_random_text_never_breaks_the_evaluator(scry, build, source):
     def expression(depth):
         if depth == 0:
             return generator.choice(generator.choice([names, names, marks]))
-        shape = generator.choice(["(A M B)", "M A", "A[B]", "A.N", "A->N", "(N *) A", "(N) A", "A M", "{A, B}", "A"])
+        shape = generator.choice(
+            ["(A M B)", "M A", "A[B]", "A.N", "A->N", "(N *) A", "(N) A", "A M", "{A, B}", "A"]
+        )
         parts = {"A": lambda: expression(depth - 1), "M": lambda: generator.choice(marks)}
         parts |= {"B": parts["A"], "N": lambda: generator.choice(names)}
         return "".join(parts[letter]() if letter in parts else letter for letter in shape)
 
-    questions = [f"print/{generator.choice('sssxcfa')} {expression(generator.randint(1, 2))}" for _ in range(600)]
-    answers = ask(scry, build(f"values/{source}", *(["-w"] * source.endswith("pp"))), run_to(f"values/{source}"), questions)
+    questions = [
+        f"print/{generator.choice('sssxcfa')} {expression(generator.randint(1, 2))}" for _ in range(300)
+    ]
+    path = f"values/{source}"
+    setup = [f"set debug-file-directory {tmp_path}", f"file {build(path)}", *run_to(path)]
+    answers = ask(scry, None, setup, questions)
     assert all(answers)

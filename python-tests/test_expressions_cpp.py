@@ -8,7 +8,7 @@ SOURCE = "values/classes.cpp"
 
 @pytest.fixture(params=["g++", "clang++-19"])
 def program(request, build):
-    return build(SOURCE, "-w", compiler=request.param)
+    return build(SOURCE, compiler=request.param)
 
 
 def test_values(scry, program):

@@ -135,7 +135,9 @@ def test_the_program_sees_assignments(scry, build, compiler):
         "primes = {9, 8}",
         "first.next = 0",
     ]
-    out = scry(build(SOURCE, compiler=compiler), *run_to(SOURCE), *(f"set var {c}" for c in changes), "continue")
+    out = scry(
+        build(SOURCE, compiler=compiler), *run_to(SOURCE), *(f"set var {c}" for c in changes), "continue"
+    )
     out.expect(r"^origin=7,16 packed=-2,abc,-200 buffer=new real=1 color=5 primes=9,0 first=1$")
 
 
@@ -167,7 +169,9 @@ def test_optimised_variables_are_right_or_said_to_be_gone(scry, build, compiler)
     # clang gives the spilled floats a location that is not valid DWARF.
     truth = {"passed": "11", "pair.count": "314", "folded": "4096", "kept": "33"}
     answers = ask(scry, program, [*run_to(source, "// leaf"), "up 2"], list(truth))
-    assert all(answer in (wanted, "<optimized out>") for answer, wanted in zip(answers, truth.values(), strict=True))
+    assert all(
+        answer in (wanted, "<optimized out>") for answer, wanted in zip(answers, truth.values(), strict=True)
+    )
     assert answers[-1] == "33"
 
     # The callee has overwritten the argument's register, but the call site says what was passed.

@@ -8,7 +8,7 @@ use super::names::Meaning;
 use crate::error::bail;
 use crate::ir::Node;
 use crate::syntax::ast::{CastKind, Expr};
-use crate::types::{self, TypeExt, members, spelled};
+use crate::types::{self, TypeExt, members};
 use crate::value::member_pointer::{MethodPointer, MethodTarget};
 use crate::views::{self, Operation};
 use crate::{Reach, Result, Value};
