@@ -8,6 +8,8 @@ absent=()
 while read -r package; do
     [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed"* ]] || absent+=("$package")
 done <python-tests/debian-packages.txt
+# Node from any source will do, and Debian's npm conflicts with the others.
+command -v npm >/dev/null || absent+=(npm)
 
 if ((${#absent[@]})); then
     as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -19,6 +21,7 @@ fi
 
 [[ -x .venv/bin/pip ]] || python3 -m venv .venv
 .venv/bin/pip install --quiet --disable-pip-version-check -r python-tests/requirements.txt
+npm install --prefix python-tests --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error
 
 cargo build --workspace --locked
 cargo test --workspace --locked

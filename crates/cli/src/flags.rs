@@ -29,6 +29,8 @@ pub(crate) struct Flags {
     pub(crate) working_directory: Option<PathBuf>,
     pub(crate) terminal: Option<PathBuf>,
     pub(crate) interpreter: Option<String>,
+    pub(crate) port: Option<String>,
+    pub(crate) lend_terminal: Option<PathBuf>,
     pub(crate) batch: bool,
     pub(crate) silent: bool,
     pub(crate) quiet: bool,
@@ -100,9 +102,21 @@ const FLAGS: &[Flag] = &[
     }),
     flag(&["cd"], "DIRECTORY", "Change to DIRECTORY first.", |f, v| f.working_directory = Some(v.into())),
     flag(&["t", "tty"], "DEVICE", "Run the program on another terminal.", |f, v| f.terminal = Some(v.into())),
-    flag(&["i", "interpreter"], "NAME", "Choose the front end: console, mi, mi2, mi3 or mi4.", |f, v| {
-        f.interpreter = Some(text(v))
+    flag(
+        &["i", "interpreter"],
+        "NAME",
+        "Choose the front end: console, dap, mi, mi2, mi3 or mi4.",
+        |f, v| f.interpreter = Some(text(v)),
+    ),
+    flag(&["port"], "NUMBER", "Serve DAP on this loopback port, not on the standard streams.", |f, v| {
+        f.port = Some(text(v))
     }),
+    flag(
+        &["lend-terminal"],
+        "SOCKET",
+        "Hold this terminal for a program. DAP's runInTerminal uses it.",
+        |f, v| f.lend_terminal = Some(v.into()),
+    ),
     flag(&["nw", "nowindows", "r", "readnow"], "", "Accepted from GDB's users; no effect.", |_, _| ()),
     flag(&["data-directory"], "DIRECTORY", "Accepted from GDB's users; no effect.", |_, _| ()),
     flag(&["h", "help"], "", "Print this help.", |f, _| f.help = true),

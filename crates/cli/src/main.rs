@@ -7,7 +7,7 @@
 //! | `commands`, `settings` | What can be typed, as tables |
 //! | `script` | Command files, blocks and questions |
 //! | `console`, `completion` | The prompt |
-//! | `mi`, `relay` | GDB/MI, and keeping the program off its streams |
+//! | `mi`, `dap`, `relay` | The editors' protocols, and keeping the program off their streams |
 //! | `report`, `output` | Events as text, and where text goes |
 //! | `terminal`, `signals` | Sharing the keyboard with the program |
 
@@ -20,6 +20,7 @@ mod app;
 mod commands;
 mod completion;
 mod console;
+mod dap;
 mod evaluation;
 mod flags;
 mod mi;
@@ -46,6 +47,9 @@ fn main() -> ExitCode {
             let text = if flags.help { flags::usage() } else { commands::version_line() };
             std::io::stdout().write_all(text.as_bytes())?;
             return Ok(0);
+        }
+        if let Some(socket) = &flags.lend_terminal {
+            return dap::lend_terminal(socket).map(|()| 0);
         }
         startup::run(flags)
     });

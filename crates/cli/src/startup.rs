@@ -10,21 +10,26 @@ use crate::commands::{VERSION, add_directory, load_program};
 use crate::console::Console;
 use crate::error::{Result, file_error};
 use crate::flags::{Action, Flags};
-use crate::mi;
 use crate::output::StandardStreams;
 use crate::script::{Input, Script};
 use crate::settings::user_directory;
+use crate::{dap, mi};
 
 pub(crate) fn run(flags: Flags) -> Result<u8> {
+    let is_dap = flags.interpreter.as_deref() == Some("dap");
+    if flags.port.is_some() && !is_dap {
+        bail!("option '--port' needs '--interpreter=dap'");
+    }
     let (mut app, front_end): (App, Rc<dyn FrontEnd>) = match flags.interpreter.as_deref() {
         None | Some("console") => (
             App::new(Box::new(StandardStreams::new(flags.silent)), flags.batch)?,
             Rc::new(Console::default()),
         ),
+        Some("dap") => dap::connect(flags.port.as_deref())?,
         Some(name) => mi::on_standard_streams(name, flags.batch)?,
     };
     app.add_front_end(front_end.clone());
-    if !flags.quiet && !flags.batch {
+    if !flags.quiet && !flags.batch && !is_dap {
         outln!(app, "{VERSION}, a debugger for C, C++ and Rust. Type \"help\" to get started.");
     }
     let succeeded = obey(&mut app, &flags)?;

@@ -37,6 +37,7 @@ pub(crate) use disassemble::examine_instruction;
 pub(crate) use display::{Displays, show_displays};
 pub(crate) use files::load_program;
 pub(crate) use memory::Examined;
+pub(crate) use process::ensure_backend;
 pub(crate) use scripting::{set_logging, unescape};
 pub(crate) use shell::shell_command;
 pub(crate) use source::{Listing, add_directory};

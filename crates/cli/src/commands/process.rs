@@ -50,7 +50,7 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 /// Makes sure of a backend that can start programs: this machine's, unless a remote one can.
-fn ensure_backend(app: &mut App, launching: bool) -> Result<()> {
+pub(crate) fn ensure_backend(app: &mut App, launching: bool) -> Result<()> {
     if platform::start_debug_server(app, launching)? {
         return Ok(());
     }

@@ -112,6 +112,9 @@ impl Debugger {
                 LocationSpec::Address(self.frame(id)?.machine.pc.to_string())
             }
             LocationSpec::Line { file: None, line: number } => line(self.default_source()?.0, *number),
+            LocationSpec::Line { file: Some(file), line: number } => {
+                line(self.recorded_path(Path::new(file)), *number)
+            }
             LocationSpec::Offset(lines) => {
                 let (file, current) = self.default_source()?;
                 line(file, current.saturating_add_signed(*lines).max(1))

@@ -115,6 +115,19 @@ impl Debugger {
         self.sources.fetched[&file.path].clone()
     }
 
+    /// The path that the compiler recorded for a file which an editor names by where it is now.
+    pub(crate) fn recorded_path(&self, path: &Path) -> PathBuf {
+        let mut rules = self.settings.sources.substitutions.iter();
+        let recorded = rules.find_map(|(from, to)| Some(from.join(path.strip_prefix(to).ok()?)));
+        let is_known = || {
+            self.target
+                .modules
+                .iter()
+                .any(|loaded| !loaded.is_system() && !loaded.module.find_source_files(path).is_empty())
+        };
+        recorded.filter(|_| !is_known()).unwrap_or_else(|| path.to_owned())
+    }
+
     /// A source file's text as it is now.
     pub fn source_text(&mut self, file: &SourceFile) -> Result<Arc<SourceText>> {
         let failed =

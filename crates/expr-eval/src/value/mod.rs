@@ -95,6 +95,11 @@ impl Value {
         self.ty.is_void()
     }
 
+    /// Whether it is a pointer.
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.ty.stripped().kind(), TypeKind::Pointer { .. })
+    }
+
     /// Whether it is an array, a structure or a union, or a C++ reference to one.
     pub fn is_aggregate(&self) -> bool {
         let ty = self.ty.referent().unwrap_or(&self.ty);
