@@ -18,7 +18,9 @@ use crate::report::padded_address;
 use crate::script::indented;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command("info breakpoints", "[NUMBER...]", info_breakpoints).aliases(&["b"]).help("List breakpoints, watchpoints and catchpoints."),
+    command("info breakpoints", "[NUMBER...]", info_breakpoints)
+        .aliases(&["b"])
+        .help("List breakpoints, watchpoints and catchpoints."),
     command("info watchpoints", "[NUMBER...]", info_watchpoints).help("List watchpoints."),
     command("delete", "[NUMBER...]", delete)
         .aliases(&["d", "del"])
@@ -46,15 +48,15 @@ pub(super) const COMMANDS: &[Command] = &[
         .help("Make a breakpoint stop only when an expression is true, or always again.")
         .examples(&["condition 2 size > 100"]),
     command("ignore", "NUMBER COUNT", ignore).help("Let the program pass a breakpoint a number of times."),
-    command("commands", "[NUMBER...]", commands)
-        .block()
-        .help(
-            "Give breakpoints commands to run when they are hit, from the lines that follow, up to `end`.\n\
-             Without a number, this is about the last breakpoint set. If the first line is `silent`, the stop is not\n\
-             announced. A command that resumes the program ends the list.",
-        ),
+    command("commands", "[NUMBER...]", commands).block().help(
+        "Give breakpoints commands to run when they are hit, from the lines that follow, up to `end`.\n\
+             Without a number, this is about the last breakpoint set. If the first line is `silent`, the \
+             stop is not announced. A command that resumes the program ends the list.",
+    ),
     prefix("save").help("Save something to a file."),
-    command("save breakpoints", "FILE", save).completes(Completer::File).help("Write commands that `source` can set the breakpoints again with."),
+    command("save breakpoints", "FILE", save)
+        .completes(Completer::File)
+        .help("Write commands that `source` can set the breakpoints again with."),
 ];
 
 /// The existing breakpoints among those that `text` lists. The others are complained of.

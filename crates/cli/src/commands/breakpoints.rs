@@ -26,11 +26,17 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Location)
         .help(
             "Stop the program when it reaches a place.\n\
-             A location is a function, `FILE:LINE`, `FILE:FUNCTION`, a line, `+N`, `-N` or `*ADDRESS`. Without one,\n\
-             it is where the selected frame is. A C++ or Rust function may leave out the start of its qualified\n\
-             name, and stands for all its overloads, template instances and inlined copies.",
+             A location is a function, `FILE:LINE`, `FILE:FUNCTION`, a line, `+N`, `-N` or `*ADDRESS`. \
+             Without one, it is where the selected frame is. A C++ or Rust function may leave out the \
+             start of its qualified name, and stands for all its overloads, template instances and \
+             inlined copies.",
         )
-        .examples(&["break main", "break parser.c:120 if depth > 3", "break Parser::next thread 2", "break *0x401136"]),
+        .examples(&[
+            "break main",
+            "break parser.c:120 if depth > 3",
+            "break Parser::next thread 2",
+            "break *0x401136",
+        ]),
     command("tbreak", CODE_USAGE, |app, text| at_location(app, text, Disposition::Delete, false))
         .aliases(&["tb"])
         .completes(Completer::Location)
@@ -42,7 +48,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Location)
         .help("Set a hardware breakpoint that is deleted when it is hit."),
     command("rbreak", "[FILE:]REGEX", break_on_matches)
-        .help("Set a breakpoint on each function whose name matches.\nThose without debug information count only if no other does.")
+        .help(
+            "Set a breakpoint on each function whose name matches.\n\
+             Those without debug information count only if no other does.",
+        )
         .examples(&["rbreak ^parse_", "rbreak lexer.c:."]),
     command("dprintf", "LOCATION,\"FORMAT\", EXPRESSION...", dprintf)
         .completes(Completer::Location)
@@ -52,8 +61,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Expression)
         .help(
             "Stop the program when an expression's value changes.\n\
-             A watchpoint on a local variable ends with its frame. With `-l`, the memory that the expression\n\
-             refers to now is watched instead.",
+             A watchpoint on a local variable ends with its frame. With `-l`, the memory that the \
+             expression refers to now is watched instead.",
         )
         .examples(&["watch total", "watch -l node->next", "watch count if count > 10"]),
     command("rwatch", WATCH_USAGE, |app, text| watch(app, text, Access::Read))

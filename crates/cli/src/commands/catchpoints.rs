@@ -19,9 +19,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Words(EVENTS))
         .help(
             "Stop the program when something happens.\n\
-             The events are `throw`, `rethrow` and `catch` of a C++ exception, with an optional regular expression\n\
-             for its type; `fork`, `vfork` and `exec`; `syscall` and `signal`, with optional names or numbers; and\n\
-             `load` and `unload` of a library, with an optional regular expression for its path.",
+             The events are `throw`, `rethrow` and `catch` of a C++ exception, with an optional regular \
+             expression for its type; `fork`, `vfork` and `exec`; `syscall` and `signal`, with optional \
+             names or numbers; and `load` and `unload` of a library, with an optional regular expression \
+             for its path.",
         )
         .examples(&["catch throw std::out_of_range", "catch syscall openat write", "catch load libssl"]),
     command("tcatch", "EVENT [if CONDITION]", |app, text| catch(app, text, Disposition::Delete))

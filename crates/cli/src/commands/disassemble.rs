@@ -12,15 +12,16 @@ use crate::error::Result;
 use crate::output::Style;
 use crate::report::{self, padded_address, symbolic_address};
 
-pub(super) const COMMANDS: &[Command] = &[command("disassemble", "[/r] [/s] [ADDRESS | START, END | START, +LENGTH]", disassemble)
-    .aliases(&["disas", "di"])
-    .completes(Completer::Expression)
-    .help(
-        "Show the machine code of the current function, of the one at an address, or of a range.\n\
-         `/r` adds the bytes and `/s` the source. LLDB's `-n NAME`, `-a ADDRESS`, `-s START`, `-e END`, `-c COUNT`,\n\
-         `-p`, `-b` and `-m` work too.",
-    )
-    .examples(&["disassemble", "disassemble /s main", "disassemble $pc, +32"])];
+pub(super) const COMMANDS: &[Command] =
+    &[command("disassemble", "[/r] [/s] [ADDRESS | START, END | START, +LENGTH]", disassemble)
+        .aliases(&["disas", "di"])
+        .completes(Completer::Expression)
+        .help(
+            "Show the machine code of the current function, of the one at an address, or of a range.\n\
+             `/r` adds the bytes and `/s` the source. LLDB's `-n NAME`, `-a ADDRESS`, `-s START`, `-e \
+             END`, `-c COUNT`, `-p`, `-b` and `-m` work too.",
+        )
+        .examples(&["disassemble", "disassemble /s main", "disassemble $pc, +32"])];
 
 /// How many bytes are decoded before any is shown.
 const CHUNK: u64 = 1 << 16;

@@ -15,18 +15,30 @@ pub(super) const COMMANDS: &[Command] = &[
         .aliases(&["fil", "exec-file"])
         .completes(Completer::File)
         .once()
-        .help("Choose the program to debug, or none.\nA bare name that is not in the working directory is looked for on `PATH`.")
+        .help(
+            "Choose the program to debug, or none.\n\
+             A bare name that is not in the working directory is looked for on `PATH`.",
+        )
         .examples(&["file target/debug/app"]),
     command("symbol-file", "FILE", symbol_file)
         .completes(Completer::File)
         .once()
         .help("Read the symbols of a process or a core file from another copy of its program."),
-    command("add-auto-load-safe-path", "DIRECTORY", |_, _| Ok(())).help("Do nothing, since Scry runs no scripts that come with a program."),
+    command("add-auto-load-safe-path", "DIRECTORY", |_, _| Ok(()))
+        .help("Do nothing, since Scry runs no scripts that come with a program."),
     prefix("target").aliases(&["tar"]).help("Choose what to debug."),
-    command("target exec", "PROGRAM", file).completes(Completer::File).once().help("Choose the program to debug, as `file` does."),
-    command("info sharedlibrary", "[REGEX]", info_libraries).aliases(&["dll"]).help("List the libraries that are loaded."),
-    command("sharedlibrary", "[REGEX]", |_, _| Ok(())).help("Do nothing, since a library's symbols are read whenever they are needed."),
-    command("info files", "", info_files).aliases(&["target"]).help("List the sections of the program and its libraries."),
+    command("target exec", "PROGRAM", file)
+        .completes(Completer::File)
+        .once()
+        .help("Choose the program to debug, as `file` does."),
+    command("info sharedlibrary", "[REGEX]", info_libraries)
+        .aliases(&["dll"])
+        .help("List the libraries that are loaded."),
+    command("sharedlibrary", "[REGEX]", |_, _| Ok(()))
+        .help("Do nothing, since a library's symbols are read whenever they are needed."),
+    command("info files", "", info_files)
+        .aliases(&["target"])
+        .help("List the sections of the program and its libraries."),
 ];
 
 fn file(app: &mut App, mut text: &str) -> Result<()> {
@@ -82,11 +94,9 @@ pub(crate) fn load_program(app: &mut App, name: &Path) -> Result<()> {
 fn info_libraries(app: &mut App, text: &str) -> Result<()> {
     let pattern = arguments::pattern(text)?;
     let mut libraries = app.debugger.modules();
-    libraries.retain(|module| {
-        !module.is_executable
-            && module.path.is_absolute() | module.local_path.exists()
-            && pattern.is_match(&module.path.to_string_lossy())
-    });
+    // The vDSO has a name, but no file.
+    libraries.retain(|module| !module.is_executable && module.local_path.exists());
+    libraries.retain(|module| pattern.is_match(&module.path.to_string_lossy()));
     if libraries.is_empty() {
         outln!(
             app,

@@ -20,38 +20,55 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Words(&["full", "all", "-full", "-past-main", "-frame-arguments"]))
         .help(
             "Show the calls that led here, innermost first.\n\
-             N limits them to the innermost N, and -N to the outermost. `full` adds local variables, `all` shows\n\
-             every thread, and `-past-main` and `-frame-arguments WHICH` override those settings.",
+             N limits them to the innermost N, and -N to the outermost. `full` adds local variables, \
+             `all` shows every thread, and `-past-main` and `-frame-arguments WHICH` override those \
+             settings.",
         )
         .examples(&["backtrace 5", "bt full", "bt all"]),
-    command("info stack", "[N | -N]", backtrace).aliases(&["s"]).help("Show the calls that led here, as `backtrace` does."),
-    command("frame", "[LEVEL]", frame).aliases(&["f"]).help("Show the selected frame, or select one.").examples(&["frame 2"]),
+    command("info stack", "[N | -N]", backtrace)
+        .aliases(&["s"])
+        .help("Show the calls that led here, as `backtrace` does."),
+    command("frame", "[LEVEL]", frame)
+        .aliases(&["f"])
+        .help("Show the selected frame, or select one.")
+        .examples(&["frame 2"]),
     command("frame level", "LEVEL", frame).help("Select a frame by its number."),
     command("frame function", "NAME", |app, name| frame(app, &format!("function {name}")))
         .completes(Completer::Location)
         .help("Select the innermost frame of a function."),
-    command("select-frame", "[LEVEL | function NAME]", select_frame).help("Select a frame without showing it."),
-    command("up", "[N]", |app, count| climb(app, count, 1).and_then(|()| show_selected_frame(app))).help("Select the frame that called this one."),
+    command("select-frame", "[LEVEL | function NAME]", select_frame)
+        .help("Select a frame without showing it."),
+    command("up", "[N]", |app, count| climb(app, count, 1).and_then(|()| show_selected_frame(app)))
+        .help("Select the frame that called this one."),
     command("down", "[N]", |app, count| climb(app, count, -1).and_then(|()| show_selected_frame(app)))
         .aliases(&["do", "dwn"])
         .help("Select the frame that this one called."),
-    command("up-silently", "[N]", |app, count| climb(app, count, 1)).help("As `up`, without showing the frame."),
-    command("down-silently", "[N]", |app, count| climb(app, count, -1)).help("As `down`, without showing the frame."),
+    command("up-silently", "[N]", |app, count| climb(app, count, 1))
+        .help("As `up`, without showing the frame."),
+    command("down-silently", "[N]", |app, count| climb(app, count, -1))
+        .help("As `down`, without showing the frame."),
     command("frame apply", "all | N | -N | level LEVEL... [-q] [-c | -s] COMMAND", frame_apply)
         .help(
             "Run a command in several frames.\n\
-             `-q` leaves out the headings. `-c` goes on after an error, and `-s` skips errors and empty results.",
+             `-q` leaves out the headings. `-c` goes on after an error, and `-s` skips errors and empty \
+             results.",
         )
         .examples(&["frame apply all -s print this", "frame apply level 2-4 info args"]),
     command("faas", "COMMAND", |app, line| frame_apply(app, &format!("all -s {line}")))
         .completes(Completer::Command)
         .help("Run a command in every frame where it works."),
-    command("info frame", "[LEVEL]", info_frame).aliases(&["f"]).help("Show where a frame is, and where it saved its registers."),
-    command("info args", "[-q] [-t TYPE-REGEX] [REGEX]", |app, text| info_variables(app, text, Variables::Arguments))
-        .help("Show the selected frame's arguments."),
-    command("info locals", "[-q] [-t TYPE-REGEX] [REGEX]", |app, text| info_variables(app, text, Variables::Locals))
-        .aliases(&["lo"])
-        .help("Show the selected frame's local variables."),
+    command("info frame", "[LEVEL]", info_frame)
+        .aliases(&["f"])
+        .help("Show where a frame is, and where it saved its registers."),
+    command("info args", "[-q] [-t TYPE-REGEX] [REGEX]", |app, text| {
+        info_variables(app, text, Variables::Arguments)
+    })
+    .help("Show the selected frame's arguments."),
+    command("info locals", "[-q] [-t TYPE-REGEX] [REGEX]", |app, text| {
+        info_variables(app, text, Variables::Locals)
+    })
+    .aliases(&["lo"])
+    .help("Show the selected frame's local variables."),
 ];
 
 fn at_level(app: &App, level: usize) -> Result<FrameId> {

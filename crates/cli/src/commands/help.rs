@@ -15,14 +15,22 @@ pub(super) const COMMANDS: &[Command] = &[
         .aliases(&["h"])
         .completes(Completer::Command)
         .once()
-        .help("Describe a command, or list the commands on a topic.\n`help -markdown` prints the whole reference.")
+        .help(
+            "Describe a command, or list the commands on a topic.\n\
+             `help -markdown` prints the whole reference.",
+        )
         .examples(&["help break", "help set print pretty", "help data"]),
     command("apropos", "REGEX", apropos)
         .once()
         .help("List the commands and settings whose help matches.")
         .examples(&["apropos thread"]),
-    command("complete", "TEXT", complete).once().help("List the ways to finish a line, as Tab would.").examples(&["complete break ma"]),
+    command("complete", "TEXT", complete)
+        .once()
+        .help("List the ways to finish a line, as Tab would.")
+        .examples(&["complete break ma"]),
 ];
+
+const WIDTH: usize = 80;
 
 const FIRST_STEPS: &str = "\
 Getting started:
@@ -108,7 +116,7 @@ pub(super) fn describe(app: &mut App, topic: &str) -> Result<()> {
         if !command.aliases.is_empty() {
             outln!(app, "{}", Style::Strong.of(spellings(command)));
         }
-        outln!(app, "{}\nUsage: {}", command.help, format!("{name} {}", command.usage).trim_end());
+        outln!(app, "{}\nUsage: {}", textwrap::fill(command.help, WIDTH), format!("{name} {}", command.usage).trim_end());
         if !command.examples.is_empty() {
             outln!(app, "\nExamples:\n  {}", command.examples.join("\n  "));
         }
@@ -150,8 +158,8 @@ fn manual() -> Result<String> {
     let mut text = String::from(
         "# Commands\n\n\
          <!-- Generated: scry -batch -ex 'help -markdown' > docs/commands.md -->\n\n\
-         Each word of a command may be cut to a unique prefix. At the prompt, an empty line repeats the last\n\
-         command and Tab completes. `help COMMAND` prints the same text as this page.\n",
+         Each word of a command may be cut to a unique prefix. At the prompt, an empty line\n\
+         repeats the last command and Tab completes. `help COMMAND` prints the same text as this page.\n",
     );
     writeln!(text, "\n## Starting Scry\n\n```text\n{}```", crate::flags::usage())?;
     for family in FAMILIES {
@@ -161,9 +169,7 @@ fn manual() -> Result<String> {
             writeln!(
                 text,
                 "`{}`\n\n{}",
-                format!("{} {}", command.name, command.usage).trim_end(),
-                command.help
-            )?;
+                format!("{} {}", command.name, command.usage).trim_end(), textwrap::fill(command.help, 110))?;
             if !command.examples.is_empty() {
                 writeln!(text, "\n```text\n{}\n```", command.examples.join("\n"))?;
             }

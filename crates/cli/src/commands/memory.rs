@@ -18,21 +18,26 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Expression)
         .help(
             "Examine memory.\n\
-             The formats are those of `print`, and `i` for instructions. The sizes are `b`, `h`, `w` and `g`, for 1, 2,\n\
-             4 and 8 bytes. A negative count goes backwards. Without an address, it goes on from the last.",
+             The formats are those of `print`, and `i` for instructions. The sizes are `b`, `h`, `w` and \
+             `g`, for 1, 2, 4 and 8 bytes. A negative count goes backwards. Without an address, it goes \
+             on from the last.",
         )
         .examples(&["x/16xb buffer", "x/s name", "x/5i $pc", "x/2gx $sp"]),
     command("find", "[/SIZE LIMIT] START, END | +LENGTH, VALUE...", find)
         .completes(Completer::Expression)
         .help("Search memory for a sequence of values.\nA string includes its final NUL.")
         .examples(&["find buffer, +sizeof(buffer), \"key\"", "find /b1 start, end, 0x7f, 'E'"]),
-    command("dump", "[binary] memory FILE START END | value FILE EXPRESSION", |app, text| dump(app, text, false))
-        .completes(Completer::Words(&["memory", "value"]))
-        .help("Write memory, or a value's bytes, to a file.")
-        .examples(&["dump memory out.bin buffer buffer+64"]),
-    command("append", "[binary] memory FILE START END | value FILE EXPRESSION", |app, text| dump(app, text, true))
-        .completes(Completer::Words(&["memory", "value"]))
-        .help("Add memory, or a value's bytes, to the end of a file."),
+    command("dump", "[binary] memory FILE START END | value FILE EXPRESSION", |app, text| {
+        dump(app, text, false)
+    })
+    .completes(Completer::Words(&["memory", "value"]))
+    .help("Write memory, or a value's bytes, to a file.")
+    .examples(&["dump memory out.bin buffer buffer+64"]),
+    command("append", "[binary] memory FILE START END | value FILE EXPRESSION", |app, text| {
+        dump(app, text, true)
+    })
+    .completes(Completer::Words(&["memory", "value"]))
+    .help("Add memory, or a value's bytes, to the end of a file."),
     command("restore", "FILE binary ADDRESS [START [END]]", restore)
         .completes(Completer::File)
         .help("Write a file's bytes, or those from offset START to END, into memory."),
@@ -282,9 +287,7 @@ fn dump(app: &mut App, mut text: &str, append: bool) -> Result<()> {
             }
             (path(file), Vec::new(), range)
         }
-        _ => bail!(
-            "Expected \"memory FILE START END\" or \"value FILE EXPRESSION\". Only the binary format is written."
-        ),
+        _ => bail!("Expected \"memory FILE START END\" or \"value FILE EXPRESSION\", in binary."),
     };
     let failed = |error| file_error(&file, &error);
     let mut output = OpenOptions::new()

@@ -17,16 +17,19 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Expression)
         .help(
             "Show the value of an expression, and keep it as `$1`, `$2` and so on.\n\
-             The formats are `x` hex, `z` padded hex, `o` octal, `t` binary, `d` signed, `u` unsigned, `c` character,\n\
-             `a` address, `f` float and `s` string. `r` shows library types as they are laid out. An option is any\n\
-             setting under `set print`, changed for this command only. `POINTER@N` is an array of N elements.",
+             The formats are `x` hex, `z` padded hex, `o` octal, `t` binary, `d` signed, `u` unsigned, \
+             `c` character, `a` address, `f` float and `s` string. `r` shows library types as they are \
+             laid out. An option is any setting under `set print`, changed for this command only. \
+             `POINTER@N` is an array of N elements.",
         )
         .examples(&["print node->next->key", "print/x flags", "print *items@3", "print -pretty -- config"]),
     command("call", "EXPRESSION", call)
         .completes(Completer::Expression)
         .help("Evaluate an expression, such as a call, and show its value unless it is void.")
         .examples(&["call dump_tree(root)"]),
-    command("output", "[/FORMAT] EXPRESSION", output).completes(Completer::Expression).help("Show a value with no number and no newline."),
+    command("output", "[/FORMAT] EXPRESSION", output)
+        .completes(Completer::Expression)
+        .help("Show a value with no number and no newline."),
     command("printf", "\"FORMAT\", EXPRESSION...", printf)
         .completes(Completer::Expression)
         .help("Print values as C's `printf` does.")
@@ -36,7 +39,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Expression)
         .help("Evaluate an assignment without showing its value.")
         .examples(&["set variable width = 47", "set var $i = 0"]),
-    command("init-if-undefined", "$NAME = EXPRESSION", init_if_undefined).help("Set a convenience variable unless it has a value."),
+    command("init-if-undefined", "$NAME = EXPRESSION", init_if_undefined)
+        .help("Set a convenience variable unless it has a value."),
     command("whatis", "EXPRESSION | TYPE", whatis)
         .aliases(&["wha"])
         .completes(Completer::Type)
@@ -46,8 +50,11 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Type)
         .help("Show a type's definition.\nWith `/o`, show each member's offset and size.")
         .examples(&["ptype/o struct node"]),
-    command("show values", "[N | +]", show_values).help("Show ten values of the history: the last, or those around number N."),
-    command("show convenience", "", show_convenience).aliases(&["conv"]).help("Show the convenience variables, such as `$_exitcode`."),
+    command("show values", "[N | +]", show_values)
+        .help("Show ten values of the history: the last, or those around number N."),
+    command("show convenience", "", show_convenience)
+        .aliases(&["conv"])
+        .help("Show the convenience variables, such as `$_exitcode`."),
 ];
 
 /// Takes a leading `/FORMAT` off `text`, and returns the options to print with.
@@ -115,7 +122,7 @@ fn output(app: &mut App, mut text: &str) -> Result<()> {
 
 fn printf(app: &mut App, arguments: &str) -> Result<()> {
     let text = app.printf(required(arguments, "format-control string and values to print")?)?;
-    // The format's own control characters, such as a colour, are wanted. Those of the program's strings are not.
+    // The format's own control characters, such as a colour, are wanted. The program's are not.
     let controls =
         |text: &str| text.chars().filter(|&c| c.is_control() && c != '\n' && c != '\t').collect::<String>();
     if controls(&text) == controls(&super::scripting::unescape(arguments)) {

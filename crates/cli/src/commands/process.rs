@@ -13,6 +13,7 @@ use super::{Command, breakpoints, command};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
+use crate::motion::Pace;
 use crate::output::Style;
 use crate::{program_arguments, settings};
 
@@ -23,21 +24,30 @@ pub(super) const COMMANDS: &[Command] = &[
         .once()
         .help(
             "Start the program.\n\
-             The arguments are read as a shell would, with quotes, wildcards and redirections. Without any, those\n\
-             of the last run are used. With `&`, here and on other commands that resume, the prompt returns at once.",
+             The arguments are read as a shell would, with quotes, wildcards and redirections. Without \
+             any, those of the last run are used. With `&`, here and on other commands that resume, the \
+             prompt returns at once.",
         )
         .examples(&["run --verbose 'two words' *.txt < input 2> errors"]),
-    command("start", "[ARGUMENTS]", start).completes(Completer::File).once().help("Start the program, and stop in its main function."),
+    command("start", "[ARGUMENTS]", start)
+        .completes(Completer::File)
+        .once()
+        .help("Start the program, and stop in its main function."),
     command("starti", "[ARGUMENTS]", start_at_first_instruction)
         .completes(Completer::File)
         .once()
         .help("Start the program, and stop at its first instruction."),
-    command("attach", "PID [&]", attach).aliases(&["at"]).once().help("Debug a process that is running.").examples(&["attach 4711"]),
+    command("attach", "PID [&]", attach)
+        .aliases(&["at"])
+        .once()
+        .help("Debug a process that is running.")
+        .examples(&["attach 4711"]),
     command("detach", "", detach).once().help("Let the program run on without the debugger."),
     command("kill", "", kill).aliases(&["k"]).once().help("End the program."),
-    command("interrupt", "[-a]", interrupt)
-        .once()
-        .help("Stop a program that runs in the background.\nIn non-stop mode this stops the selected thread, or with `-a` all."),
+    command("interrupt", "[-a]", interrupt).once().help(
+        "Stop a program that runs in the background.\n\
+             In non-stop mode this stops the selected thread, or with `-a` all.",
+    ),
     command("tty", "[DEVICE]", |app, device| settings::set(app, &format!("inferior-tty {device}")))
         .completes(Completer::File)
         .help("Give the program another terminal, from its next run on.")
@@ -45,8 +55,10 @@ pub(super) const COMMANDS: &[Command] = &[
     command("set environment", "NAME [=] VALUE", set_environment)
         .help("Set an environment variable for the program's next run.")
         .examples(&["set environment RUST_LOG=debug"]),
-    command("unset environment", "[NAME]", unset_environment).help("Keep an environment variable from the program, or all of them."),
-    command("show environment", "[NAME]", show_environment).help("Show the environment that the program will get."),
+    command("unset environment", "[NAME]", unset_environment)
+        .help("Keep an environment variable from the program, or all of them."),
+    command("show environment", "[NAME]", show_environment)
+        .help("Show the environment that the program will get."),
 ];
 
 /// Makes sure of a backend that can start programs: this machine's, unless a remote one can.
@@ -154,7 +166,7 @@ fn attach(app: &mut App, mut arguments: &str) -> Result<()> {
         }
     }
     app.debugger.attach(pid)?;
-    if pace == crate::motion::Pace::Background {
+    if pace == Pace::Background {
         app.resume(Run::Continue, 1, pace)?;
     }
     Ok(())

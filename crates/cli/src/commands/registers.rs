@@ -12,12 +12,18 @@ pub(super) const COMMANDS: &[Command] = &[
     command("info registers", "[REGISTER... | general | float | vector | system | all]", info_registers)
         .aliases(&["r"])
         .completes(Completer::Register)
-        .help("Show registers as the selected frame sees them.\nIn an expression, a register is `$` and its name.")
+        .help(
+            "Show registers as the selected frame sees them.\n\
+             In an expression, a register is `$` and its name.",
+        )
         .examples(&["info registers", "info registers rip xmm0"]),
-    command("info all-registers", "[REGISTER...]", |app, names| info_registers(app, if names.is_empty() { "all" } else { names }))
-        .completes(Completer::Register)
-        .help("Show every register."),
-    command("info float", "", |app, _| info_registers(app, "float")).help("Show the floating-point registers."),
+    command("info all-registers", "[REGISTER...]", |app, names| {
+        info_registers(app, if names.is_empty() { "all" } else { names })
+    })
+    .completes(Completer::Register)
+    .help("Show every register."),
+    command("info float", "", |app, _| info_registers(app, "float"))
+        .help("Show the floating-point registers."),
     command("info vector", "", |app, _| info_registers(app, "vector")).help("Show the vector registers."),
 ];
 

@@ -17,7 +17,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .help("Run the commands in a file, up to the first that fails.\nWith `-v`, print each as it runs."),
     command("new-ui", "INTERPRETER TERMINAL", crate::mi::new_ui)
         .once()
-        .help("Speak GDB/MI on another terminal, beside this console.\nThe interpreter is `mi`, `mi2`, `mi3` or `mi4`.")
+        .help(
+            "Speak GDB/MI on another terminal, beside this console.\n\
+             The interpreter is `mi`, `mi2`, `mi3` or `mi4`.",
+        )
         .examples(&["new-ui mi /dev/pts/4"]),
     command("if", "EXPRESSION", run_if)
         .block()

@@ -14,8 +14,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::Signal)
         .help(
             "Choose what happens when the program gets a signal.\n\
-             The actions are `stop`, `print` and `pass`, and each with `no` before it. `all` stands for every\n\
-             signal but SIGINT and SIGTRAP.",
+             The actions are `stop`, `print` and `pass`, and each with `no` before it. `all` stands for \
+             every signal but SIGINT and SIGTRAP.",
         )
         .examples(&["handle SIGPIPE nostop noprint pass"]),
     command("info signals", "[SIGNAL]", info_signals)

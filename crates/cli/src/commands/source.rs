@@ -21,7 +21,10 @@ pub(super) const COMMANDS: &[Command] = &[
     command("list", "[LOCATION | FIRST, [LAST] | , LAST | - | .]", list)
         .aliases(&["l"])
         .completes(Completer::Location)
-        .help("Show source around a place, or the next lines.\n`-` shows the lines before, and `.` those around the selected frame.")
+        .help(
+            "Show source around a place, or the next lines.\n\
+             `-` shows the lines before, and `.` those around the selected frame.",
+        )
         .examples(&["list", "list parse", "list main.c:40", "list 10,30"]),
     command("forward-search", "[REGEX]", |app, pattern| search(app, pattern, true))
         .aliases(&["search", "fo"])
@@ -34,16 +37,23 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::File)
         .once()
         .help("Look for sources in more folders, or in none of those added."),
-    command("show directories", "", show_directories).help("List the folders that sources are looked for in.\n`$cdir` is where each was compiled."),
-    command("edit", "[LOCATION]", edit).completes(Completer::Location).once().help("Open the current line, or a place, in `$EDITOR`."),
+    command("show directories", "", show_directories)
+        .help("List the folders that sources are looked for in.\n`$cdir` is where each was compiled."),
+    command("edit", "[LOCATION]", edit)
+        .completes(Completer::Location)
+        .once()
+        .help("Open the current line, or a place, in `$EDITOR`."),
     command("set substitute-path", "FROM TO", set_substitution)
         .completes(Completer::File)
         .help("Look for sources that were compiled under FROM under TO.")
         .examples(&["set substitute-path /build/worker ~/src"]),
-    command("unset substitute-path", "[FROM]", unset_substitution).help("Drop a substitution, or all of them."),
-    command("show substitute-path", "[PATH]", show_substitutions).help("List the substitutions, or those that apply to a path."),
+    command("unset substitute-path", "[FROM]", unset_substitution)
+        .help("Drop a substitution, or all of them."),
+    command("show substitute-path", "[PATH]", show_substitutions)
+        .help("List the substitutions, or those that apply to a path."),
     command("info source", "", info_source).help("Describe the current source file."),
-    command("info sources", "[-dirname | -basename] [REGEX]", info_sources).help("List the program's source files."),
+    command("info sources", "[-dirname | -basename] [REGEX]", info_sources)
+        .help("List the program's source files."),
     command("info line", "[LOCATION]", info_line)
         .completes(Completer::Location)
         .help("Show which addresses a line's code has.")

@@ -11,24 +11,34 @@ use crate::motion::Pace;
 use crate::report;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command("continue", "[-a] [N] [&]", continue_running)
-        .aliases(&["c", "cont", "fg"])
-        .help(
-            "Let the program run on.\nWith N, the breakpoint that it stopped at is passed N-1 more times.\n\
-             In non-stop mode only the selected thread runs, or with `-a` all.",
-        ),
+    command("continue", "[-a] [N] [&]", continue_running).aliases(&["c", "cont", "fg"]).help(
+        "Let the program run on.\n\
+             With N, the breakpoint that it stopped at is passed N-1 more times. In non-stop mode only \
+             the selected thread runs, or with `-a` all.",
+    ),
     command("next", "[N]", |app, count| step(app, count, Run::Next))
         .aliases(&["n"])
         .help("Run to the next line, over any calls.")
         .examples(&["next 5"]),
-    command("step", "[N]", |app, count| step(app, count, Run::Step)).aliases(&["s"]).help("Run to the next line, into any call."),
-    command("nexti", "[N]", |app, count| step(app, count, Run::NextInstruction)).aliases(&["ni"]).help("Run one instruction, over a call."),
-    command("stepi", "[N]", |app, count| step(app, count, Run::StepInstruction)).aliases(&["si"]).help("Run one instruction."),
-    command("finish", "", finish).aliases(&["fin"]).help("Run until the selected frame returns, and show its result."),
+    command("step", "[N]", |app, count| step(app, count, Run::Step))
+        .aliases(&["s"])
+        .help("Run to the next line, into any call."),
+    command("nexti", "[N]", |app, count| step(app, count, Run::NextInstruction))
+        .aliases(&["ni"])
+        .help("Run one instruction, over a call."),
+    command("stepi", "[N]", |app, count| step(app, count, Run::StepInstruction))
+        .aliases(&["si"])
+        .help("Run one instruction."),
+    command("finish", "", finish)
+        .aliases(&["fin"])
+        .help("Run until the selected frame returns, and show its result."),
     command("until", "[LOCATION]", until)
         .aliases(&["u"])
         .completes(Completer::Location)
-        .help("Run to a later line, or to a location in this frame.\nThis leaves a loop. It also stops when the frame returns.")
+        .help(
+            "Run to a later line, or to a location in this frame.\n\
+             This leaves a loop. It also stops when the frame returns.",
+        )
         .examples(&["until", "until 42"]),
     command("advance", "LOCATION", advance)
         .completes(Completer::Location)
@@ -37,7 +47,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .aliases(&["j"])
         .completes(Completer::Location)
         .once()
-        .help("Run on from another place, skipping what lies between.\nIt stops at once only if a breakpoint is there.")
+        .help(
+            "Run on from another place, skipping what lies between.\n\
+             It stops at once only if a breakpoint is there.",
+        )
         .examples(&["jump +2"]),
     command("return", "[EXPRESSION]", return_now)
         .aliases(&["ret"])

@@ -1,7 +1,7 @@
 //! What the program's symbols say.
 
 use regex_lite::Regex;
-use scry_debugger_core::{NameKind, Storage, SymbolQuery};
+use scry_debugger_core::{DebugSymbol, NameKind, Storage, SymbolQuery};
 
 use super::arguments::{required, split_outside_brackets, take_flag};
 use super::stepping::location;
@@ -16,15 +16,26 @@ const SEARCH_USAGE: &str = "[-q] [-n] [-t TYPE-REGEX] [REGEX]";
 
 pub(super) const COMMANDS: &[Command] = &[
     command("info functions", SEARCH_USAGE, |app, text| search(app, text, NameKind::Function, "function"))
-        .help("List functions, by file.\n`-n` leaves out those without debug information, and `-q` the heading.")
+        .help(
+            "List functions, by file.\n\
+             `-n` leaves out those without debug information, and `-q` the heading.",
+        )
         .examples(&["info functions ^parse", "info functions -t ^char"]),
     command("info variables", SEARCH_USAGE, |app, text| search(app, text, NameKind::Variable, "variable"))
         .help("List global and static variables, by file."),
-    command("info types", "[-q] [REGEX]", |app, text| search(app, text, NameKind::Type, "type")).help("List types, by file."),
-    command("info symbol", "ADDRESS", info_symbol).completes(Completer::Expression).help("Name the symbol at an address."),
-    command("info address", "NAME", info_address).completes(Completer::Expression).help("Say where a variable or a function is kept."),
-    command("info scope", "LOCATION", info_scope).completes(Completer::Location).help("List the local variables at a place, and where each is kept."),
-    command("demangle", "NAME", demangle).help("Turn a linker's name for a C++ or Rust symbol into the source's."),
+    command("info types", "[-q] [REGEX]", |app, text| search(app, text, NameKind::Type, "type"))
+        .help("List types, by file."),
+    command("info symbol", "ADDRESS", info_symbol)
+        .completes(Completer::Expression)
+        .help("Name the symbol at an address."),
+    command("info address", "NAME", info_address)
+        .completes(Completer::Expression)
+        .help("Say where a variable or a function is kept."),
+    command("info scope", "LOCATION", info_scope)
+        .completes(Completer::Location)
+        .help("List the local variables at a place, and where each is kept."),
+    command("demangle", "NAME", demangle)
+        .help("Turn a linker's name for a C++ or Rust symbol into the source's."),
 ];
 
 /// Which names a listing shows.
@@ -83,9 +94,7 @@ fn search(app: &mut App, text: &str, kind: NameKind, noun: &str) -> Result<()> {
             None => outln!(app, "All defined {noun}s{typed}:"),
         }
     }
-    let file_of = |symbol: &scry_debugger_core::DebugSymbol| {
-        symbol.position.as_ref().map(|position| position.file.clone())
-    };
+    let file_of = |symbol: &DebugSymbol| symbol.position.as_ref().map(|position| position.file.clone());
     for group in listing
         .described
         .chunk_by(|a, b| file_of(a).map(|file| file.name.clone()) == file_of(b).map(|file| file.name.clone()))

@@ -15,8 +15,9 @@ pub(super) const COMMANDS: &[Command] = &[
         .block()
         .help(
             "Define a command from the lines that follow, up to `end`.\n\
-             In them, `$arg0`, `$arg1` and so on stand for its arguments, and `$argc` for their number.\n\
-             One named `hook-COMMAND` runs before COMMAND, `hookpost-COMMAND` after it, and `hook-stop` at every stop.",
+             In them, `$arg0`, `$arg1` and so on stand for its arguments, and `$argc` for their number. \
+             One named `hook-COMMAND` runs before COMMAND, `hookpost-COMMAND` after it, and `hook-stop` \
+             at every stop.",
         )
         .examples(&["define show-node"]),
     command("document", "NAME", document)
@@ -28,7 +29,9 @@ pub(super) const COMMANDS: &[Command] = &[
         .help("Give a command another name, and perhaps first arguments.")
         .examples(&["alias pp = print -pretty --"]),
     command("dont-repeat", "", dont_repeat).help("Keep an empty line from repeating the command being run."),
-    command("show user", "[NAME]", show_user).completes(Completer::Command).help("Show how commands are defined."),
+    command("show user", "[NAME]", show_user)
+        .completes(Completer::Command)
+        .help("Show how commands are defined."),
 ];
 
 enum Body {

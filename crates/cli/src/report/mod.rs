@@ -206,7 +206,8 @@ fn hit_text(app: &App, hit: &Hit) -> String {
             format!("{} {number}: {expression}\n\nValue = {value}\n", watch_kind(app, hit.number, *access))
         }
         HitDetail::ScopeEnded => format!(
-            "Watchpoint {number} deleted because the program has left the block in\nwhich its expression is valid.\n"
+            "Watchpoint {number} deleted because the program has left the block in\n\
+             which its expression is valid.\n"
         ),
         HitDetail::Exception(Catch::Throw(_)) => caught("exception thrown".into()),
         HitDetail::Exception(Catch::Rethrow(_)) => caught("exception rethrown".into()),

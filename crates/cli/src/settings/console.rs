@@ -27,7 +27,8 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting(
         "breakpoint pending",
         "Keeping a breakpoint whose place is unknown, for a later library,",
-        choice!(|app| app.settings.pending_breakpoints, "auto" => None, "on" => Some(true), "off" => Some(false)),
+        choice!(|app| app.settings.pending_breakpoints,
+            "auto" => None, "on" => Some(true), "off" => Some(false)),
     ),
     setting(
         "listsize",

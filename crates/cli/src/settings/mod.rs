@@ -228,7 +228,7 @@ impl Setting {
     }
 }
 
-fn parse_switch(text: &str) -> Result<bool> {
+pub(crate) fn parse_switch(text: &str) -> Result<bool> {
     let is = |words: [&str; 3]| words.iter().any(|word| word.starts_with(text));
     match text {
         "" | "on" => Ok(true),

@@ -82,7 +82,8 @@ pub(super) const SETTINGS: &[Setting] = &[
         "filename-display",
         "The form in which source files are named",
         choice!(|app| app.settings.file_names,
-            "relative" => FileNames::Relative, "basename" => FileNames::Base, "absolute" => FileNames::Absolute),
+            "relative" => FileNames::Relative, "basename" => FileNames::Base,
+            "absolute" => FileNames::Absolute),
     ),
     setting(
         "backtrace limit",
@@ -97,7 +98,8 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting(
         "disassembly-flavor",
         "The disassembly flavor",
-        choice!(|app| app.debugger.settings.disassembly_flavor, "att" => Flavor::Att, "intel" => Flavor::Intel),
+        choice!(|app| app.debugger.settings.disassembly_flavor,
+            "att" => Flavor::Att, "intel" => Flavor::Intel),
     ),
     setting(
         "language",

@@ -76,7 +76,8 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting(
         "follow-fork-mode",
         "The process that is debugged after a fork or vfork",
-        choice!(|app| app.debugger.settings.follow_fork, "parent" => FollowFork::Parent, "child" => FollowFork::Child),
+        choice!(|app| app.debugger.settings.follow_fork,
+            "parent" => FollowFork::Parent, "child" => FollowFork::Child),
     ),
     setting(
         "breakpoint condition-evaluation",

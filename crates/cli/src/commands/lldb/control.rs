@@ -6,6 +6,7 @@ use crate::commands::arguments::{path, required, split_word, take_flag};
 use crate::commands::{Command, command, load_program, prefix};
 use crate::completion::Completer;
 use crate::error::Result;
+use crate::settings::parse_switch;
 
 /// A command that is another under a different name.
 macro_rules! same_as {
@@ -87,7 +88,7 @@ fn setting(app: &mut App, verb: &str, mut text: &str) -> Result<()> {
     take_flag(&mut text, &["--"]);
     let (name, value) = split_word(required(text, "a setting's name")?);
     if name == "auto-confirm" {
-        let confirm = if matches!(value, "true" | "1" | "on" | "yes") { "off" } else { "on" };
+        let confirm = if parse_switch(value)? { "off" } else { "on" };
         return app.execute(&format!("{verb} confirm {confirm}"));
     }
     let Some((_, ours)) = SETTINGS.iter().find(|setting| setting.0 == name) else {
@@ -150,9 +151,8 @@ fn handle(app: &mut App, text: &str) -> Result<()> {
     let given = Options::parse(text, &["s stop=", "n notify=", "p pass="])?;
     let mut line = format!("handle {}", given.rest());
     for (option, action) in [("notify", "print"), ("stop", "stop"), ("pass", "pass")] {
-        if let Some(value) = given.get(option) {
-            line +=
-                &format!(" {}{action}", if matches!(value, "true" | "1" | "on" | "yes") { "" } else { "no" });
+        if let Some(on) = given.boolean(option)? {
+            line += &format!(" {}{action}", if on { "" } else { "no" });
         }
     }
     app.execute(&line)

@@ -24,29 +24,46 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
         .completes(Completer::Expression)
         .once()
         .help("Evaluate an expression, or run statements and show the value of the last.")
-        .examples(&["expression count = 3", "expression int n = 0; for (struct node *p = head; p; p = p->next) n++; n"]),
-    command("frame variable", VARIABLE_USAGE, variables)
+        .examples(&[
+            "expression count = 3",
+            "expression int n = 0; for (struct node *p = head; p; p = p->next) n++; n",
+        ]),
+    command("frame variable", VARIABLE_USAGE, variables).completes(Completer::Expression).help(
+        "Show the selected frame's arguments and local variables, or some values, with their types.\n\
+             `-a` leaves out the arguments, and `-l` the local variables.",
+    ),
+    command("v", VARIABLE_USAGE, variables)
+        .aliases(&["var"])
         .completes(Completer::Expression)
-        .help("Show the selected frame's arguments and local variables, or some values, with their types.\n`-a` leaves out the arguments, and `-l` the local variables."),
-    command("v", VARIABLE_USAGE, variables).aliases(&["var"]).completes(Completer::Expression).help("As `frame variable`."),
-    command("target variable", "NAME...", variables).completes(Completer::Expression).help("Show global variables, with their types."),
+        .help("As `frame variable`."),
+    command("target variable", "NAME...", variables)
+        .completes(Completer::Expression)
+        .help("Show global variables, with their types."),
     command("frame select", "LEVEL | -r OFFSET", select_frame).help("As `frame`, or with `-r` as `up`."),
     same_as!("frame info", "", "frame"),
     prefix("register").aliases(&["re"]).help("Work with registers."),
-    command("register read", "[-a] [REGISTER...]", read_registers).completes(Completer::Register).help("As `info registers`."),
-    command("register write", "REGISTER VALUE", write_register).completes(Completer::Register).help("Change a register."),
+    command("register read", "[-a] [REGISTER...]", read_registers)
+        .completes(Completer::Register)
+        .help("As `info registers`."),
+    command("register write", "REGISTER VALUE", write_register)
+        .completes(Completer::Register)
+        .help("Change a register."),
     prefix("memory").aliases(&["me", "mem"]).help("Work with memory."),
-    command("memory read", "[-s SIZE] [-f FORMAT] [-c COUNT] ADDRESS [END]", read_memory).aliases(&["r"])
+    command("memory read", "[-s SIZE] [-f FORMAT] [-c COUNT] ADDRESS [END]", read_memory)
+        .aliases(&["r"])
         .completes(Completer::Expression)
         .help("As `x`.")
         .examples(&["memory read -s4 -fx -c8 buffer"]),
-    command("memory write", "[-s SIZE] ADDRESS VALUE...", write_memory).completes(Completer::Expression).help("Store integers of SIZE bytes, written in hex."),
+    command("memory write", "[-s SIZE] ADDRESS VALUE...", write_memory)
+        .completes(Completer::Expression)
+        .help("Store integers of SIZE bytes, written in hex."),
     same_as!("memory region", "", "info proc mappings"),
     prefix("image").aliases(&["im"]).help("Look into the program's files."),
     command("image lookup", "-a ADDRESS | [-r] -n FUNCTION | [-r] -s SYMBOL | -t TYPE", look_up)
         .completes(Completer::Type)
         .help("Look up an address, a name or a type."),
-    command("image list", "", list_images).help("List the executable and its libraries, with their addresses."),
+    command("image list", "", list_images)
+        .help("List the executable and its libraries, with their addresses."),
     same_as!("target modules", "SUBCOMMAND", "image"),
     prefix("type").help("Work with types."),
     same_as!("type lookup", "TYPE", "ptype").completes(Completer::Type),

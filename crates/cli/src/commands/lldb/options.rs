@@ -2,6 +2,7 @@
 
 use crate::commands::arguments::words;
 use crate::error::Result;
+use crate::settings::parse_switch;
 
 /// The options of one command line, and its other words.
 pub(in crate::commands) struct Options {
@@ -60,6 +61,10 @@ impl Options {
 
     pub(in crate::commands) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
+    }
+
+    pub(super) fn boolean(&self, name: &str) -> Result<Option<bool>> {
+        self.get(name).map(parse_switch).transpose()
     }
 
     /// The other words, with spaces between them.

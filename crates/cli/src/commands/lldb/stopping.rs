@@ -22,31 +22,46 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
         .completes(Completer::Location)
         .help(
             "As `break`, pending if the place is unknown.\n\
-             The options are `-c CONDITION`, `-i IGNORE-COUNT`, `-o true` for one shot, `-x THREAD`, `-C COMMAND`,\n\
-             `-G true` to continue after the commands, `-d` for disabled and `-H` for hardware.",
+             The options are `-c CONDITION`, `-i IGNORE-COUNT`, `-o true` for one shot, `-x THREAD`, `-C \
+             COMMAND`, `-G true` to continue after the commands, `-d` for disabled and `-H` for hardware.",
         )
         .examples(&["breakpoint set --file main.c --line 12", "breakpoint set -n visit -c 'i == 3'"]),
-    command("breakpoint list", "[NUMBER...]", |app, text| forward(app, "info breakpoints", text)).help("As `info breakpoints`."),
-    command("breakpoint delete", "[NUMBER...]", |app, text| forward(app, "delete", text)).help("As `delete`."),
-    command("breakpoint enable", "[NUMBER...]", |app, text| forward(app, "enable", text)).help("As `enable`."),
-    command("breakpoint disable", "[NUMBER...]", |app, text| forward(app, "disable", text)).help("As `disable`."),
-    command("breakpoint modify", "[OPTIONS] [NUMBER...]", modify).help("Change breakpoints, with the options of `breakpoint set`."),
+    command("breakpoint list", "[NUMBER...]", |app, text| forward(app, "info breakpoints", text))
+        .help("As `info breakpoints`."),
+    command("breakpoint delete", "[NUMBER...]", |app, text| forward(app, "delete", text))
+        .help("As `delete`."),
+    command("breakpoint enable", "[NUMBER...]", |app, text| forward(app, "enable", text))
+        .help("As `enable`."),
+    command("breakpoint disable", "[NUMBER...]", |app, text| forward(app, "disable", text))
+        .help("As `disable`."),
+    command("breakpoint modify", "[OPTIONS] [NUMBER...]", modify)
+        .help("Change breakpoints, with the options of `breakpoint set`."),
     prefix("breakpoint command").help("Work with breakpoints' commands."),
     command("breakpoint command add", "[-o COMMAND]... [NUMBER...]", add_commands).help("As `commands`."),
-    command("breakpoint command delete", "NUMBER...", |app, text| change(app, text, |options| options.commands.clear()))
-        .help("Take breakpoints' commands away."),
+    command("breakpoint command delete", "NUMBER...", |app, text| {
+        change(app, text, |options| options.commands.clear())
+    })
+    .help("Take breakpoints' commands away."),
     prefix("watchpoint").help("Work with watchpoints."),
     prefix("watchpoint set").help("Set a watchpoint."),
-    command("watchpoint set variable", "[-w read | write | read_write] NAME", |app, text| watch(app, text, false))
-        .completes(Completer::Expression)
-        .help("As `watch`."),
-    command("watchpoint set expression", "[-w ACCESS] [-s SIZE] -- ADDRESS", |app, text| watch(app, text, true))
-        .completes(Completer::Expression)
-        .help("Watch the memory at an address."),
-    command("watchpoint list", "", |app, text| forward(app, "info watchpoints", text)).help("As `info watchpoints`."),
-    command("watchpoint delete", "[NUMBER...]", |app, text| on_watchpoints(app, "delete", text)).help("As `delete`."),
-    command("watchpoint enable", "[NUMBER...]", |app, text| on_watchpoints(app, "enable", text)).help("As `enable`."),
-    command("watchpoint disable", "[NUMBER...]", |app, text| on_watchpoints(app, "disable", text)).help("As `disable`."),
+    command("watchpoint set variable", "[-w read | write | read_write] NAME", |app, text| {
+        watch(app, text, false)
+    })
+    .completes(Completer::Expression)
+    .help("As `watch`."),
+    command("watchpoint set expression", "[-w ACCESS] [-s SIZE] -- ADDRESS", |app, text| {
+        watch(app, text, true)
+    })
+    .completes(Completer::Expression)
+    .help("Watch the memory at an address."),
+    command("watchpoint list", "", |app, text| forward(app, "info watchpoints", text))
+        .help("As `info watchpoints`."),
+    command("watchpoint delete", "[NUMBER...]", |app, text| on_watchpoints(app, "delete", text))
+        .help("As `delete`."),
+    command("watchpoint enable", "[NUMBER...]", |app, text| on_watchpoints(app, "enable", text))
+        .help("As `enable`."),
+    command("watchpoint disable", "[NUMBER...]", |app, text| on_watchpoints(app, "disable", text))
+        .help("As `disable`."),
     command("watchpoint modify", "[-c CONDITION] [NUMBER...]", modify).help("As `breakpoint modify`."),
 ];
 
@@ -103,7 +118,6 @@ fn on_watchpoints(app: &mut App, name: &str, text: &str) -> Result<()> {
 
 /// What the options change in a breakpoint.
 fn changes(app: &mut App, given: &Options) -> Result<impl Fn(&mut BreakpointOptions) + use<>> {
-    let is_true = |name| given.get(name).map(|value| matches!(value, "true" | "1" | "on" | "yes"));
     let condition = given.get("condition").map(str::to_owned);
     let ignore = given.get("ignore-count").map(|count| app.integer(count)).transpose()?;
     let thread = given
@@ -111,7 +125,7 @@ fn changes(app: &mut App, given: &Options) -> Result<impl Fn(&mut BreakpointOpti
         .map(|word| existing_thread(app, word))
         .transpose()?
         .map(|thread| thread.number);
-    let (one_shot, goes_on) = (is_true("one-shot"), is_true("auto-continue") == Some(true));
+    let (one_shot, goes_on) = (given.boolean("one-shot")?, given.boolean("auto-continue")? == Some(true));
     let commands: Vec<_> =
         given.all("command").chain(goes_on.then_some("continue")).map(str::to_owned).collect();
     let (enable, disable) = (given.has("enable"), given.has("disable"));
