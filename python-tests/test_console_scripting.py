@@ -91,6 +91,11 @@ def test_settings(scry, shapes):
     out.expect("to print is 2.$", "to print is unlimited.$", '^"on" or "off" expected.$').reject("Undefined")
 
 
+def test_settings_reach_the_engine(scry, shapes):
+    commands = ["set can-use-hw-watchpoints 0", "set print symbol off", "start", "watch total", "continue"]
+    scry(shapes, *commands, "print &total").expect("^Watchpoint 2: total$", "^New value = 606$", r"\) 0x\w+$")
+
+
 def test_set_assigns_to_variables_named_like_settings(scry, build, tmp_path):
     (tmp_path / "names.c").write_text(
         "int p, width, e[2]; struct { int x; } v, *s = &v; int main() { return 0; }"

@@ -23,6 +23,8 @@ pub struct Settings {
     pub step_into_system_code: bool,
     /// The fastest tier that breakpoints' conditions may be handed to.
     pub fastest_tier: ConditionTier,
+    /// Whether watchpoints use the processor's help. Without it, the program is stepped.
+    pub hardware_watchpoints: bool,
     /// Where debug information is looked for.
     pub symbols: SymbolOptions,
     /// Where source files are looked for.
@@ -52,6 +54,7 @@ impl Default for Settings {
             scheduler_locking: SchedulerLocking::Off,
             step_into_system_code: false,
             fastest_tier: ConditionTier::Program,
+            hardware_watchpoints: true,
             symbols: SymbolOptions::default(),
             sources: crate::SourceSettings::default(),
             sysroot: None,

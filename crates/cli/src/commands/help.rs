@@ -116,7 +116,12 @@ pub(super) fn describe(app: &mut App, topic: &str) -> Result<()> {
         if !command.aliases.is_empty() {
             outln!(app, "{}", Style::Strong.of(spellings(command)));
         }
-        outln!(app, "{}\nUsage: {}", textwrap::fill(command.help, WIDTH), format!("{name} {}", command.usage).trim_end());
+        outln!(
+            app,
+            "{}\nUsage: {}",
+            textwrap::fill(command.help, WIDTH),
+            format!("{name} {}", command.usage).trim_end()
+        );
         if !command.examples.is_empty() {
             outln!(app, "\nExamples:\n  {}", command.examples.join("\n  "));
         }
@@ -169,7 +174,9 @@ fn manual() -> Result<String> {
             writeln!(
                 text,
                 "`{}`\n\n{}",
-                format!("{} {}", command.name, command.usage).trim_end(), textwrap::fill(command.help, 110))?;
+                format!("{} {}", command.name, command.usage).trim_end(),
+                textwrap::fill(command.help, 110)
+            )?;
             if !command.examples.is_empty() {
                 writeln!(text, "\n```text\n{}\n```", command.examples.join("\n"))?;
             }

@@ -38,6 +38,11 @@ pub(super) const SETTINGS: &[Setting] = &[
         "Printing of an object's derived type based on vtable info",
         Field::Switch(|app| &mut app.settings.print.object),
     ),
+    setting(
+        "print symbol",
+        "Printing of symbols when printing pointers",
+        Field::Switch(|app| &mut app.settings.print.symbols),
+    ),
     setting("print address", "Printing of addresses", Field::Switch(|app| &mut app.settings.print.addresses)),
     setting(
         "print null-stop",

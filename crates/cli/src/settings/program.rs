@@ -132,6 +132,11 @@ pub(super) const SETTINGS: &[Setting] = &[
         "Stopping for shared library events",
         Field::Switch(|app| &mut app.debugger.settings.stop_on_solib_events),
     ),
+    setting(
+        "can-use-hw-watchpoints",
+        "Debugger's willingness to use watchpoint hardware",
+        Field::Switch(|app| &mut app.debugger.settings.hardware_watchpoints),
+    ),
     setting("sysroot", "The current system root", SYSROOT),
     setting("solib-absolute-prefix", "The current system root, in its older spelling,", SYSROOT),
     setting(

@@ -186,6 +186,9 @@ impl Debugger {
         let access = watch.access;
         let in_hardware = match trace.read_registers {
             true => Err(Error::other("It is in a register.")),
+            false if !self.settings.hardware_watchpoints => {
+                Err(Error::other("Hardware watchpoints are off."))
+            }
             false => self.watch_memory(number, &trace.memory),
         };
         if in_hardware.is_err() {

@@ -57,6 +57,8 @@ pub struct FormatOptions {
     pub object: bool,
     /// Show the addresses that pointers hold.
     pub addresses: bool,
+    /// Name the symbols that pointers point into.
+    pub symbols: bool,
     /// End a character array at its first zero.
     pub null_stop: bool,
     /// Show each element's index.
@@ -78,6 +80,7 @@ impl Default for FormatOptions {
             raw: false,
             object: true,
             addresses: true,
+            symbols: true,
             null_stop: false,
             array_indexes: false,
             static_members: true,

@@ -13,7 +13,7 @@ use crate::{Result, Value};
 
 impl Printer<'_> {
     fn symbol(&mut self, address: LoadAddress) -> Option<String> {
-        let (name, offset) = self.cx.symbol_at(address).filter(|_| address.0 != 0)?;
+        let (name, offset) = self.cx.symbol_at(address).filter(|_| address.0 != 0 && self.options.symbols)?;
         Some(if offset == 0 { format!("<{name}>") } else { format!("<{name}+{offset}>") })
     }
 
