@@ -92,7 +92,6 @@ LIKE_GDB = {
         "until",
         "advance 37",
         "continue",
-        "next",
         "bt",
     ],
 }

@@ -21,6 +21,8 @@ use crate::output::Style;
 pub(crate) fn event(app: &mut App, event: &Event) {
     let announce_threads = app.settings.thread_events;
     match event {
+        // Of the steps of `next 5`, only the last is shown, and those that change the frame.
+        Event::Stopped(stopped) if stopped.same_frame && app.motion.has_more_steps() => {}
         Event::Stopped(stopped) => {
             let result = stop(app, stopped);
             app.report(result);
