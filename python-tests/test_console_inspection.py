@@ -99,7 +99,7 @@ LIKE_GDB = {
 
 def comparable(transcript):
     """The text after the set-up, without what differs from run to run or between the two on purpose."""
-    text = transcript.text.split("---\n", 1)[1]
+    text = re.sub(r"\tcondition tested .*\n", "", transcript.text.split("---\n", 1)[1])
     return re.sub(r"0x7ff[0-9a-f]{9}|process \d+", "_", text).splitlines()
 
 

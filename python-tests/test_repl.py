@@ -7,7 +7,7 @@ import termios
 
 import pexpect
 
-from harness import PROMPT, TIMEOUT_S
+from harness import TIMEOUT_S
 
 
 def test_a_stop_shows_the_lines_around_it(repl, shapes):
@@ -163,7 +163,7 @@ def test_an_attached_program_is_interrupted_and_survives_a_hang_up(repl, build):
 def test_the_prompt_is_free_while_the_program_runs_in_the_background(repl, build):
     scry = repl("--args", build("console/keyboard.c"), "spin")
     scry.send("run &")
-    scry.child.expect_exact([PROMPT + "spinning now", "spinning now"])
+    scry.until("spinning now")
     scry.child.send("info threads\r")
     scry.until("(running)")
     scry.prompt()
