@@ -182,7 +182,8 @@ impl Dwarf {
     /// Whether code really starts at `address`. A linker that drops a function leaves its description
     /// behind, with the address 0, 1 or -1.
     fn is_live_code(&self, address: FileAddress) -> bool {
-        let starts_function = || self.elf().static_symbols().at(address).is_some_and(|s| s.is_code());
+        let starts_function =
+            || self.elf().static_symbols().at(address).is_some_and(|s| s.is_code() && s.size > 0);
         self.code.iter().any(|range| range.contains(&address)) && (address.0 > 1 || starts_function())
     }
 

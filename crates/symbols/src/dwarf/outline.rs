@@ -46,6 +46,11 @@ struct Level {
 }
 
 impl Outline {
+    /// Each name's key, with the offset of its entry.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (Key, usize)> {
+        self.keys.iter().zip(&self.offsets).map(|(&key, &offset)| (key, offset as usize))
+    }
+
     /// Names lie all over a large section. Touching a batch of them first lets the cache misses overlap.
     fn add_keys(&mut self, names: &[(&[u8], NameKind)]) {
         self.keys.reserve_exact(names.len());
@@ -167,13 +172,25 @@ impl<'a> Die<'a> {
         self.unit.die(self.unit.outline().container_of(self.offset as u32)? as usize)
     }
 
-    /// What encloses its declaration and so qualifies its name, outermost first.
-    pub(super) fn enclosing(&self) -> Vec<Die<'a>> {
-        let outer = |die: &Die<'a>| {
-            let declaration = die.origins().last()?;
-            (declaration.unit.language() != Language::C).then(|| declaration.container())?
+    /// Itself, and then what encloses its declaration and so qualifies its name.
+    fn outward(&self) -> impl Iterator<Item = Die<'a>> + use<'a> {
+        let mut last: Option<Die<'a>> = None;
+        let this = *self;
+        let step = move || {
+            last = Some(match last {
+                None => this,
+                Some(die) => {
+                    die.origins().last().filter(|die| die.unit.language() != Language::C)?.container()?
+                }
+            });
+            last
         };
-        let mut enclosing: Vec<_> = std::iter::successors(outer(self), outer).take(MAX_NESTING).collect();
+        std::iter::from_fn(step).take(MAX_NESTING)
+    }
+
+    /// What qualifies its name, outermost first.
+    pub(super) fn enclosing(&self) -> Vec<Die<'a>> {
+        let mut enclosing: Vec<_> = self.outward().skip(1).collect();
         enclosing.reverse();
         enclosing
     }
@@ -199,9 +216,9 @@ impl<'a> Die<'a> {
         Component { is_optional: is_optional || name.is_none(), name: name.unwrap_or(Cow::Borrowed(unnamed)) }
     }
 
-    /// The components of its qualified name, ending with its own.
-    pub(super) fn components(&self) -> Vec<Component<'a>> {
-        self.enclosing().iter().chain([self]).map(Die::component).collect()
+    /// The components of its qualified name, innermost first.
+    pub(super) fn components(&self) -> impl Iterator<Item = Component<'a>> + use<'a> {
+        self.outward().map(|die| die.component())
     }
 
     pub(super) fn qualified_name(&self) -> String {

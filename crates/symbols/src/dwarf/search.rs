@@ -12,7 +12,7 @@ use scry_target_api::FileAddress;
 use super::{Dwarf, FileId, UnitId, die::Die, file::SectionId};
 use crate::{
     Enumerator, Error, Global, Import, Language, NameKind, Result, SimpleLocation, Type, TypeKind,
-    names::{self, Component, Key, Lister, Query},
+    names::{self, Key, Lister, Query},
 };
 
 impl Dwarf {
@@ -82,10 +82,7 @@ impl Dwarf {
     }
 
     fn matching(&self, query: &Query, kind: NameKind) -> Result<impl Iterator<Item = Die<'_>>> {
-        let is_match = |die: &Die<'_>| {
-            query.ends_with(&die.name().unwrap_or_default()) && query.matches(&die.components())
-        };
-        Ok(self.candidates(query, kind)?.into_iter().filter(is_match))
+        Ok(self.candidates(query, kind)?.into_iter().filter(|die| query.matches(die.components())))
     }
 
     /// What `work` makes of each entry of one kind.
@@ -95,18 +92,17 @@ impl Dwarf {
         work: &(dyn Fn(Die<'a>) -> Option<T> + Sync),
     ) -> Result<Vec<T>> {
         Ok(self.map_units(self.indexed_units()?, &|unit| {
-            let entries = unit.outline().keys.iter().zip(&unit.outline().offsets);
-            entries
-                .filter(|(key, _)| key.is(kind))
-                .filter_map(|(_, &at)| work(unit.die(at as usize)?))
-                .collect()
+            let entries = unit.outline().entries().filter(|(key, _)| key.is(kind));
+            entries.filter_map(|(_, offset)| work(unit.die(offset)?)).collect()
         }))
     }
 
     /// An address in each function that `query` names, and in each that one of them is inlined into.
     pub(crate) fn function_addresses(&self, query: &Query, with_inlined: bool) -> Result<Vec<FileAddress>> {
         let mut functions = self.candidates(query, NameKind::Function)?;
-        functions.retain(|die| query.matches_function(&die.components(), die.linkage_name().as_deref()));
+        functions.retain(|die| {
+            query.matches(die.components()) || query.matches_displayed(die.language(), || die.display_name())
+        });
         let callers = if with_inlined { self.units_for(query, NameKind::Function)? } else { Cow::default() };
         Ok(self.code_of(&functions, &callers))
     }
@@ -224,10 +220,30 @@ impl Dwarf {
         self.map_entries(kind, &|die| Some(die.display_name()).filter(|name| matches(name)))
     }
 
-    pub(crate) fn list(&self, kind: NameKind, lister: &Lister<'_>) -> Result<Vec<String>> {
-        self.map_entries(kind, &|die| {
-            lister(&die.name()?, &|| die.components().into_iter().map(Component::into_owned).collect())
-        })
+    /// What `lister` makes of the names whose stems `is_wanted` accepts. Each stem is read only once.
+    pub(crate) fn list(
+        &self,
+        kinds: &[NameKind],
+        is_wanted: &dyn Fn(&str) -> bool,
+        lister: &Lister<'_>,
+    ) -> Result<Vec<String>> {
+        let (units, mut seen, mut wanted) =
+            (self.indexed_units()?, FxHashSet::default(), FxHashSet::default());
+        for unit in units.iter().filter_map(|&id| self.unit(id)) {
+            for (key, offset) in unit.outline().entries() {
+                if kinds.iter().any(|&kind| key.is(kind))
+                    && seen.insert(key)
+                    && let Some(name) = unit.die(offset).and_then(|die| die.name_onwards())
+                    && is_wanted(&String::from_utf8_lossy(names::stem(name)))
+                {
+                    wanted.insert(key);
+                }
+            }
+        }
+        Ok(self.map_units(units, &|unit| {
+            let entries = unit.outline().entries().filter(|(key, _)| wanted.contains(key));
+            entries.filter_map(|(_, offset)| lister(&mut unit.die(offset)?.components())).collect()
+        }))
     }
 
     pub(crate) fn imports_at(&self, address: FileAddress) -> Vec<Import> {

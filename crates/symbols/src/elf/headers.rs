@@ -16,6 +16,8 @@ pub(crate) struct Headers {
     pub byte_order: ByteOrder,
     pub is_64_bit: bool,
     pub is_position_independent: bool,
+    /// Whether it is a compiler's output that no linker has given addresses to.
+    pub is_unlinked: bool,
     pub entry: FileAddress,
     pub build_id: Option<Vec<u8>>,
     pub interpreter: Option<PathBuf>,
@@ -60,6 +62,7 @@ impl Headers {
             byte_order: if header.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big },
             is_64_bit: header.is_type_64(),
             is_position_independent: header.e_type(endian) == elf::ET_DYN,
+            is_unlinked: header.e_type(endian) == elf::ET_REL,
             entry: code_address(arch, header.e_entry(endian).into()),
             build_id: None,
             interpreter: None,

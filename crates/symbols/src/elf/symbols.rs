@@ -23,6 +23,8 @@ struct Entry {
     name: u32,
     kind: Kind,
     binding: Binding,
+    /// Whether it is an old version, kept for programs that were linked long ago.
+    is_superseded: bool,
 }
 
 /// In order of preference among symbols at one address.
@@ -75,7 +77,12 @@ impl ElfFile {
             ByteOrder::Big => Endianness::Big,
         };
         let strings = self.contents(self.headers.storage[index].link);
-        let read = |symbol: &S| {
+        let is_dynamic = self.headers.storage[index].kind == elf::SHT_DYNSYM;
+        let versions =
+            self.section_of_kind(elf::SHT_GNU_VERSYM).filter(|_| is_dynamic).map(|at| self.contents(at));
+        let versions =
+            pod::slice_from_all_bytes::<elf::Versym<Endianness>>(versions.unwrap_or_default()).unwrap_or(&[]);
+        let read = |(index, symbol): (usize, &S)| {
             let section = self.headers.sections.get(usize::from(symbol.st_shndx(endian)))?;
             let (name, mut address) = (symbol.st_name(endian), FileAddress(symbol.st_value(endian).into()));
             let kind = match symbol.st_type() {
@@ -101,9 +108,16 @@ impl ElfFile {
                 elf::STB_WEAK => Binding::Weak,
                 _ => Binding::Global,
             };
-            Some(Entry { address, size: symbol.st_size(endian).into(), name, kind, binding })
+            let is_superseded =
+                versions.get(index).is_some_and(|v| v.0.get(endian) & elf::VERSYM_HIDDEN != 0);
+            Some(Entry { address, size: symbol.st_size(endian).into(), name, kind, binding, is_superseded })
         };
-        pod::slice_from_all_bytes::<S>(self.contents(index)).unwrap_or(&[]).iter().filter_map(read).collect()
+        pod::slice_from_all_bytes::<S>(self.contents(index))
+            .unwrap_or(&[])
+            .iter()
+            .enumerate()
+            .filter_map(read)
+            .collect()
     }
 }
 
@@ -140,13 +154,16 @@ impl<'a> Symbols<'a> {
         self.table.entries.iter().map(move |entry| self.symbol(entry))
     }
 
+    /// The symbols of this name, with the current version first.
     pub(crate) fn named(self, name: &str) -> impl Iterator<Item = Symbol> {
         let strings = self.strings();
         let is_named = move |entry: &&Entry| {
             let rest = strings.get(entry.name as usize..).and_then(|text| text.strip_prefix(name.as_bytes()));
             matches!(rest, Some([0 | b'@', ..]))
         };
-        self.table.entries.iter().filter(is_named).map(move |entry| self.symbol(entry))
+        let mut entries: Vec<_> = self.table.entries.iter().filter(is_named).collect();
+        entries.sort_by_key(|entry| entry.is_superseded);
+        entries.into_iter().map(move |entry| self.symbol(entry))
     }
 
     /// The symbols whose names contain `text`. One pass over the strings is far quicker than one per name.

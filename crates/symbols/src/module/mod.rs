@@ -3,6 +3,7 @@
 mod code;
 mod lines;
 mod names;
+mod suggestions;
 mod symbols;
 
 use std::{
@@ -14,7 +15,7 @@ use std::{
 use scry_target_api::{Arch, ByteOrder, FileAddress};
 
 use crate::{
-    AddressRange, Options, Probe, Result, Section, SectionData, Segment, debug_files, dwarf::Dwarf,
+    AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_files, dwarf::Dwarf,
     elf::ElfFile, mapping::Bytes, options::Environment,
 };
 
@@ -39,17 +40,21 @@ impl fmt::Debug for Module {
 impl Module {
     /// Opens a file.
     pub fn open(path: &Path, options: &Options) -> Result<Arc<Module>> {
-        ElfFile::open(path, &Environment::new(options)).map(Module::new)
+        ElfFile::open(path, &Environment::new(options)).and_then(Module::new)
     }
 
     /// Opens an image that is not a local file, such as the vDSO.
     pub fn from_bytes(name: &Path, bytes: Vec<u8>, options: &Options) -> Result<Arc<Module>> {
-        ElfFile::parse(name, Bytes::Owned(bytes), &Environment::new(options)).map(Module::new)
+        ElfFile::parse(name, Bytes::Owned(bytes), &Environment::new(options)).and_then(Module::new)
     }
 
-    fn new(binary: ElfFile) -> Arc<Module> {
+    fn new(binary: ElfFile) -> Result<Arc<Module>> {
+        if binary.headers.is_unlinked {
+            let reason = "this is an object file; link it into a program or a library first".into();
+            return Err(Error::Format { path: binary.path, reason });
+        }
         let (separate, embedded_symbols, dwarf, unwind) = Default::default();
-        Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, dwarf, unwind })
+        Ok(Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, dwarf, unwind }))
     }
 
     fn separate(&self) -> Option<&Arc<ElfFile>> {

@@ -15,15 +15,14 @@ use crate::{
     Symbol, SymbolKind, Type, TypeKind,
     dwarf::Dwarf,
     elf::Symbols,
-    names::{Component, Lister, Query, split, symbol_name},
+    names::{Query, symbol_name},
 };
 
-const MAX_SUGGESTIONS: usize = 5;
 /// Fewer functions than this are read before threads could start.
 const FUNCTIONS_WORTH_SHARING: usize = 32;
 
 impl Module {
-    fn search<T: Default>(&self, search: impl FnOnce(&Dwarf) -> Result<T>) -> Result<T> {
+    pub(super) fn search<T: Default>(&self, search: impl FnOnce(&Dwarf) -> Result<T>) -> Result<T> {
         self.dwarf().map_or_else(|| Ok(T::default()), search)
     }
 
@@ -183,61 +182,6 @@ impl Module {
         Ok(sorted(self.search(|dwarf| dwarf.qualified_names(kind, matches))?))
     }
 
-    /// The first `limit` ways to finish the last component of `prefix`, each starting with all of it.
-    pub fn complete(&self, prefix: &str, kinds: &[NameKind], limit: usize) -> Result<Vec<String>> {
-        let partial = split(prefix).pop().unwrap_or_default();
-        let qualifier = prefix.strip_suffix(partial).unwrap_or(prefix);
-        let mut names = self.list(kinds, &|name, components| {
-            let whole = name.starts_with(partial).then(|| format!("{qualifier}{name}"))?;
-            (qualifier.is_empty() || Query::parse_type(&whole).matches(&components())).then_some(whole)
-        })?;
-        names.truncate(limit);
-        Ok(names)
-    }
-
-    /// A few names that `name` may be a mistake for, the nearest first.
-    pub fn similar_names(&self, name: &str, kinds: &[NameKind]) -> Result<Vec<String>> {
-        let query = Query::parse(name);
-        let (wanted, is_qualified) = (query.stem().to_lowercase(), split(name).len() > 1);
-        let limit = (wanted.len() / 3).clamp(1, 3);
-        let distance = |name: &str| {
-            let stem = name.split('<').next().filter(|stem| stem.len().abs_diff(wanted.len()) <= limit)?;
-            Some(strsim::osa_distance(&stem.to_lowercase(), &wanted))
-                .filter(|&d| d <= limit && d < wanted.len())
-        };
-        let without_arguments = |name: &str| name.split('<').next().unwrap_or(name).to_owned();
-        let mut names = self.list(kinds, &|name, components| {
-            distance(name)?;
-            let parts = if is_qualified { components() } else { Component::parse(name) };
-            Some(parts.iter().map(|part| without_arguments(&part.name)).collect::<Vec<_>>().join("::"))
-        })?;
-        names.retain(|other| other != name);
-        names.sort_by_cached_key(|other| {
-            (split(other).pop().and_then(distance), strsim::osa_distance(other, name))
-        });
-        names.truncate(MAX_SUGGESTIONS);
-        Ok(names)
-    }
-
-    /// What `lister` makes of the names in the debug information and of the plain symbols, sorted.
-    fn list(&self, kinds: &[NameKind], lister: &Lister<'_>) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for &kind in kinds {
-            names.extend(self.search(|dwarf| dwarf.list(kind, lister))?);
-        }
-        let has_dwarf = self.dwarf().is_some();
-        for symbol in self.tables().flat_map(Symbols::all) {
-            let kind = if symbol.is_code() { NameKind::Function } else { NameKind::Variable };
-            let is_mangled = symbol.name.starts_with("_Z") || symbol.name.starts_with("_R");
-            if kinds.contains(&kind) && !(is_mangled && has_dwarf) && !symbol.name.contains('.') {
-                let name = symbol_name(&symbol.name);
-                let components = || Component::parse(&name).into_iter().map(Component::into_owned).collect();
-                names.extend(lister(split(&name).pop().unwrap_or_default(), &components));
-            }
-        }
-        Ok(sorted(names))
-    }
-
     /// The name of the function where the user's own code starts: `main`, or a Rust crate's.
     pub fn main_function_name(&self) -> Option<String> {
         let symbol = self.symbols_named("main").into_iter().find(Symbol::is_code)?;
@@ -257,7 +201,7 @@ fn is_whole_call(function: &Function, scope: &Scope) -> bool {
         || call.called_at.as_ref().is_some_and(|at| Some(at) != caller.declared_at.as_ref())
 }
 
-fn sorted(mut names: Vec<String>) -> Vec<String> {
+pub(super) fn sorted(mut names: Vec<String>) -> Vec<String> {
     names.sort_unstable();
     names.dedup();
     names

@@ -23,9 +23,9 @@ pub(crate) struct Component<'a> {
 }
 
 impl<'a> Component<'a> {
-    /// The components of a qualified name that is known only as text.
-    pub(crate) fn parse(qualified: &'a str) -> Vec<Component<'a>> {
-        split(qualified).into_iter().map(Component::named).collect()
+    /// The components of a qualified name that is known only as text, innermost first.
+    pub(crate) fn outward(qualified: &'a str) -> impl Iterator<Item = Component<'a>> {
+        split(qualified).into_iter().rev().map(Component::named)
     }
 
     pub(crate) fn into_owned(self) -> Component<'static> {
@@ -38,8 +38,8 @@ impl<'a> Component<'a> {
     }
 }
 
-/// Decides from a name and the components of its qualified form what, if anything, to list for it.
-pub(crate) type Lister<'f> = dyn Fn(&str, &dyn Fn() -> Vec<Component<'static>>) -> Option<String> + Sync + 'f;
+/// Decides what, if anything, to list for a name, from its components, which come innermost first.
+pub(crate) type Lister<'f> = dyn Fn(&mut dyn Iterator<Item = Component<'_>>) -> Option<String> + Sync + 'f;
 
 /// A kind of name, and a hash of the name's stem: what stays the same however the name is spelled.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,7 +51,7 @@ impl Key {
     /// `name` may run on past a NUL.
     pub(crate) fn new(name: &[u8], kind: NameKind) -> Key {
         let mut hasher = rustc_hash::FxHasher::default();
-        hasher.write(&name[..stem_length(name)]);
+        hasher.write(stem(name));
         Key(hasher.finish() as u32 & !KIND_BITS | kind as u32)
     }
 
@@ -71,7 +71,11 @@ fn is_operator(name: &[u8]) -> bool {
         .is_some_and(|rest| !rest.first().is_some_and(|&b| is_identifier(b)))
 }
 
-/// The length of a name without its template arguments. All operators share one stem.
+/// A name without its template arguments. All operators share one stem.
+pub(crate) fn stem(name: &[u8]) -> &[u8] {
+    &name[..stem_length(name)]
+}
+
 fn stem_length(name: &[u8]) -> usize {
     if is_operator(name) { OPERATOR.len() } else { memchr::memchr2(0, b'<', name).unwrap_or(name.len()) }
 }

@@ -5,7 +5,7 @@ use super::{
     spelling::{canonical, outside_brackets, spell, split, split_arguments, split_parameters},
     stem_length, symbol_name,
 };
-use crate::{Subprogram, TypeKind};
+use crate::{Language, Subprogram, TypeKind};
 
 /// The last components of a qualified name, or all of them if it starts with `::`.
 pub(crate) struct Query {
@@ -57,19 +57,27 @@ impl Query {
         stems.into_iter().find(is_word).unwrap_or_else(operator)
     }
 
-    /// Whether its last component matches `name`, which is quicker to learn than [`matches`](Self::matches).
-    pub(crate) fn ends_with(&self, name: &str) -> bool {
+    fn ends_with(&self, name: &str) -> bool {
         part_matches(self.last(), name)
     }
 
-    pub(crate) fn matches(&self, components: &[Component<'_>]) -> bool {
-        let Some((own, outer)) = components.split_last() else { return false };
-        self.ends_with(&own.name) && self.outer_matches(&self.parts[..self.parts.len() - 1], outer)
+    /// Whether it matches a name whose components come innermost first. Only those needed are read.
+    pub(crate) fn matches<'a>(&self, mut outward: impl Iterator<Item = Component<'a>>) -> bool {
+        outward.next().is_some_and(|own| self.ends_with(&own.name))
+            && self.outer_matches(&self.parts[..self.parts.len() - 1], &mut outward)
     }
 
-    fn outer_matches(&self, mut parts: &[String], mut components: &[Component<'_>]) -> bool {
+    fn matches_text(&self, qualified: &str) -> bool {
+        self.matches(Component::outward(qualified))
+    }
+
+    fn outer_matches(
+        &self,
+        mut parts: &[String],
+        mut outward: &mut dyn Iterator<Item = Component<'_>>,
+    ) -> bool {
         while let Some((part, outer_parts)) = parts.split_last() {
-            let Some((component, outer)) = components.split_last() else { return false };
+            let Some(component) = outward.next() else { return false };
             if let Some(sides) = impl_sides(&component.name) {
                 return self.impl_matches(parts, sides);
             } else if part_matches(part, &component.name) {
@@ -77,39 +85,35 @@ impl Query {
             } else if !component.is_optional {
                 return false;
             }
-            components = outer;
         }
-        !self.is_anchored || components.iter().all(|component| component.is_optional)
+        !self.is_anchored || Iterator::all(&mut outward, |component| component.is_optional)
     }
 
     /// A Rust method goes by its type's name, its trait's, or both.
     fn impl_matches(&self, parts: &[String], (ty, of_trait): (&str, Option<&str>)) -> bool {
-        let names = |wanted: &str, name: &str| Query::parse_type(wanted).matches(&Component::parse(name));
+        let names = |wanted: &str, name: &str| Query::parse_type(wanted).matches_text(name);
         match parts.last().and_then(|part| impl_sides(part)) {
             Some((wanted, wanted_trait)) => {
                 names(wanted, ty) && wanted_trait.is_none_or(|w| of_trait.is_some_and(|name| names(w, name)))
             }
             None => [Some(ty), of_trait].into_iter().flatten().any(|name| {
                 // Dropping any brackets in front ends the recursion.
-                self.outer_matches(parts, &Component::parse(name.trim_start_matches(['<', '&'])))
+                self.outer_matches(parts, &mut Component::outward(name.trim_start_matches(['<', '&'])))
             }),
         }
     }
 
-    /// Whether it names this function, parameters apart.
-    pub(crate) fn matches_function(&self, components: &[Component<'_>], linkage_name: Option<&str>) -> bool {
-        let is_in_impl = || components.iter().any(|component| component.name.starts_with("{impl#"));
-        let by_linkage_name = |name| self.matches(&Component::parse(&symbol_name(name)));
-        let is_qualified_by_impl = self.parts.iter().any(|part| part.starts_with('<'));
-        self.matches(components)
-            || ((is_qualified_by_impl || is_in_impl()) && linkage_name.is_some_and(by_linkage_name))
+    /// Whether it names a Rust function by the type or the trait of its `impl` block, which only the
+    /// function's displayed name has.
+    pub(crate) fn matches_displayed(&self, language: Language, name: impl FnOnce() -> String) -> bool {
+        language == Language::Rust && self.parts.len() > 1 && self.matches_text(&name())
     }
 
     pub(crate) fn matches_subprogram(&self, function: &Subprogram) -> bool {
-        let linkage_name = function.linkage_name.as_deref();
         self.ends_with(&function.name)
-            && self.matches_function(&function.components, linkage_name)
-            && (self.accepts_parameters_of(linkage_name.unwrap_or_default())
+            && (self.matches(function.components.iter().rev().cloned())
+                || self.matches_displayed(function.language, || function.qualified_name.clone()))
+            && (self.accepts_parameters_of(function.linkage_name.as_deref().unwrap_or_default())
                 || self.accepts_signature(function))
     }
 
@@ -122,7 +126,7 @@ impl Query {
         !suffix.contains("cold")
             && !suffix.contains("part")
             && !name.starts_with("_ZT")
-            && self.matches(&Component::parse(&symbol_name(name)))
+            && self.matches_text(&symbol_name(name))
             && self.accepts_parameters_of(name)
     }
 
@@ -181,7 +185,7 @@ mod tests {
     use super::*;
 
     fn matches(query: &str, name: &str) -> bool {
-        Query::parse(query).matches(&Component::parse(name))
+        Query::parse(query).matches_text(name)
     }
 
     #[test]

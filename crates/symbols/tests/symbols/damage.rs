@@ -96,13 +96,15 @@ fn a_mapped_file_may_be_truncated() {
 
 #[test]
 fn what_is_not_a_program_is_refused_by_name() {
-    let script = "gcc -g shapes.c helper.c -o prog; head -c 100 prog > short; : > empty; echo '#!/bin/sh' > script; mkfifo pipe";
+    let script = "gcc -g shapes.c helper.c -o prog; head -c 100 prog > short; : > empty; echo '#!/bin/sh' > script; mkfifo pipe
+        gcc -g -c helper.c";
     let Some(build) = Build::new(script) else { return };
     let cases = [
         ("short", "truncated"),
         ("empty", "empty"),
         ("script", "script"),
         ("pipe", "regular"),
+        ("helper.o", "link it"),
         ("zoo.cpp", "format"),
     ];
     for (name, reason) in cases {

@@ -84,3 +84,17 @@ fn a_declared_type_is_defined_by_another_module() {
     assert!(module.exported_symbol("dropped_data").unwrap().is_copy);
     assert!(!library.exported_symbol("dropped_data").unwrap().is_copy);
 }
+
+#[test]
+fn the_current_version_of_a_symbol_comes_first() {
+    for (first, second) in [("@OLD", "@@NEW"), ("@@OLD", "@NEW")] {
+        let script = format!(
+            r#"echo 'int one = 1, two = 2; __asm__(".symver one, both{first}; .symver two, both{second}");' > versions.c
+            echo 'OLD {{}}; NEW {{}};' > versions.map; gcc -shared -fPIC versions.c -Wl,--version-script=versions.map -o prog"#
+        );
+        let Some(build) = Build::new(&script) else { return };
+        let (module, current) = (build.open(), if first.starts_with("@@") { "one" } else { "two" });
+        let address = |name| module.exported_symbol(name).unwrap().address;
+        assert_eq!(address("both"), address(current));
+    }
+}

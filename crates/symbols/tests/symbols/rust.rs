@@ -20,6 +20,11 @@ fn check(module: &Module) {
     for query in ["price", "Load::price", "Priced::price", "<shop::Load as Priced>::price"] {
         assert_eq!(function_names(module, query), ["<app::shop::Load as app::shop::Priced>::price"]);
     }
+    let closure = "<app::shop::Load as app::shop::Priced>::price::{closure#0}";
+    assert_eq!(
+        [closure, "Load::price::{closure#0}"].map(|query| function_names(module, query)),
+        [[closure]; 2]
+    );
     assert_eq!(function_names(module, "rust_panic").len(), 1);
 
     let main = &module.find_callable("app::main").unwrap()[0];

@@ -13,7 +13,7 @@ mod shop {
 
     impl Priced for Load {
         fn price(&self) -> u32 {
-            self.weigh() * 2
+            Some(2).map_or(0, |rate| self.weigh() * rate)
         }
     }
 
