@@ -8,6 +8,7 @@ use std::{
 
 use crate::SourceFile;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct PathPattern {
     tidy: PathBuf,
     /// The file that the path names from the current directory, if it has directories in it.

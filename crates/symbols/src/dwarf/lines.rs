@@ -1,28 +1,10 @@
-//! Line tables, and the source files that they name.
+//! Line tables.
 
-use std::{
-    ffi::OsStr,
-    os::unix::ffi::OsStrExt,
-    path::Path,
-    sync::{Arc, OnceLock},
-};
-
-use gimli::{AttributeValue, ColumnType, DebugLine, DebugLineOffset, IncompleteLineProgram, constants::*};
+use gimli::{ColumnType, DebugLine, DebugLineOffset, IncompleteLineProgram, constants::*};
 use scry_target_api::FileAddress;
 
-use super::{Dwarf, FileId, UnitId, file::SectionId, form::Value, unit::UnitRef};
-use crate::{
-    AddressRange, Function, LineRow, ScopeId, SourceFile, SourcePosition, elf::Reader, paths::PathPattern,
-};
-
-/// A unit's source files, by their numbers.
-pub(super) type FileTable = Vec<Option<FileEntry>>;
-
-pub(super) struct FileEntry {
-    directory: Arc<Path>,
-    name: Box<Path>,
-    file: OnceLock<Arc<SourceFile>>,
-}
+use super::{Dwarf, file::SectionId, unit::UnitRef};
+use crate::{AddressRange, Function, LineRow, ScopeId, SourcePosition, elf::Reader, paths::PathPattern};
 
 /// A unit's rows by address. Each sequence of them ends with one that is `END`.
 pub(super) type LineTable = Vec<Row>;
@@ -41,68 +23,13 @@ const PROLOGUE_END: u8 = 2;
 const END: u8 = 4;
 
 impl<'a> UnitRef<'a> {
-    fn line_program(self) -> Option<IncompleteLineProgram<Reader<'a>>> {
+    pub(super) fn line_program(self) -> Option<IncompleteLineProgram<Reader<'a>>> {
         let offset = self.root_die()?.attribute(DW_AT_stmt_list)?.offset()?;
         let section = DebugLine::from(self.file.reader(SectionId::Line, self.header.contributions.lines));
         let program = section.program(DebugLineOffset(offset), self.header.encoding.address_size, None, None);
         program
             .map_err(|error| self.file.warn(format!("the line table at {offset:#x} is corrupt: {error}")))
             .ok()
-    }
-
-    fn path(self, value: AttributeValue<Reader<'a>>) -> Option<&'a Path> {
-        let value = match value {
-            AttributeValue::String(text) => Value::String(text.slice()),
-            AttributeValue::DebugStrRef(offset) => Value::StringOffset(offset.0 as u64),
-            AttributeValue::DebugStrRefSup(offset) => Value::SupplementStringOffset(offset.0 as u64),
-            AttributeValue::DebugLineStrRef(offset) => Value::LineStringOffset(offset.0 as u64),
-            AttributeValue::DebugStrOffsetsIndex(index) => Value::StringIndex(index.0 as u64),
-            _ => return None,
-        };
-        self.string(value).map(|text| Path::new(OsStr::from_bytes(text)))
-    }
-
-    fn files(self) -> &'a FileTable {
-        self.header.files.get_or_init(|| {
-            let Some(program) = self.line_program() else { return Vec::new() };
-            let header = program.header();
-            // Directory 0 is that of the compilation, which names are kept relative to.
-            let directory = |index| header.directory(index).filter(|_| index > 0).and_then(|d| self.path(d));
-            let directories: Vec<Arc<Path>> = (0..=header.include_directories().len() as u64)
-                .map(|index| directory(index).unwrap_or(Path::new("")).into())
-                .collect();
-            let entry = |index| {
-                let file = header.file(index)?;
-                let directory = directories.get(usize::try_from(file.directory_index()).ok()?)?.clone();
-                Some(FileEntry {
-                    directory,
-                    name: self.path(file.path_name())?.into(),
-                    file: OnceLock::new(),
-                })
-            };
-            (0..=header.file_names().len() as u64).map(entry).collect()
-        })
-    }
-
-    pub(super) fn source_file(self, number: u64) -> Option<Arc<SourceFile>> {
-        let unit = self.skeleton();
-        let entry = unit.files().get(usize::try_from(number).ok()?)?.as_ref()?;
-        let make = || SourceFile::new(unit.root_path(DW_AT_comp_dir), entry.directory.join(&entry.name));
-        Some(entry.file.get_or_init(|| Arc::new(make())).clone())
-    }
-
-    /// The numbers of the files that match.
-    fn files_matching(self, pattern: &PathPattern) -> Vec<u32> {
-        let Some(program) = self.line_program() else { return Vec::new() };
-        let has_base_name = |&number: &u64| {
-            let name = program.header().file(number).and_then(|file| self.path(file.path_name()));
-            name.is_some_and(|name| pattern.has_base_name(name))
-        };
-        let numbers = (0..=program.header().file_names().len() as u64).filter(has_base_name);
-        numbers
-            .filter(|&n| self.source_file(n).is_some_and(|f| pattern.matches(&f)))
-            .map(|n| n as u32)
-            .collect()
     }
 
     fn lines(self) -> &'a [Row] {
@@ -238,41 +165,12 @@ impl Dwarf {
             .map(|row| row.address)
     }
 
-    fn units_with_lines(&self) -> Vec<UnitId> {
-        self.inflate();
-        let units = self.units_of(FileId::Main).zip(self.main.units());
-        units.filter(|(_, unit)| unit.type_offset.is_none()).map(|(id, _)| id).collect()
-    }
-
-    pub(crate) fn source_files(&self, pattern: Option<&PathPattern>) -> Vec<Arc<SourceFile>> {
-        if pattern.is_some_and(|pattern| !self.may_name_file(pattern)) {
-            return Vec::new();
-        }
-        self.map_units(&self.units_with_lines(), &|unit| {
-            let numbers = match pattern {
-                Some(pattern) => unit.files_matching(pattern),
-                None => (0..unit.files().len() as u32).collect(),
-            };
-            numbers.into_iter().filter_map(|number| unit.source_file(number.into())).collect()
-        })
-    }
-
-    /// Spares inflating the largest section for a file that the small ones never mention.
-    fn may_name_file(&self, pattern: &PathPattern) -> bool {
-        let mentions = |id| memchr::memmem::find(self.main.section(id), pattern.base_name()).is_some();
-        self.main.bytes_to_inflate(SectionId::Info) == 0
-            || mentions(SectionId::LineStr)
-            || mentions(SectionId::Line)
-    }
-
     /// The statements of the first line, at or after `line`, that has any in a matching file.
     pub(crate) fn statements_from(&self, pattern: &PathPattern, line: u32) -> Vec<LineRow> {
-        if !self.may_name_file(pattern) {
-            return Vec::new();
-        }
-        let mut found = self.map_units(&self.units_with_lines(), &|unit| {
-            let files = unit.files_matching(pattern);
-            let rows = if files.is_empty() { &[] } else { unit.lines() };
+        let matches = self.files_matching(pattern);
+        let units: Vec<_> = matches.iter().map(|&(id, _)| id).collect();
+        let mut found = self.map_units(&units, &|unit| {
+            let ((_, files), rows) = (&matches[units.partition_point(|&id| id < unit.id)], unit.lines());
             let is_wanted =
                 |row: &Row| row.flags & STATEMENT != 0 && row.line >= line && files.contains(&row.file);
             let best = rows.iter().filter(|row| is_wanted(row)).map(|row| row.line).min();

@@ -21,11 +21,15 @@ mod location;
 mod members;
 mod outline;
 mod search;
+mod source_files;
 mod split;
 mod types;
 mod unit;
 
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::{
+    hash::Hash,
+    sync::{Arc, Mutex, OnceLock, Weak},
+};
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -36,7 +40,8 @@ use self::{
     unit::UnitRef,
 };
 use crate::{
-    AddressRange, Function, Language, Subprogram, Type, debug_files, elf::ElfFile, range_map::RangeMap,
+    AddressRange, Function, Language, Subprogram, Type, debug_files, elf::ElfFile, names::Key,
+    paths::PathPattern, range_map::RangeMap,
 };
 
 /// Work on fewer bytes than this is over before threads could start.
@@ -87,6 +92,8 @@ pub(crate) struct Dwarf {
     /// The names of the inline namespaces in the units outlined so far.
     inline_namespaces: Mutex<FxHashSet<String>>,
     static_variables: OnceLock<Vec<(FileAddress, DieId)>>,
+    matched_files: Mutex<FxHashMap<PathPattern, source_files::FileNumbers>>,
+    entries_by_key: Mutex<FxHashMap<Key, Arc<[DieId]>>>,
     types: Mutex<FxHashMap<DieId, Type>>,
     subprograms: Mutex<FxHashMap<DieId, Arc<Subprogram>>>,
     functions: Mutex<FxHashMap<DieId, Arc<Function>>>,
@@ -111,6 +118,8 @@ impl Dwarf {
             accelerator: OnceLock::new(),
             inline_namespaces: Mutex::default(),
             static_variables: OnceLock::new(),
+            matched_files: Mutex::default(),
+            entries_by_key: Mutex::default(),
             types: Mutex::default(),
             subprograms: Mutex::default(),
             functions: Mutex::default(),
@@ -203,7 +212,7 @@ impl Dwarf {
 }
 
 /// The value cached under `id`, which is made without holding the lock if there is none yet.
-fn cached<T: Clone>(cache: &Mutex<FxHashMap<DieId, T>>, id: DieId, make: impl FnOnce() -> T) -> T {
+fn cached<K: Eq + Hash, T: Clone>(cache: &Mutex<FxHashMap<K, T>>, id: K, make: impl FnOnce() -> T) -> T {
     if let Some(value) = crate::lock(cache).get(&id) {
         return value.clone();
     }

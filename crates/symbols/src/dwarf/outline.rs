@@ -22,9 +22,9 @@ const MAX_NESTING: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Outline {
-    pub keys: Vec<Key>,
+    keys: Vec<Key>,
     /// The entry that each key belongs to.
-    pub offsets: Vec<u32>,
+    offsets: Vec<u32>,
     /// Its using-directives and the like, and the units of `dwz` that are part of it.
     pub imports: Vec<u32>,
     /// Namespaces, types and functions, by offset.
@@ -46,6 +46,15 @@ struct Level {
 }
 
 impl Outline {
+    /// The offsets of the entries whose names have this key.
+    pub(super) fn offsets_of(&self, key: Key) -> impl Iterator<Item = u32> {
+        // Testing a whole block at once lets the compiler use vector instructions.
+        let has_key = move |keys: &[Key]| keys.iter().fold(false, |any, &other| any | (other == key));
+        let blocks = self.keys.chunks(64).zip(self.offsets.chunks(64)).filter(move |(keys, _)| has_key(keys));
+        let entries = blocks.flat_map(|(keys, offsets)| keys.iter().zip(offsets));
+        entries.filter(move |(other, _)| **other == key).map(|(_, &offset)| offset)
+    }
+
     /// Each name's key, with the offset of its entry.
     pub(super) fn entries(&self) -> impl Iterator<Item = (Key, usize)> {
         self.keys.iter().zip(&self.offsets).map(|(&key, &offset)| (key, offset as usize))

@@ -9,7 +9,7 @@ use gimli::constants::*;
 use rustc_hash::FxHashSet;
 use scry_target_api::FileAddress;
 
-use super::{Dwarf, FileId, UnitId, die::Die, file::SectionId};
+use super::{DieId, Dwarf, FileId, UnitId, cached, die::Die, file::SectionId};
 use crate::{
     Enumerator, Error, Global, Import, Language, NameKind, Result, SimpleLocation, Type, TypeKind,
     names::{self, Key, Lister, Query},
@@ -67,18 +67,18 @@ impl Dwarf {
 
     /// The entries of one kind whose own names may be what `query` ends with.
     fn candidates(&self, query: &Query, kind: NameKind) -> Result<Vec<Die<'_>>> {
-        let (key, mut found) = (Key::new(query.stem().as_bytes(), kind), Vec::new());
-        for unit in self.units_for(query, kind)?.iter().filter_map(|&id| self.unit(id)) {
-            let outline = unit.outline();
-            // Testing a whole block at once lets the compiler use vector instructions.
-            for (keys, offsets) in outline.keys.chunks(64).zip(outline.offsets.chunks(64)) {
-                if keys.iter().fold(false, |any, &other| any | (other == key)) {
-                    let hits = keys.iter().zip(offsets).filter(|(other, _)| **other == key);
-                    found.extend(hits.filter_map(|(_, &offset)| unit.die(offset as usize)));
-                }
+        let (key, units) = (Key::new(query.stem().as_bytes(), kind), self.units_for(query, kind)?);
+        let find = || {
+            let mut found = Vec::new();
+            for unit in units.iter().filter_map(|&id| self.unit(id)) {
+                found.extend(unit.outline().offsets_of(key).map(|offset| DieId { unit: unit.id, offset }));
             }
-        }
-        Ok(found)
+            found.into()
+        };
+        // Two stems may share a key, so only a search of every unit holds for both.
+        let entries =
+            if self.indexed.get().is_some() { cached(&self.entries_by_key, key, find) } else { find() };
+        Ok(entries.iter().filter_map(|&id| self.die(id)).collect())
     }
 
     fn matching(&self, query: &Query, kind: NameKind) -> Result<impl Iterator<Item = Die<'_>>> {

@@ -20,8 +20,9 @@ use super::{
     code_map::CodeMap,
     file::{DwarfFile, SectionId, identity},
     form::Value,
-    lines::{FileTable, LineTable},
+    lines::LineTable,
     outline::Outline,
+    source_files::FileTable,
 };
 use crate::{
     AddressRange, CompileUnit, Language, SourceFile,
