@@ -115,6 +115,28 @@ def test_nested_signals_on_two_stacks(scry, build, flags):
     ).reject("Backtrace stopped")
 
 
+def test_an_interrupted_frame_has_its_flags_and_vector_registers(scry, build):
+    commands = [
+        "break stop_here",
+        "run",
+        "info registers eflags",
+        "continue",
+        "frame 3",
+        "info registers eflags",
+    ]
+    out = scry(build(CRASHES, "-O2"), *commands, args=["float"]).expect(r"^#3 .* scale \(factor=2.5, ")
+    live, saved = re.findall(r"^eflags +(0x\w+)", out.text, re.MULTILINE)
+    assert saved == live
+
+
+@pytest.mark.parametrize(
+    ("how", "callers"), [("coroutine", ["coroutine", "__start_context"]), ("generated", ["??", "main"])]
+)
+def test_stacks_and_code_that_the_program_makes(scry, build, how, callers):
+    out = scry(build(CRASHES, "-O2", "-static"), "break stop_here", "run", "bt", args=[how])
+    assert functions(out.reject("Backtrace stopped").text)[1:] == callers
+
+
 def test_a_crash_in_the_vdso(scry, build):
     out = scry(build(CRASHES, "-O2"), "run", "bt", args=["vdso"])
     out.expect(r"^#0 .*time", frame("in_vdso", CRASHES, "// asks the kernel"), r"^#\d .*main")

@@ -187,7 +187,7 @@ impl Target {
             cfa: unwound.as_ref().and_then(|unwound| unwound.cfa),
             function_start: site.function.as_ref().map(|function| function.start),
             is_signal_trampoline,
-            follows_call: position.follows_call && !is_signal_trampoline,
+            follows_call: site.position.follows_call && !is_signal_trampoline,
             registers,
             unwound_by: unwound.as_ref().map(|unwound| unwound.source),
             caller: unwound.map_or_else(|| Err(self.why_stuck(&site)), |unwound| unwound.caller),

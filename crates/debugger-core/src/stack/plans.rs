@@ -95,11 +95,26 @@ impl Target {
             Site { position, function: None, table: None, correction: None, guesses: OnceCell::new() };
         let pc = position.lookup_pc();
         let row = self.table_row(pc);
-        // A handler returns to the trampoline's first instruction, so the row may be its neighbour's.
-        if !row.as_ref().is_some_and(|(row, _)| row.plan.is_signal_frame)
-            && self.is_signal_return(arch, position.pc)
+        if self.is_signal_return(arch, position.pc) {
+            // The C library's table, if it has one, lists only the integer registers.
+            let mut plan = (arch.signal_plan)();
+            if let Some((row, _)) = row.filter(|(row, _)| row.plan.is_signal_frame) {
+                plan.cfa = row.plan.cfa;
+            }
+            site.table = Some(plan);
+            return site;
+        }
+        let is_past_end = |(row, bias): &(TableRow, u64)| row.function.end.loaded(*bias) == position.pc;
+        if position.follows_call
+            && row.as_ref().is_none_or(is_past_end)
+            && let Some((mut root, bias)) = self.table_row(position.pc)
+            && root.function.start.loaded(bias) == position.pc
+            && !self.is_return_address(arch, position.pc)
         {
-            site.table = Some((arch.signal_plan)());
+            // `makecontext` starts a stack with the entry of a function in place of a return address.
+            root.plan.rules = vec![(root.plan.return_address, Rule::Lost)];
+            site.position.follows_call = false;
+            site.table = Some(root.plan);
             return site;
         }
         let Some((row, bias)) = row else {

@@ -85,6 +85,10 @@ impl FrameState<'_> {
             (Formula::Register(number, offset), _) => {
                 Ok(self.word(self.registers.slot(self.arch, *number))?.wrapping_add_signed(*offset))
             }
+            (Formula::Pointer(number, at, offset), _) => {
+                let address = LoadAddress(self.compute(&Formula::Register(*number, *at), None)?);
+                Ok(self.word(Slot::Memory(address))?.wrapping_add_signed(*offset))
+            }
             (Formula::Expression(expression), Some(cfa)) => expression.evaluate_from(self, cfa),
             (Formula::Expression(expression), None) => expression.evaluate_address(self),
         }

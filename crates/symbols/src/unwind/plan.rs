@@ -34,6 +34,8 @@ pub enum Formula {
     Cfa(i64),
     /// A register's value plus an offset.
     Register(u16, i64),
+    /// The pointer in memory at a register plus the first offset, plus the second.
+    Pointer(u16, i64, i64),
     /// An expression. In a rule it starts from the canonical frame address.
     Expression(Location),
 }

@@ -11,6 +11,7 @@ use super::Architecture;
 const RBP: u16 = 6;
 const RSP: u16 = 7;
 const RIP: u16 = 16;
+const XMM0: u16 = 17;
 const EFLAGS: u16 = 49;
 /// rbx, rbp and r12 to r15.
 const CALLEE_SAVED: &[u16] = &[3, RBP, 12, 13, 14, 15];
@@ -43,15 +44,20 @@ pub(super) static ARCHITECTURE: Architecture = Architecture {
 /// The stack pointer is at a `ucontext_t`.
 fn signal_plan() -> Plan {
     const GREGS_OFFSET: i64 = 40;
+    const FPREGS_POINTER_OFFSET: i64 = 224;
+    const XMM_OFFSET: i64 = 160;
     // r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, eflags.
     const GREGS: [u16; 18] = [8, 9, 10, 11, 12, 13, 14, 15, 5, 4, RBP, 3, 1, 0, 2, RSP, RIP, EFLAGS];
     let saved =
         |(register, slot): (u16, i64)| (register, Rule::At(Formula::Register(RSP, GREGS_OFFSET + 8 * slot)));
+    let vector = |n: u16| {
+        (XMM0 + n, Rule::At(Formula::Pointer(RSP, FPREGS_POINTER_OFFSET, XMM_OFFSET + 16 * i64::from(n))))
+    };
     Plan {
         source: PlanSource::SignalContext,
         cfa: Formula::Register(RSP, 8),
         return_address: RIP,
-        rules: GREGS.into_iter().zip(0..).map(saved).collect(),
+        rules: GREGS.into_iter().zip(0..).map(saved).chain((0..16).map(vector)).collect(),
         is_signal_frame: true,
     }
 }
