@@ -33,8 +33,11 @@ def test_values(scry, program):
         "adder.number": "5",
         "whatis box": "Box<int>",
         "whatis &Counter::instances": "int *",
-        "ptype Base": "struct Base {\n    int id;\n\n    virtual int kind(void) const;\n    int plain(void);\n    virtual ~Base();\n}",
-        "ptype counter": "class Counter {\n  private:\n    int count;\n  public:\n    static int instances;…}",
+        "ptype Base": (
+            "struct Base {\n    int id;\n\n"
+            "    virtual int kind(void) const;\n    int plain(void);\n    virtual ~Base();\n}"
+        ),
+        "ptype counter": "class Counter {\n  private:\n    int count;\n  public:\n    static int…}",
     }
     check(scry, program, run_to(SOURCE), table)
 

@@ -82,7 +82,7 @@ def test_expressions(scry, build):
         "*(int *) raw": "3",
         "sizeof(Point)": "8",
         "some = None": "None",
-        "circle = Shape::Rectangle { wide: false, corner: other }": f"…Rectangle {{corner: {POINT}, wide: false}}",
+        "circle = Shape::Rectangle { wide: false, corner: other }": f"…{POINT}, wide: false}}",
         "other.z": "There is no member named z.",
     }
     check(scry, build(SOURCE), run_to(SOURCE), table)

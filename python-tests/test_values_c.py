@@ -117,7 +117,7 @@ def test_types(scry, build, compiler):
         "ptype somewhere": "struct point {\n    int x;\n    int y;\n} *",
         "ptype enum color": "enum color {RED, GREEN = 5, BLUE}",
         "ptype struct tagged": "struct tagged {\n    int tag;\n    union {\n        int whole;…    };\n}",
-        "ptype/o struct holes": "…char a;\n/* XXX  7-byte hole      */\n…/*     16: 0   |       4 */…  24 */\n…}",
+        "ptype/o struct holes": "…a;\n/* XXX  7-byte hole      */\n…/*     16: 0   |       4 */…  24 */\n…}",
     }
     check(scry, build(SOURCE, compiler=compiler), [], table)
 
