@@ -55,6 +55,7 @@ def test_mistakes_are_explained(scry, build):
         "3 = 4": "Left operand of assignment is not an lvalue.",
         'exact = "too long"': "Too many array elements",
         "opaque + 1": "Cannot perform pointer math on incomplete type…",
+        "{1, 2.5}": "array elements must all be the same size and kind",
         "primes[0]@0": "Non-positive repeat count.",
         "point_t": "Attempt to use a type name as an expression",
     }

@@ -67,6 +67,8 @@ def test_values_of_a_running_program(scry, build, compiler):
         "$xmm0.v2_int64": "{…, …}",
         "$_siginfo.si_signo": "5",
     }
+    if compiler == "gcc":
+        table |= {"stretched": "{cells = {7, 7, 7}, after = 8}", "sizeof stretched": "12"}
     table = STATIC_VALUES | table | {"inner::calls": "41"}
     check(scry, build(SOURCE, compiler=compiler), run_to(SOURCE), table)
 

@@ -121,7 +121,10 @@ pub trait Context {
     /// The concrete type that the Rust vtable at `address` is for.
     fn vtable_type(&mut self, address: LoadAddress) -> Option<Type>;
 
-    /// Visible names that `name` might be a slip for.
+    /// The names of the locals in scope.
+    fn local_names(&self) -> Vec<String>;
+
+    /// Names outside any function that `name` might be a slip for. This can be slow.
     fn near_names(&mut self, name: &str) -> Vec<String>;
 
     /// A variable's value now.

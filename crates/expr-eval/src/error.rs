@@ -92,22 +92,32 @@ impl Error {
 
     /// Adds those of `candidates` that `name` could be a slip for.
     pub(crate) fn suggesting(mut self, name: &str, candidates: Vec<String>) -> Error {
-        const MOST: usize = 3;
-        let tolerance = name.len().div_ceil(3).min(name.len().saturating_sub(1)).min(3);
-        let distance = |other: &str| match other.strip_suffix(name) {
-            Some(scope) if scope.ends_with("::") => 0,
-            _ => strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase()),
-        };
-        let mut near: Vec<_> = candidates.into_iter().map(|other| (distance(&other), other)).collect();
-        near.retain(|(distance, other)| *distance <= tolerance && other != name);
-        near.sort();
-        near.dedup();
-        let near: Vec<_> = near.iter().take(MOST).map(|(_, other)| format!("\"{other}\"")).collect();
+        let near: Vec<_> = nearest(name, candidates).iter().map(|other| format!("\"{other}\"")).collect();
         if !near.is_empty() {
             self.message += &format!(" Did you mean {}?", near.join(" or "));
         }
         self
     }
+}
+
+/// The few of `candidates` that are nearest to `name`, if they are near enough to be a slip.
+pub(crate) fn nearest(name: &str, candidates: Vec<String>) -> Vec<String> {
+    const MOST: usize = 3;
+    let tolerance = name.len().div_ceil(3).min(name.len().saturating_sub(1)).min(3);
+    let distance = |other: &str| match other.strip_suffix(name) {
+        Some(scope) if scope.ends_with("::") => 0,
+        _ => strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase()),
+    };
+    let mut near: Vec<_> = candidates.into_iter().map(|other| (distance(&other), other)).collect();
+    near.retain(|(distance, other)| *distance <= tolerance && other != name);
+    near.sort();
+    near.dedup();
+    let best = near.first().map(|(distance, _)| *distance);
+    near.into_iter()
+        .take(MOST)
+        .filter(|(distance, _)| Some(*distance) == best)
+        .map(|(_, other)| other)
+        .collect()
 }
 
 impl fmt::Display for Error {

@@ -56,6 +56,11 @@ static int inner(int rows, int columns, int (*view)[columns]) {
     int table[rows][columns];
     for (int r = 0; r < rows; r++)
         for (int c = 0; c < columns; c++) table[r][c] = 10 * r + c;
+#ifndef __clang__
+    struct { short cells[columns]; int after; } stretched;
+    stretched.after = stretched.cells[0] = stretched.cells[1] = stretched.cells[2] = 7;
+    stretched.after++;
+#endif
     calls++;
     errno = 33;
     optind = 6;

@@ -252,6 +252,10 @@ impl Context for Scope<'_> {
         vtable.variable.ty.members().vtable_for.clone()
     }
 
+    fn local_names(&self) -> Vec<String> {
+        self.position.iter().flat_map(Position::variables).map(|(symbol, _)| symbol.name.clone()).collect()
+    }
+
     fn near_names(&mut self, name: &str) -> Vec<String> {
         self.similar_names(name)
     }

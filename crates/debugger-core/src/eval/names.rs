@@ -418,28 +418,14 @@ impl Scope<'_> {
     pub(super) fn similar_names(&self, name: &str) -> Vec<String> {
         const KINDS: [NameKind; 4] =
             [NameKind::Variable, NameKind::Function, NameKind::Type, NameKind::Enumerator];
-        let mut names: Vec<_> = self
-            .position
-            .iter()
-            .flat_map(Position::variables)
-            .map(|(symbol, _)| symbol.name.clone())
-            .collect();
-        let home = self.position.as_ref().map(|position| &position.module).or(self
-            .debugger
-            .target
-            .modules
-            .executable());
-        names.extend(home.into_iter().flat_map(|loaded| {
-            // The name itself may be in a namespace that is not in scope.
-            let elsewhere = loaded
-                .module
-                .find_globals(name)
-                .unwrap_or_default()
-                .into_iter()
-                .map(|global| global.qualified_name);
-            elsewhere.chain(loaded.module.similar_names(name, &KINDS).unwrap_or_default())
-        }));
-        names
+        let home = self.position.as_ref().map(|position| &position.module);
+        let Some(LoadedModule { module, .. }) = home.or(self.debugger.target.modules.executable()) else {
+            return Vec::new();
+        };
+        // The name itself may be in a namespace that is not in scope.
+        let elsewhere =
+            module.find_globals(name).unwrap_or_default().into_iter().map(|global| global.qualified_name);
+        elsewhere.chain(module.similar_names(name, &KINDS).unwrap_or_default()).collect()
     }
 }
 

@@ -25,7 +25,7 @@ impl Checker<'_> {
         let node = self.referent(node);
         match node.ty.shape().clone() {
             TypeKind::Pointer(target) if target.is_void() => {
-                bail!("Attempt to take contents of a void pointer.")
+                bail!("Attempt to dereference a generic pointer.")
             }
             TypeKind::Pointer(target) => Ok(node.wrap(Op::Deref, types::completed(self.cx, &target))),
             TypeKind::Array(_) => self.index(node, self.size_constant(0)),
@@ -58,6 +58,9 @@ impl Checker<'_> {
         }
         let node = self.expecting(operand, wanted.and_then(TypeExt::pointee))?;
         let node = self.referent(node);
+        if let Op::Part { bit_size: Some(_), .. } = node.op {
+            bail!("A bit-field has no address.");
+        }
         Ok(if self.is_rust() { self.borrow(node) } else { self.address_of(node) })
     }
 

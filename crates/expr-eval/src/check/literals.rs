@@ -177,8 +177,13 @@ impl Checker<'_> {
             bail!("Too many array elements");
         }
         let size = element.known_size()?;
+        let is_inferred = wanted.is_none_or(|ty| ty.as_array().is_none());
         let filling = |(index, value): (u64, &&Expr)| {
-            Ok(Filling::at(index.saturating_mul(size), self.converted(value, &element)?))
+            let node = self.expecting(value, Some(&element))?;
+            if is_inferred && (node.ty.size() != element.size() || node.ty.is_float() != element.is_float()) {
+                return Err(Error::new("array elements must all be the same size and kind").at(&value.span));
+            }
+            Ok(Filling::at(index.saturating_mul(size), self.convert(node, &element)?))
         };
         Ok(Node::new(Op::Aggregate((0..).zip(values).map(filling).collect::<Result<_>>()?), ty))
     }

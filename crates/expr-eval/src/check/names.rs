@@ -4,7 +4,7 @@ use scry_symbols::{Type, TypeKind};
 
 use super::Checker;
 use super::callees::Candidate;
-use crate::error::bail;
+use crate::error::{bail, nearest};
 use crate::ir::{Node, Op};
 use crate::syntax::Dialect;
 use crate::syntax::ast::Name;
@@ -65,10 +65,13 @@ impl Checker<'_> {
             Some(_) => format!("No symbol \"{path}\" in specified context."),
             None => format!("No symbol \"{path}\" in current context."),
         };
-        let mut near = self.cx.near_names(path);
+        let mut near = self.cx.local_names();
         near.extend(self.locals.iter().map(|(name, _)| name.clone()));
         for object in self.implicit_objects().unwrap_or_default() {
             near.extend(members::member_names(self.cx, &object.ty));
+        }
+        if nearest(path, near.clone()).is_empty() {
+            near = self.cx.near_names(path);
         }
         Error::of_kind(ErrorKind::UnknownName, message).suggesting(path, near)
     }
@@ -105,7 +108,7 @@ impl Checker<'_> {
             self.cx.lookup(&name.path, if name.global { Reach::Global } else { Reach::Enclosing })?;
         match (self.meaning(bindings)?, qualified) {
             (None, Some((scope, last))) => self.inside(scope, last),
-            (None, None) if !name.global => {
+            (None, None) if !name.global && !self.is_rust() => {
                 let bindings = self.cx.lookup(&name.path, Reach::Remaining)?;
                 self.meaning(bindings)
             }

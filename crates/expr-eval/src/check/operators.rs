@@ -21,7 +21,7 @@ fn is_string_literal(node: &Node) -> bool {
 
 fn not_a_number(ty: &Type) -> Result<Node> {
     match ty.is_void() {
-        true => bail!("Argument to arithmetic operation is void."),
+        true => bail!("Argument to arithmetic operation not a number or boolean."),
         false => {
             bail!("Argument to arithmetic operation not a number or boolean: its type is `{}'.", spelled(ty))
         }

@@ -127,7 +127,7 @@ impl Checker<'_> {
 /// Whether a type is `auto`, perhaps with a qualifier or a star.
 fn is_deduced(ty: &TypeExpr) -> bool {
     match ty {
-        TypeExpr::Const(inner) | TypeExpr::Volatile(inner) | TypeExpr::Pointer(inner) => is_deduced(inner),
+        TypeExpr::Qualified(_, inner) | TypeExpr::Pointer(inner) => is_deduced(inner),
         other => matches!(other, TypeExpr::Auto),
     }
 }

@@ -1,6 +1,6 @@
 //! The types that type names stand for.
 
-use scry_symbols::{Qualifier, Type, TypeKind};
+use scry_symbols::{Type, TypeKind};
 
 use super::Checker;
 use super::names::split_last;
@@ -48,8 +48,7 @@ impl Checker<'_> {
                 let target = self.resolve_type(target)?;
                 self.machine.member_pointer(class, target)
             }
-            TypeExpr::Const(inner) => self.resolve_type(inner)?.qualified(Qualifier::Const),
-            TypeExpr::Volatile(inner) => self.resolve_type(inner)?.qualified(Qualifier::Volatile),
+            TypeExpr::Qualified(qualifier, inner) => self.resolve_type(inner)?.qualified(*qualifier),
             TypeExpr::Complex(part) => types::complex(&self.resolve_type(part)?)?,
             TypeExpr::Array(element, None) => types::unbounded_array(self.resolve_type(element)?),
             TypeExpr::Array(element, Some(length)) => self.resolve_type(element)?.array(self.count(length)?),

@@ -73,7 +73,8 @@ impl Printer<'_> {
         let is_text = array.element.is_character() && !array.is_vector && !self.is_rust()
             || self.options.letter == Some('s')
                 && array.element.size() == Some(1)
-                && array.element.is_integral();
+                && array.element.is_integral()
+                && !array.element.is_bool();
         match value.ty().length() {
             _ if self.elided() => Ok(()),
             // Nothing says how long a flexible array is, so it is shown as a pointer.

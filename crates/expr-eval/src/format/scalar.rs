@@ -81,7 +81,7 @@ impl Printer<'_> {
     /// A scalar as a format letter asks. A floating-point number shows its bits as an integer, and the reverse.
     pub(super) fn lettered(&mut self, value: &Value, letter: char) -> Result<String> {
         let size = value.ty().known_size()?.min(16) as usize;
-        let width = value.bit_size().map_or(8 * size as u32, |bits| bits.min(128) as u32);
+        let width = 8 * size as u32;
         let number = value.number(self.cx)?;
         let bits = match number {
             Number::Integer { value, .. } => extend(value, width, false),
@@ -94,9 +94,6 @@ impl Printer<'_> {
             ('o', _) => format!("0{bits:o}"),
             ('t', _) => format!("{bits:b}"),
             ('u', _) => bits.to_string(),
-            ('d', Number::Integer { value: number, .. }) if value.bit_size().is_some() => {
-                decimal(number, true)
-            }
             ('d', _) => decimal(extend(bits, width, true), true),
             ('a', _) => self.address(LoadAddress(bits as u64)),
             ('c', _) if value.ty().is_character() => self.natural(value)?,
@@ -126,9 +123,10 @@ fn enumerated(ty: &Type, enumeration: &Enumeration, bits: u128, signed: bool) ->
     // An enumeration is a set of flags if each value is one bit, or a mask made of such bits.
     let single_bits =
         all.iter().filter(|each| each.value.count_ones() == 1).fold(0, |mask, each| mask | each.value);
-    let counts_up =
-        all.len() > 3 && all.windows(2).all(|pair| pair[1].value.wrapping_sub(pair[0].value) == 1);
-    let are_flags = !counts_up && all.iter().all(|each| each.value >= 0 && each.value & !single_bits == 0);
+    let has_masks = all.iter().any(|each| each.value.count_ones() > 1);
+    let counts_up = all.windows(2).all(|pair| pair[1].value.wrapping_sub(pair[0].value) == 1);
+    let are_flags = all.iter().all(|each| each.value >= 0 && each.value & !single_bits == 0)
+        && !(has_masks && (counts_up || set().count() == 0));
     if !are_flags || bits == 0 || all.is_empty() || ty.language() == scry_symbols::Language::Rust {
         return decimal(bits, signed);
     }

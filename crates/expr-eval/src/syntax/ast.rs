@@ -230,8 +230,7 @@ pub(crate) enum TypeExpr {
         class: Box<TypeExpr>,
         target: Box<TypeExpr>,
     },
-    Const(Box<TypeExpr>),
-    Volatile(Box<TypeExpr>),
+    Qualified(scry_symbols::Qualifier, Box<TypeExpr>),
     Complex(Box<TypeExpr>),
     Array(Box<TypeExpr>, Option<Box<Expr>>),
     Function {

@@ -124,7 +124,7 @@ fn quoted(text: &str, kind: CharKind) -> std::result::Result<(Token, usize), Str
     let (units, length) = literal::quoted(text, kind)?;
     let token = match units[..] {
         _ if text.starts_with('"') => Token::Literal(Literal::String(units, kind)),
-        [] => return Err("A character constant cannot be empty.".into()),
+        [] => return Err("A character constant must contain at least one character.".into()),
         [unit] => Token::Literal(Literal::Char(unit, kind)),
         _ => Token::Quoted(text[1..length - 1].to_owned()),
     };

@@ -172,7 +172,9 @@ impl Writer<'_> {
             None => format!("/* {:6}      |  {size:6} */", position / 8),
         };
         let base = Declarator::of(&field.ty, "", self.language, false).base;
-        let unnamed = keyword(base).is_some() && base.name().is_none();
+        let unnamed = keyword(base).is_some()
+            && base.name().is_none()
+            && (level < 2 || field.name.is_empty() || !base.is_composite());
         let text = if level < NESTING_LIMIT
             && (unnamed || self.offsets && matches!(field.ty.kind(), TypeKind::Composite(_)))
         {

@@ -109,6 +109,9 @@ pub(crate) fn find_member(
             spelled(ty)
         );
     }
+    if matches!(found.first(), Some((_, Member::Field(Field { computed_offset: Some(_), .. })))) {
+        bail!("The offset of {name} depends on a length that only a variable of this type has.");
+    }
     Ok(found.into_iter().next())
 }
 

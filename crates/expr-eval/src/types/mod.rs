@@ -1,17 +1,16 @@
 //! Questions about types that the checker, the interpreter and the formatter all ask.
 
+mod bounds;
 mod describe;
 mod machine;
 pub(crate) mod members;
 mod name;
 
+pub(crate) use bounds::{has_dynamic_bound, with_bounds_fixed};
 pub(crate) use describe::describe;
 pub(crate) use machine::{Machine, Scalar};
 pub use name::{declaration, type_name};
-use scry_symbols::{
-    Array, ArrayLength, Encoding, Field, Language, Location, LocationContext, Qualifier, Signature, Type,
-    TypeKind,
-};
+use scry_symbols::{Array, ArrayLength, Encoding, Field, Language, Qualifier, Signature, Type, TypeKind};
 
 use crate::{Context, Error, Result};
 
@@ -206,40 +205,6 @@ fn same_within(a: &Type, b: &Type, depth: usize) -> bool {
 /// Whether two names differ at most in their spaces.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a.bytes().filter(|&byte| byte != b' ').eq(b.bytes().filter(|&byte| byte != b' '))
-}
-
-/// Whether the type is, or leads to, an array whose length depends on the frame.
-pub(crate) fn has_dynamic_bound(ty: &Type) -> bool {
-    let inner =
-        std::iter::successors(Some(ty), |ty| ty.pointee().or(ty.as_array().map(|array| &array.element)));
-    let mut arrays = inner.take(DEPTH_LIMIT).filter_map(TypeExt::as_array);
-    arrays.any(|array| matches!(array.length, ArrayLength::Dynamic { .. }))
-}
-
-/// `ty` with each length that depends on the frame replaced by what it is now, or left unknown.
-pub(crate) fn with_bounds_fixed(frame: &mut dyn LocationContext, ty: &Type, depth: usize) -> Type {
-    if depth == DEPTH_LIMIT || !has_dynamic_bound(ty) {
-        return ty.clone();
-    }
-    match ty.shape() {
-        TypeKind::Pointer(target) => {
-            with_bounds_fixed(frame, target, depth + 1).pointer(ty.size().unwrap_or(0))
-        }
-        TypeKind::Array(array) => {
-            let element = with_bounds_fixed(frame, &array.element, depth + 1);
-            let mut count =
-                |bound: &Location, addend| bound.evaluate_address(frame).map(|n| n.wrapping_add(addend));
-            match &array.length {
-                ArrayLength::Fixed(length) => element.array(*length),
-                ArrayLength::Dynamic { bound, addend } => match count(bound, *addend) {
-                    Ok(length) => element.array(length),
-                    Err(_) => unbounded_array(element),
-                },
-                ArrayLength::Unknown => unbounded_array(element),
-            }
-        }
-        _ => ty.clone(),
-    }
 }
 
 pub(crate) fn unbounded_array(element: Type) -> Type {

@@ -106,11 +106,6 @@ impl Value {
         ty.is_composite() || ty.as_array().is_some()
     }
 
-    /// Its width, if it is a bit-field.
-    pub(crate) fn bit_size(&self) -> Option<u64> {
-        self.bit_size
-    }
-
     /// The same bytes as another type.
     pub fn with_type(&self, ty: Type) -> Value {
         Value { ty, ..self.clone() }
@@ -142,6 +137,12 @@ impl Value {
     }
 
     pub(crate) fn field(&self, field: &Field) -> Value {
+        if field.computed_offset.is_some() {
+            return Value::unavailable(
+                field.ty.clone(),
+                Unavailable::Other("its offset is not known".into()),
+            );
+        }
         self.part(field.ty.clone(), field.bit_offset, field.bit_size)
     }
 

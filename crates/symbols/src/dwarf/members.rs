@@ -110,6 +110,11 @@ impl<'a> Die<'a> {
         Field {
             name: self.owned_name(),
             ty: self.object_type(),
+            computed_offset: self
+                .member_offset()
+                .is_none()
+                .then(|| self.location(DW_AT_data_member_location))
+                .filter(|location| !location.is_absent()),
             bit_offset: self.member_offset().unwrap_or(0).wrapping_mul(8).wrapping_add(bits.unwrap_or(0)),
             bit_size,
             access: self.access(owner),

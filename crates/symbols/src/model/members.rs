@@ -47,6 +47,9 @@ pub struct Field {
     /// How many bits of the object come before it. On a little-endian target bits count from the
     /// least significant of each byte, and otherwise from the most.
     pub bit_offset: u64,
+    /// If it follows an array of variable length: what [`Location::evaluate_from`] gives for the object's
+    /// address is the field's, and `bit_offset` counts from there.
+    pub computed_offset: Option<Location>,
     /// Its width, if it is a bit-field.
     pub bit_size: Option<u64>,
     /// Who may use it.
@@ -59,7 +62,15 @@ impl Field {
     /// A public field that is `offset` bytes into its object.
     pub fn new(name: impl Into<String>, ty: Type, offset: u64) -> Field {
         let (name, bit_offset) = (name.into(), offset.wrapping_mul(8));
-        Field { name, ty, bit_offset, bit_size: None, access: Access::Public, is_artificial: false }
+        Field {
+            name,
+            ty,
+            bit_offset,
+            computed_offset: None,
+            bit_size: None,
+            access: Access::Public,
+            is_artificial: false,
+        }
     }
 
     /// How many whole bytes of the object come before it.

@@ -3,6 +3,8 @@
 mod statements;
 mod types;
 
+use std::collections::HashMap;
+
 use super::ast::{BinaryOp, CastKind, Expr, ExprKind, Initializer, Literal, Name, TypeOrExpr, UnaryOp};
 use super::cursor::{Cursor, Infix};
 use super::lexer::Token;
@@ -14,11 +16,13 @@ pub(super) struct Parser<'a> {
     classify: Classifier<'a>,
     /// Variables that the statements so far have declared.
     declared: Vec<String>,
+    /// What `classify` has said. Looking ahead asks about a name many times, and a search can be slow.
+    classes: HashMap<String, NameClass>,
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn new(cursor: Cursor<'a>, classify: Classifier<'a>) -> Self {
-        Parser { cursor, classify, declared: Vec::new() }
+        Parser { cursor, classify, declared: Vec::new(), classes: HashMap::new() }
     }
 
     fn cpp(&self) -> bool {
@@ -29,7 +33,7 @@ impl<'a> Parser<'a> {
         if self.declared.iter().any(|name| name == path) {
             NameClass::Variable
         } else {
-            (self.classify)(path)
+            *self.classes.entry(path.to_owned()).or_insert_with(|| (self.classify)(path))
         }
     }
 

@@ -1,5 +1,7 @@
 //! C's type names and declarators.
 
+use scry_symbols::Qualifier;
+
 use super::Parser;
 use crate::syntax::NameClass;
 use crate::syntax::ast::{Expr, Parameter, TypeExpr};
@@ -9,15 +11,25 @@ use crate::{Result, Tag};
 const BUILTIN_WORDS: &[&str] =
     &["void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "__int128"];
 const CPP_BUILTIN_WORDS: &[&str] = &["bool", "wchar_t", "char8_t", "char16_t", "char32_t"];
+const OPERATOR_WORDS: &[&str] = &["sizeof", "alignof", "_Alignof", "__real__", "__imag__"];
 const TYPEOF_WORDS: &[&str] = &["typeof", "__typeof", "__typeof__", "decltype"];
+
+fn qualifier(word: &str) -> Option<Qualifier> {
+    match word {
+        "const" => Some(Qualifier::Const),
+        "volatile" => Some(Qualifier::Volatile),
+        "restrict" | "__restrict" | "__restrict__" => Some(Qualifier::Restrict),
+        "_Atomic" => Some(Qualifier::Atomic),
+        _ => None,
+    }
+}
 
 /// One step from a type to a type built on it.
 enum Derivation {
     Pointer,
     Reference { rvalue: bool },
     MemberPointer(TypeExpr),
-    Const,
-    Volatile,
+    Qualified(Qualifier),
     Array(Option<Box<Expr>>),
     Function(Vec<Parameter>, bool),
 }
@@ -29,8 +41,7 @@ impl Derivation {
             Derivation::Pointer => TypeExpr::Pointer(target),
             Derivation::Reference { rvalue } => TypeExpr::Reference { target, rvalue },
             Derivation::MemberPointer(class) => TypeExpr::MemberPointer { class: Box::new(class), target },
-            Derivation::Const => TypeExpr::Const(target),
-            Derivation::Volatile => TypeExpr::Volatile(target),
+            Derivation::Qualified(qualifier) => TypeExpr::Qualified(qualifier, target),
             Derivation::Array(length) => TypeExpr::Array(target, length),
             Derivation::Function(parameters, variadic) => {
                 TypeExpr::Function { result: target, parameters, variadic }
@@ -59,9 +70,12 @@ impl Parser<'_> {
     pub(super) fn type_ahead(&mut self) -> bool {
         let word = self.cursor.spelling(0);
         let keyword =
-            matches!(word, "const" | "volatile" | "_Complex" | "auto") || TYPEOF_WORDS.contains(&word);
+            qualifier(word).is_some() || matches!(word, "_Complex" | "auto") || TYPEOF_WORDS.contains(&word);
         if keyword || self.builtin_type_ahead() || self.tag_ahead().is_some() {
             return true;
+        }
+        if OPERATOR_WORDS.contains(&word) || word.ends_with("_cast") && self.cursor.spelling(1) == "<" {
+            return false;
         }
         let position = self.cursor.position;
         let is_type = self
@@ -107,13 +121,13 @@ impl Parser<'_> {
     /// The part of a declaration before any `*` or name.
     pub(super) fn specifiers(&mut self) -> Result<TypeExpr> {
         let (mut words, mut named) = (Vec::new(), None);
-        let (mut constant, mut volatile, mut complex) = (false, false, false);
+        let (mut qualifiers, mut complex) = (Vec::new(), false);
         loop {
             let first = words.is_empty() && named.is_none();
-            if self.cursor.eat("const") {
-                constant = true;
-            } else if self.cursor.eat("volatile") {
-                volatile = true;
+            if let Some(qualifier) = qualifier(self.cursor.spelling(0)) {
+                self.cursor.advance();
+                qualifiers.retain(|other| *other != qualifier);
+                qualifiers.push(qualifier);
             } else if self.cursor.eat("_Complex") {
                 complex = true;
             } else if named.is_none() && self.builtin_type_ahead() {
@@ -128,13 +142,10 @@ impl Parser<'_> {
             Some(ty) => ty,
             None => TypeExpr::Builtin(builtin_name(&words).ok_or_else(|| self.cursor.unexpected())?),
         };
-        let wrappers = [TypeExpr::Complex, TypeExpr::Volatile, TypeExpr::Const];
-        for (wanted, wrap) in [complex, volatile, constant].into_iter().zip(wrappers) {
-            if wanted {
-                ty = wrap(Box::new(ty));
-            }
+        if complex {
+            ty = TypeExpr::Complex(Box::new(ty));
         }
-        Ok(ty)
+        Ok(qualifiers.into_iter().fold(ty, |ty, qualifier| Derivation::Qualified(qualifier).apply(ty)))
     }
 
     fn named_type(&mut self) -> Result<TypeExpr> {
@@ -197,20 +208,19 @@ impl Parser<'_> {
 
     fn nested_declarator_ahead(&mut self) -> bool {
         let position = self.cursor.position;
-        let qualifier = matches!(self.cursor.spelling(1), "const" | "volatile");
-        let nested = !qualifier && self.cursor.eat("(") && self.prefix_derivation().is_some();
+        let nested = qualifier(self.cursor.spelling(1)).is_none()
+            && self.cursor.eat("(")
+            && self.prefix_derivation().is_some();
         self.cursor.position = position;
         nested
     }
 
     fn prefix_derivation(&mut self) -> Option<Derivation> {
-        while self.cursor.eat("restrict") || self.cursor.eat("__restrict") {}
         let step = match self.cursor.spelling(0) {
             "*" => Derivation::Pointer,
             "&" => Derivation::Reference { rvalue: false },
             "&&" => Derivation::Reference { rvalue: true },
-            "const" => Derivation::Const,
-            "volatile" => Derivation::Volatile,
+            word if let Some(qualifier) = qualifier(word) => Derivation::Qualified(qualifier),
             _ => return self.member_pointer(),
         };
         self.cursor.advance();

@@ -1,0 +1,33 @@
+// Uses types and variables that another module defines, and C++17's ways of naming things.
+#include "library.h"
+
+static int twin = 100;
+struct Button : Widget { int clicks = 9; };
+struct Pair { int first, second; };
+inline constexpr int limits[2] = {6, 7};
+
+struct Meter {
+    int reading = 50;
+    int read(int extra) {
+        auto outer = [*this, extra](auto step) {
+            auto inner = [&] {
+                return reading + extra + step; // nested
+            };
+            return inner();
+        };
+        reading = 0;
+        return outer(1);
+    }
+};
+
+int main() {
+    Secret *secret = make_secret();
+    Widget *widget = make_widget();
+    Button button;
+    Widget row[2];
+    auto [left, right] = Pair{1, 2};
+    copied = 77;
+    in_library = 6;
+    int total = library_work() + twin++ + Meter().read(20) + limits[left];
+    return total + right + !secret + widget->size + button.clicks == 0; // here
+}

@@ -1,0 +1,43 @@
+"""Values whose types or storage are in another module."""
+
+import pytest
+from answers import check, run_to
+from harness import PROGRAMS, compile_program
+
+CLIENT, LIBRARY = "values/client.cpp", "values/library.cpp"
+
+
+@pytest.fixture(scope="module", params=["g++", "clang++-19"])
+def program(request, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("modules")
+    library, client = directory / "liblibrary.so", directory / "client"
+    compile_program(PROGRAMS / LIBRARY, library, ["-shared", "-fPIC"], request.param)
+    compile_program(PROGRAMS / CLIENT, client, ["-std=c++17", "-fno-pie", "-no-pie", library], request.param)
+    return client
+
+
+def test_types_that_the_program_only_declares(scry, program):
+    table = {
+        "*secret": "{code = 4242}",
+        "secret->code + sizeof *secret": "4246",
+        "*widget": "(Gadget) {<Widget> = {…, size = 3}, teeth = 12}",
+        "widget->teeth": "12",
+        "button": "{<Widget> = {…, size = 3}, clicks = 9}",
+        "button.size + button.weight()": "33",
+        "row": "{{…, size = 3}, {…, size = 3}}",
+        "row[1].size + (&row[0] + 1)->size": "6",
+        "ptype secret": "struct Secret {\n    int code;\n} *",
+        "left + right + limits[1]": "10",
+        "twin": "101",
+        "'library.cpp'::twin": "201",
+    }
+    check(scry, program, run_to(CLIENT), table)
+
+
+def test_a_library_sees_the_live_copy_of_its_variables(scry, program):
+    table = {"copied": "77", "in_library": "6", "twin": "200", "'client.cpp'::twin": "100"}
+    check(scry, program, ["set breakpoint pending on", *run_to(LIBRARY)], table)
+
+
+def test_a_nested_lambda_sees_a_captured_copy_of_its_object(scry, program):
+    check(scry, program, run_to(CLIENT, "// nested"), {"reading + extra + step": "71", "this->reading": "50"})
