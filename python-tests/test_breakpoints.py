@@ -51,7 +51,7 @@ def test_an_address_survives_relocation_and_a_second_run(scry, build):
 
 
 def test_a_regex_covers_each_match(scry, build):
-    out = scry(build(STEPS), "rbreak ^(outer|jumper)$", "run", "continue")
+    out = scry(build(STEPS), "rbreak ^\\(outer\\|jumper\\)$", "run", "continue")
     assert stopped_in(out) == ["outer", "jumper"]
 
 
@@ -180,14 +180,15 @@ def test_catch_load_and_unload_follow_dlopen(scry, build, plugin):
         .expect("Inferior loaded", "Inferior unloaded")
         .text.split("@")
     )
-    assert re.search(rf"^0x.*{plugin}$", before, re.MULTILINE) and str(plugin) not in after
+    assert re.search(rf"^0x.*{plugin}$", before, re.MULTILINE)
+    assert str(plugin) not in after
 
 
 @pytest.mark.parametrize(
-    "compiler, flags", [("g++", []), ("g++", ["-static"]), ("clang++-19", ["-stdlib=libc++"])]
+    ("compiler", "flags"), [("g++", []), ("g++", ["-static"]), ("clang++-19", ["-stdlib=libc++"])]
 )
 @pytest.mark.parametrize(
-    "catch, marker",
+    ("catch", "marker"),
     [
         ("throw", "take int"),
         ("throw runtime_error", "take text"),

@@ -18,7 +18,8 @@ THREADS = "control/threads.c"
 def test_each_kind_of_executable_runs_twice_at_the_same_addresses(scry, build, linking):
     program = build("control/steps.c", linking)
     out = scry(program, "break leaf", "run", "print &n", "bt", "run", "print &n", "kill", "info threads")
-    assert len(out.values) == 2 and out.values[0] == out.values[1]
+    assert len(out.values) == 2
+    assert out.values[0] == out.values[1]
     out.expect(r"^#0 +leaf \(n=2\)", r"^#3 .* in main ", "No threads")
 
 
@@ -52,7 +53,7 @@ def test_a_thousand_threads_are_listed_by_name(scry, build):
 
 
 @pytest.mark.parametrize("mode", ["off", "on"])
-@pytest.mark.parametrize("work, hits", [("churn", 400), ("timer", 500)])
+@pytest.mark.parametrize(("work", "hits"), [("churn", 400), ("timer", 500)])
 def test_hit_counts_are_exact(scry, build, mode, work, hits):
     out = scry(
         build(THREADS),
@@ -93,7 +94,7 @@ def test_scheduler_locking_holds_the_other_threads(scry, build):
     out.expect("has ended", r"^\$1 = 1$")
 
 
-@pytest.mark.parametrize("call, child", [("fork", "child"), ("vfork", "replaced")])
+@pytest.mark.parametrize(("call", "child"), [("fork", "child"), ("vfork", "replaced")])
 def test_either_side_of_a_fork_is_followed_and_the_other_is_unharmed(scry, build, tmp_path, call, child):
     out = scry(build(FAMILY), "break report", "run", "continue", args=[call])
     out.expect(f"^I am {child}$", r'report \(who=\w+ "parent"\)', "^child status 0x300$")
@@ -125,7 +126,7 @@ def test_forks_and_execs_are_caught(scry, build, call):
 
 
 def test_real_time_signals_keep_their_order_and_payload_across_stops_and_calls(scry, build):
-    out = scry(build(SIGNALS), "run", "print answer()", "continue", "stepi", "continue", "continue")
+    out = scry(build(SIGNALS), "run", "stepi", "continue", "print answer()", "continue")
     assert re.findall(r"^got (.*)$", out.text, re.MULTILINE) == ["40:1", "40:2", "40:3"]
     out.expect("received signal SIG40", r"^\$1 = 42$", "exited normally")
 

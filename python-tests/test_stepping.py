@@ -92,7 +92,7 @@ def test_longjmp_ends_a_step_where_it_lands(scry, build, flags):
 
 
 @pytest.mark.parametrize(
-    "compiler, flags",
+    ("compiler", "flags"),
     [("g++", ["-O0"]), ("g++", ["-O2"]), ("g++", ["-static"]), ("clang++-19", ["-stdlib=libc++"])],
 )
 def test_an_exception_ends_a_step_at_its_handler(scry, build, compiler, flags):

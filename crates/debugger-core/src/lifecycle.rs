@@ -156,7 +156,7 @@ impl Debugger {
     }
 
     fn forget_process(&mut self) {
-        self.target.process = None;
+        (self.target.process, self.target.in_motion) = (None, false);
         self.target.forget_state();
         self.selection.thread = None;
         self.run.reset();

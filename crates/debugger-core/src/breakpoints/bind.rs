@@ -74,7 +74,7 @@ impl Debugger {
             None => return Ok(()),
             Some(Binding::Entry(function)) => self.find_entries(function, added.iter()),
             Some(Binding::Search(spec)) => {
-                let found = find_in(spec, added, is_pending)?;
+                let found = find_in(spec, added, breakpoint.locations.is_empty())?;
                 // A file's code may be in several modules, and only the nearest line of all is meant.
                 let is_line = matches!(spec, LocationSpec::Line { .. }) && !is_pending;
                 if is_line && nearest_line(&found) > nearest_line(bound()) { Vec::new() } else { found }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use scry_target_api::{LoadAddress, Signal};
+use scry_target_api::{LoadAddress, Signal, StopReason};
 
 use super::Control;
 use super::plan_stack::Goal;
@@ -40,6 +40,8 @@ pub(crate) enum CallEnd {
 pub(super) struct Call {
     pub(super) thread: ThreadNumber,
     pub(super) end: Option<CallEnd>,
+    /// The signal that the thread was stopped with, and its `siginfo_t`.
+    held: Option<(Signal, Vec<u8>)>,
     /// The code that the debugger made for it.
     own_code: Range<LoadAddress>,
     /// Whether the other threads have been let go.
@@ -79,8 +81,11 @@ impl Debugger {
             self.target.thread(thread).map(|thread| (thread.id, thread.hidden_inlines))?;
         let queued: Vec<_> = self.run.queue.iter().filter(|stop| stop.0 == thread).copied().collect();
         self.run.queue.retain(|stop| stop.0 != thread);
-        let has_signal = !queued.is_empty() || self.control(thread)?.stopped_with.is_some();
-        let signal_info = has_signal.then(|| self.backend()?.signal_info(id).ok()).flatten();
+        let unreported = queued
+            .iter()
+            .find_map(|stop| if let StopReason::Signal(signal) = stop.1 { Some(signal) } else { None });
+        let signal = unreported.or(self.control(thread)?.stopped_with);
+        let held = signal.and_then(|signal| Some((signal, self.backend()?.signal_info(id).ok()?)));
         let was_running: Vec<_> =
             self.target.threads().filter(|t| t.control.running).map(|t| t.number).collect();
         let new_threads_ran = std::mem::take(&mut self.run.new_threads_run);
@@ -89,13 +94,13 @@ impl Debugger {
             Control { goal: Some(Goal::Call), arrived_at, ..Control::default() },
         );
         self.target.threads_mut().for_each(|other| other.control.running = other.number == thread);
-        self.run.call = Some(Call { thread, end: None, own_code, is_shared: false, was_stuck: false });
+        self.run.call = Some(Call { thread, end: None, held, own_code, is_shared: false, was_stuck: false });
 
         let plan = RunTo::locations(also.to_vec(), Some(back), None);
         let end = self.push_plan(thread, Box::new(plan)).and_then(|()| self.await_call(thread));
         let paused = self.pause_threads();
 
-        self.run.call = None;
+        let held = self.run.call.take().and_then(|call| call.held);
         self.run.new_threads_run = new_threads_ran;
         self.target
             .threads_mut()
@@ -106,7 +111,7 @@ impl Debugger {
             self.release_plans(inner.plans);
             self.run.queue.retain(|stop| stop.0 != thread);
             self.run.queue.extend(queued);
-            if let Some(info) = signal_info {
+            if let Some((_, info)) = held {
                 self.target.link()?.0.set_signal_info(id, &info)?;
             }
         }
@@ -214,11 +219,24 @@ impl Debugger {
             _ => {
                 // It came from outside, and the program must not lose it.
                 self.control(thread)?.signal = self.signal_policy(signal).pass.then_some(signal);
+                self.keep_signal_order(thread, signal)?;
                 self.events.push(crate::Event::SignalPassed { thread, signal });
                 return Ok(());
             }
         };
         self.run.call.iter_mut().for_each(|call| call.end = Some(end));
+        Ok(())
+    }
+
+    /// A signal must not overtake one of its own kind that is held until after the call, so they change places.
+    fn keep_signal_order(&mut self, thread: ThreadNumber, signal: Signal) -> Result<()> {
+        let id = self.target.thread(thread)?.id;
+        let held = self.run.call.as_mut().and_then(|call| call.held.as_mut());
+        if let Some((_, earlier)) = held.filter(|(held, _)| *held == signal) {
+            let backend = self.target.link()?.0;
+            let later = backend.signal_info(id)?;
+            backend.set_signal_info(id, &std::mem::replace(earlier, later))?;
+        }
         Ok(())
     }
 }

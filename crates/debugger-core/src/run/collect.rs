@@ -68,6 +68,9 @@ impl Debugger {
                 self.end_solo(thread)?;
             }
         }
+        let in_motion = self.target.threads().any(|thread| thread.control.executing.is_some());
+        self.target.in_motion = in_motion || self.run.new_threads_execute;
+        self.bury_threads();
         let survivor = self.target.threads().next().map(|thread| thread.number);
         match survivor {
             Some(thread) if none_running && std::mem::take(&mut self.run.winding_down) => {
@@ -132,7 +135,9 @@ impl Debugger {
     /// Counts a thread that has been killed as executing, so that its end is waited for.
     pub(super) fn await_end_of(&mut self, id: ThreadId) -> bool {
         let thread = self.target.threads_mut().find(|thread| thread.id == id);
-        thread.is_some_and(|thread| thread.control.executing.replace(Pace::Free).is_none())
+        let was_paused = thread.is_some_and(|thread| thread.control.executing.replace(Pace::Free).is_none());
+        self.target.in_motion |= was_paused;
+        was_paused
     }
 
     /// The number of a thread, which is announced if it is new.
@@ -153,8 +158,7 @@ impl Debugger {
         else {
             return Ok(());
         };
-        let Some(mut thread) =
-            self.target.process.as_mut().and_then(|process| process.threads.remove(number))
+        let Some(thread) = self.target.process.as_mut().and_then(|process| process.threads.remove(number))
         else {
             return Ok(());
         };
@@ -163,9 +167,17 @@ impl Debugger {
             self.run.queue.retain(|&(queued, ..)| queued != number);
         }
         self.end_solo(number)?;
-        self.release_plans(std::mem::take(&mut thread.control.plans));
-        self.forget_thread_breakpoints(number);
+        self.run.departed.push((number, thread.control.plans));
         Ok(())
+    }
+
+    /// Clears up after threads that have been removed. This may pause the program, so it cannot be done
+    /// in the middle of a batch of events.
+    pub(super) fn bury_threads(&mut self) {
+        while let Some((number, plans)) = self.run.departed.pop() {
+            self.release_plans(plans);
+            self.forget_thread_breakpoints(number);
+        }
     }
 
     /// Catches up with a backend that does not announce threads.
@@ -190,6 +202,7 @@ impl Debugger {
         for id in listed {
             self.thread_number(id)?;
         }
+        self.bury_threads();
         self.run.threads_listed = true;
         Ok(())
     }

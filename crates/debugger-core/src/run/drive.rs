@@ -21,6 +21,8 @@ impl Debugger {
                 return self.execute(vec![action], false, self.stop_filter()).map(|()| true);
             }
             Some(_) => return Ok(true),
+            // Everything is executing, and new threads start by themselves.
+            None if self.run.new_threads_execute => return Ok(true),
             None => {}
         }
         let ready: Vec<_> =
@@ -63,7 +65,7 @@ impl Debugger {
     }
 
     pub(super) fn is_executing(&self) -> bool {
-        self.target.threads().any(|thread| thread.control.executing.is_some())
+        self.target.in_motion
     }
 
     /// Arranges that a thread which is about to get a signal does not lose its place in the handler.
@@ -154,6 +156,7 @@ impl Debugger {
         self.host.program_runs(process);
         self.target.forget_state();
         self.target.link()?.0.resume(&resume)?;
+        self.target.in_motion = true;
         self.run.new_threads_execute = everything;
         self.run.threads_listed = false;
         for (number, pace, _) in actions {

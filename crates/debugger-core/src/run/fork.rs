@@ -83,6 +83,7 @@ impl Debugger {
         for id in others.map(|thread| thread.id).collect::<Vec<_>>() {
             self.remove_thread(id)?;
         }
+        self.bury_threads();
         self.select_thread(survivor)
     }
 

@@ -79,6 +79,10 @@ pub(crate) struct RunState {
     /// Stops that have been collected and not dispatched.
     queue: VecDeque<(ThreadNumber, StopReason, Pace)>,
     solo: Option<Solo>,
+    /// Threads that have ended, with the plans whose traps are still in.
+    departed: Vec<(ThreadNumber, PlanStack)>,
+    /// Whether any thread has been asked to stop.
+    stop_requested: bool,
     /// Whether the last running thread has ended, and the backend has yet to say if the process has too.
     winding_down: bool,
     /// Whether threads that appear count as running.
@@ -150,6 +154,7 @@ impl Debugger {
             self.target.thread(number)?;
         }
         let non_stop = self.run.non_stop;
+        self.run.stop_requested = true;
         for running in self.target.threads_mut().filter(|candidate| candidate.control.running) {
             running.control.stop_requested |=
                 !non_stop || thread.is_none_or(|number| number == running.number);
@@ -169,8 +174,12 @@ impl Debugger {
     }
 
     fn honour_stop_request(&mut self) -> Result<bool> {
+        if !self.run.stop_requested {
+            return Ok(false);
+        }
         let requested = self.target.threads().filter(|thread| thread.control.stop_requested);
         let Some(thread) = requested.min_by_key(|thread| Some(thread.number) != self.selection.thread) else {
+            self.run.stop_requested = false;
             return Ok(false);
         };
         if thread.control.executing.is_some() {

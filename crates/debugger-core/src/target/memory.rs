@@ -108,7 +108,7 @@ impl Target {
         let offset = address.0 as usize % PAGE;
         let start = address - offset as u64;
         if !self.memory.0.contains_key(&start) {
-            let changing = self.threads().any(|thread| thread.control.executing.is_some());
+            let changing = self.in_motion;
             let (backend, pid) = self.link()?;
             if changing || buffer.len() > LONGEST_CACHED_READ {
                 return Ok(backend.read_memory(pid, address, buffer)?);

@@ -43,6 +43,8 @@ pub(crate) struct Target {
     pub(crate) modules: ModuleList,
     /// The program's own bytes under each jump that has been patched in, which reads give instead.
     pub(crate) masked: BTreeMap<LoadAddress, Vec<u8>>,
+    /// Whether any thread is executing, so that memory may change under a read.
+    pub(crate) in_motion: bool,
     memory: memory::Cache,
 }
 
