@@ -109,3 +109,12 @@ def test_random_text_never_breaks_the_evaluator(scry, build, tmp_path, source):
     setup = [f"set debug-file-directory {tmp_path}", f"file {build(path)}", *run_to(path)]
     answers = ask(scry, None, setup, questions)
     assert all(answers)
+
+
+def test_a_name_out_of_scope_is_not_taken_for_a_system_library_s(scry, build):
+    # With libc6-dbg, glibc has private variables of these names.
+    table = {
+        "lock": 'No symbol "lock" in current context.…',
+        "state": 'No symbol "state" in current context.…',
+    }
+    check(scry, build("values/kinds.c"), run_to("values/kinds.c"), table)

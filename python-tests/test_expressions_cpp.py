@@ -28,10 +28,10 @@ def test_values(scry, program):
         "base_reference": "(Diamond &) @ADDR: {…own = 4}",
         "no_right": "(Right *) 0x0",
         "field": "&geometry::Vector::y",
-        "virtual_method": "(…) &virtual Base::kind",
+        "virtual_method": "(…) &virtual Base::kind() const",
         "method": "(…) ADDR <Counter::add(int)>",
         "adder.number": "5",
-        "whatis box": "Box<int>",
+        "whatis box": "Box<int, 1>",
         "whatis &Counter::instances": "int *",
         "ptype Base": (
             "struct Base {\n    int id;\n\n"
@@ -66,10 +66,11 @@ def test_names_and_casts(scry, program):
         "((Right &) diamond).right": "3",
         "a.*field + (&b)->*field": "5",
         "a.*&geometry::Vector::x": "3",
-        "sizeof(Box<Box<char>>) + sizeof(geometry::Vector::x)": "5",
+        "sizeof(Box<Box<char, 1>, 1>) + sizeof(geometry::Vector::x)": "5",
         "number < 6 && 7 > number": "true",
         "double(number) / 2": "2.5",
         "base != nullptr": "true",
+        "!no_field && no_field == nullptr && &geometry::Vector::x != 0": "true",
     }
     check(scry, program, run_to(SOURCE), table)
 
@@ -120,3 +121,14 @@ def test_calls(scry, program):
 def test_a_lambda_sees_its_captures_and_its_object(scry, program):
     table = {"count + extra + outside + more": "1059", "this->count": "8", "get()": "8", "instances": "21"}
     check(scry, program, run_to(SOURCE, "// in lambda"), table)
+
+
+def test_template_parameters_are_in_scope(scry, program):
+    table = {"sizeof(T) + Size": "5", "(T) 2.5": "2", "whatis T": "int"}
+    check(scry, program, run_to(SOURCE, "// in template"), table)
+
+
+def test_a_qualified_call_is_not_virtual(scry, program):
+    check(
+        scry, program, [*run_to(SOURCE, "// in override"), "delete"], {"kind()": "24", "Base::kind()": "10"}
+    )

@@ -34,7 +34,9 @@ struct Left : virtual Base { int left = 2; };
 struct Right : virtual Base { int right = 3; };
 struct Diamond : Left, Right {
     int own = 4;
-    int kind() const override { return 20 + own; }
+    int kind() const override {
+        return 20 + own; // in override
+    }
 };
 struct First { int same = 5; };
 struct Second { int same = 6; };
@@ -62,7 +64,12 @@ class Counter {
 };
 int Counter::instances = 21;
 
-template <class T> struct Box { T content; T get() { return content; } };
+template <class T, int Size = 1> struct Box {
+    T content;
+    T get() {
+        return content; // in template
+    }
+};
 template <class T> T larger(T a, T b) { return a > b ? a : b; }
 struct Handle {
     geometry::Vector *target;
@@ -97,14 +104,14 @@ int main() {
     Box<Box<char>> nested{{'n'}};
     Handle handle{&a};
     int number = 5, &reference = number;
-    int geometry::Vector::*field = &geometry::Vector::y;
+    int geometry::Vector::*field = &geometry::Vector::y, geometry::Vector::*no_field = nullptr;
     int (Base::*virtual_method)() const = &Base::kind;
     int (Counter::*method)(int) = &Counter::add;
     auto adder = [number](int more) { return number + more; };
     auto one = [] { return 1; }; auto two = [] { return 2; };
     std::runtime_error failure("boom");
     std::exception &caught = failure;
-    int used = (a + b)[0] + bool(a) + (a == b) + base->plain() + Counter::total() + counter.get() + box.get() +
+    int used = (a + b)[0] + bool(a) + (a == b) + base->plain() + base->kind() + Counter::total() + counter.get() + box.get() +
                larger(1, 2) + larger(1.0, 2.0) + handle->x + (*handle).y + adder(one() + two()) + hidden + Counter::Most;
     used += width(3) + width({1, 2}) + length("abc");
     used += counter.with_lambda(50); // here

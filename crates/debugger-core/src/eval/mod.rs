@@ -1,9 +1,12 @@
 //! What an expression sees from a frame: the engine's side of the evaluator's [`Context`].
 
 mod dollars;
+mod linkage;
 mod locations;
 mod names;
+mod position;
 mod thread_local;
+mod type_names;
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -11,12 +14,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use scry_expr_eval::{self as expr, Binding, Context, Reach, Tag, Value, Variable};
-use scry_symbols::{Function, Language, ScopeId, Type};
-use scry_target_api::{Arch, FileAddress, LoadAddress, Os, RegisterId, TargetDescription};
+use scry_symbols::{Language, Type};
+use scry_target_api::{Arch, LoadAddress, Os, RegisterId, TargetDescription};
 
 pub(crate) use self::dollars::State;
+use self::position::Position;
 use crate::stack::Frame;
-use crate::target::LoadedModule;
+
 use crate::{Debugger, Error, FrameId, Result, arch};
 
 /// The program as seen from one frame, from one instruction, or from nowhere in particular.
@@ -30,44 +34,6 @@ pub struct Scope<'a> {
     language: OnceCell<Language>,
     /// The memory that has been read, while that is being noted.
     reads: Option<Vec<Range<LoadAddress>>>,
-}
-
-/// The instruction whose names are visible.
-#[derive(Clone)]
-struct Position {
-    module: LoadedModule,
-    pc: FileAddress,
-    /// The function there, and its scopes that are visible, innermost first.
-    function: Option<(Arc<Function>, Vec<ScopeId>)>,
-}
-
-impl Position {
-    fn of_frame(frame: &Frame) -> Option<Position> {
-        let pc = frame.file_pc()?;
-        let function =
-            frame.function().map(|function| (function.clone(), function.visible_scopes(pc, frame.scope())));
-        Some(Position { module: frame.module()?.clone(), pc, function })
-    }
-
-    /// The source function that the innermost scope belongs to.
-    fn subprogram(&self) -> Option<&Arc<scry_symbols::Subprogram>> {
-        let (function, scopes) = self.function.as_ref()?;
-        Some(function.subprogram_of(*scopes.first()?))
-    }
-
-    /// The parameters and locals in scope, innermost block first.
-    fn variables(&self) -> impl Iterator<Item = (&scry_symbols::Variable, ScopeId)> {
-        let blocks = self
-            .function
-            .iter()
-            .flat_map(|(function, scopes)| scopes.iter().map(|&id| (function.scope(id), id)));
-        blocks.flat_map(|(block, id)| block.variables.iter().map(move |variable| (variable, id)))
-    }
-
-    fn bind(&self, symbol: &scry_symbols::Variable, scope: ScopeId) -> Variable {
-        let owner = self.function.as_ref().map(|(function, _)| (function.clone(), function.frame_of(scope)));
-        Variable { symbol: symbol.clone(), module: self.pc.loaded(self.module.bias), owner }
-    }
 }
 
 impl From<Error> for expr::Error {

@@ -3,16 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use scry_expr_eval::{
-    self as expr, Binding, Callee, Context, ErrorKind, Reach, Result, Tag, Value, Variable,
-};
-use scry_symbols::{
-    CompositeKind, Global, Import, Language, Location, NameKind, ScopeId, SimpleLocation, Symbol, SymbolKind,
-    Type, TypeKind,
-};
+use scry_expr_eval::{self as expr, Binding, Callee, Context, ErrorKind, Reach, Result, Value};
+use scry_symbols::{Import, Language, NameKind, ScopeId, SymbolKind, Type, TypeKind};
 
 use super::{Position, Scope};
-use crate::target::{LoadedModule, Role};
+use crate::target::LoadedModule;
 
 /// How many namespaces one level of the search may bring in through using-directives.
 const IMPORT_LIMIT: usize = 64;
@@ -37,47 +32,6 @@ fn visible_as(imports: &[Import], namespace: &str, name: &str) -> Vec<String> {
         }
     }
     names
-}
-
-fn has_tag(ty: &Type, tag: Option<Tag>) -> bool {
-    match (tag, ty.kind()) {
-        (Some(Tag::Union), TypeKind::Composite(kind)) => *kind == CompositeKind::Union,
-        (Some(Tag::Struct), TypeKind::Composite(kind)) => *kind != CompositeKind::Union,
-        (Some(Tag::Enum), TypeKind::Enum(_)) | (None, _) => true,
-        _ => false,
-    }
-}
-
-/// In C, `struct x` is not `x`, but it is what someone who types `x` means if there is no typedef.
-fn best_type(types: Vec<Type>, tag: Option<Tag>) -> Option<Type> {
-    let needs_tag = |ty: &Type| ty.language() == Language::C && !matches!(ty.kind(), TypeKind::Typedef(_));
-    types.into_iter().filter(|ty| has_tag(ty, tag)).min_by_key(needs_tag)
-}
-
-impl Position {
-    fn local(&self, name: &str) -> Option<Binding> {
-        let (symbol, scope) = self.variables().find(|(symbol, _)| symbol.name == name)?;
-        Some(Binding::Variable(self.bind(symbol, scope)))
-    }
-
-    /// Rust's `Self`. A trait's method is not filed under its type, so there it is the type of `self`.
-    fn self_type(&self) -> Option<Type> {
-        self.subprogram()?.class.clone().or_else(|| {
-            let (receiver, _) = self.variables().find(|(symbol, _)| symbol.name == "self")?;
-            Some(
-                if let TypeKind::Pointer(target) = receiver.ty.kind() { target } else { &receiver.ty }
-                    .clone(),
-            )
-        })
-    }
-
-    fn blocks(&self) -> impl Iterator<Item = &scry_symbols::Scope> {
-        self.function.iter().flat_map(|(function, scopes)| scopes.iter().map(|&id| function.scope(id)))
-    }
-
-    fn local_types(&self) -> impl Iterator<Item = &Type> {
-        self.blocks().flat_map(|block| &block.types)
-    }
 }
 
 impl Scope<'_> {
@@ -128,7 +82,7 @@ impl Scope<'_> {
     }
 
     /// [`queries`](Self::queries), and for Rust any path that ends so: the debug information has no `use`.
-    fn lenient_queries(&self, name: &str) -> Vec<Vec<String>> {
+    pub(super) fn lenient_queries(&self, name: &str) -> Vec<Vec<String>> {
         let mut queries = self.queries(name);
         if self.language() == Language::Rust || self.position.is_none() {
             queries.push(vec![name.to_owned()]);
@@ -151,8 +105,11 @@ impl Scope<'_> {
                 return Ok(self.linker_symbol(likely.iter().chain(&others), name).into_iter().collect());
             }
             Reach::Global => (likely, self.queries(&format!("::{name}"))),
-            // The program's own type hides what is private to a system library.
-            Reach::Remaining if self.type_among(&likely, name, None)?.is_some() => return Ok(Vec::new()),
+            // System libraries have private variables called `table`, `buffer` or `T`. Someone who types such
+            // a name means one of their own that is out of scope, and must not be shown the library's.
+            Reach::Remaining if !name.contains('_') || self.type_among(&likely, name, None)?.is_some() => {
+                return Ok(Vec::new());
+            }
             Reach::Remaining => (others, self.lenient_queries(name)),
             _ => (likely, self.lenient_queries(name)),
         };
@@ -206,7 +163,10 @@ impl Scope<'_> {
                 }
                 _ => None,
             };
-            position.local_types().find_map(enumerator)
+            position.local_types().find_map(enumerator).or_else(|| {
+                let argument = position.template_argument(name)?;
+                Some(Binding::Value(Value::from_bits(self, argument.ty.clone(), argument.value? as u128)))
+            })
         })
     }
 
@@ -247,91 +207,11 @@ impl Scope<'_> {
             .collect())
     }
 
-    fn global(&self, loaded: &LoadedModule, global: &Global) -> Binding {
-        let name = global.linkage_name.as_ref().unwrap_or(&global.variable.name);
-        let exported = |holder: &LoadedModule| {
-            holder.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
-        };
-        let location = &global.variable.location;
-        // An alias, such as glibc's `environ`, has a type but no location.
-        let alias = exported(loaded).filter(|_| location.is_absent() && global.is_external);
-        let address = match (location.simple(None), alias) {
-            (Some(SimpleLocation::Static(address)), _) | (_, Some(Symbol { address, .. })) => address,
-            _ => {
-                let symbol = global.variable.clone();
-                return Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None });
-            }
-        };
-        // The loader binds a library's exported variable to the first module that has one of its name, such
-        // as the copy that the linker made in the executable. The library's own is then dead.
-        let interposable = loaded.role != Role::Executable
-            && exported(loaded).is_some_and(|symbol| symbol.address == address);
-        let program = self.debugger.target.modules.executable().filter(|_| interposable);
-        let live = program.and_then(|program| Some(exported(program)?.address.loaded(program.bias)));
-        Binding::Value(Value::in_memory(
-            global.variable.ty.clone(),
-            live.unwrap_or(address.loaded(loaded.bias)),
-        ))
-    }
-
-    /// The first definition among the linker's names.
-    fn linker_symbol<'m>(
-        &self,
-        mut modules: impl Iterator<Item = &'m LoadedModule>,
-        name: &str,
-    ) -> Option<Binding> {
-        modules.find_map(|loaded| {
-            let own =
-                || (!loaded.is_system()).then(|| loaded.module.symbols_named(name).into_iter().next())?;
-            Some(self.of_symbol(loaded, &loaded.module.exported_symbol(name).or_else(own)?))
-        })
-    }
-
-    fn of_symbol(&self, loaded: &LoadedModule, symbol: &Symbol) -> Binding {
-        let address = symbol.address.loaded(loaded.bias);
-        let declared = || {
-            let position = self.position.as_ref()?;
-            position.module.module.declared_type(&symbol.name, position.pc).ok()?
-        };
-        let data_type = || declared().unwrap_or_else(|| expr::undescribed_data(&symbol.name));
-        match symbol.kind {
-            SymbolKind::Data => Binding::Value(Value::in_memory(data_type(), address)),
-            SymbolKind::ThreadLocal => {
-                let symbol = scry_symbols::Variable {
-                    name: symbol.name.clone(),
-                    // In C's source `errno` is a macro, so no unit declares it.
-                    ty: if symbol.name == "errno" { Value::int(self, 0).ty().clone() } else { data_type() },
-                    location: Location::thread_local(
-                        symbol.address.0,
-                        self.target().arch,
-                        self.target().byte_order,
-                    ),
-                    declared_at: None,
-                    is_parameter: false,
-                    is_artificial: false,
-                };
-                Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None })
-            }
-            kind => {
-                // An ifunc's symbol is its resolver, whose description is not the function's.
-                let is_indirect = kind == SymbolKind::IndirectFunction;
-                let function = (!is_indirect && !loaded.is_system())
-                    .then(|| loaded.module.function_at(symbol.address))
-                    .flatten();
-                let subprogram = function
-                    .filter(|function| function.entry == symbol.address)
-                    .map(|function| function.subprogram.clone());
-                let declared_type = subprogram.is_none().then(declared).flatten();
-                Binding::Function(Callee { address, subprogram, declared_type, is_indirect })
-            }
-        }
-    }
-
     /// `place::name`, where `place` is a source file or a function.
     fn within(&mut self, place: &str, name: &str) -> Result<Vec<Binding>> {
         let in_file = |unit: &scry_symbols::CompileUnit| unit.file.path.ends_with(Path::new(place));
-        let (likely, _) = self.modules_for(name);
-        for loaded in &likely {
+        let (likely, others) = self.modules_for(name);
+        for loaded in likely.iter().chain(others.iter().filter(|_| place.contains('.'))) {
             if let Some(global) =
                 loaded.module.find_globals(name)?.iter().find(|global| in_file(&global.unit))
             {
@@ -380,39 +260,6 @@ impl Scope<'_> {
             expr::Error::of_kind(ErrorKind::UnknownName, format!("No symbol \"{place}\" in current context."))
         };
         if known { Ok(Vec::new()) } else { Err(unknown()) }
-    }
-
-    pub(super) fn type_named(&mut self, name: &str, tag: Option<Tag>) -> Result<Option<Type>> {
-        if name == "Self" && self.language() == Language::Rust {
-            return Ok(self.position.as_ref().and_then(Position::self_type));
-        }
-        let (likely, others) = self.modules_for(name);
-        match self.type_among(&likely, name, tag)? {
-            None => self.type_among(&others, name, tag),
-            found => Ok(found),
-        }
-    }
-
-    /// A type of the frame's function, or else of one of `modules`.
-    fn type_among(&self, modules: &[LoadedModule], name: &str, tag: Option<Tag>) -> Result<Option<Type>> {
-        let local = self.position.iter().flat_map(Position::local_types);
-        if let Some(ty) = best_type(local.filter(|ty| ty.name() == Some(name)).cloned().collect(), tag) {
-            return Ok(Some(ty));
-        }
-        let mut queries = self.lenient_queries(name).concat();
-        queries.extend(tag.map(|_| name.to_owned()));
-        for query in &queries {
-            for loaded in modules {
-                let found = match self.position.as_ref().filter(|position| position.module.is(loaded)) {
-                    Some(position) => loaded.module.find_type_near(query, position.pc)?,
-                    None => loaded.module.find_types(query)?,
-                };
-                if let Some(ty) = best_type(found, tag) {
-                    return Ok(Some(ty));
-                }
-            }
-        }
-        Ok(None)
     }
 
     pub(super) fn similar_names(&self, name: &str) -> Vec<String> {

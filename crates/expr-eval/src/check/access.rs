@@ -230,11 +230,7 @@ impl Checker<'_> {
             let Some(base) = members::find_base_named(self.cx, &object.ty, class) else {
                 bail!("`{class}' is not a base class of `{}'.", spelled(&object.ty));
             };
-            let mut meaning = self.member(self.follow(object, &base.path), member)?;
-            if let Meaning::Functions(candidates) = &mut meaning {
-                candidates.iter_mut().for_each(Candidate::bind_statically);
-            }
-            return Ok(meaning);
+            return Ok(self.member(self.follow(object, &base.path), member)?.bound_statically());
         }
         if let Some(meaning) = self.static_member(object.clone(), name)? {
             return Ok(meaning);

@@ -63,7 +63,6 @@ impl Candidate {
         Meaning::Functions(methods.into_iter().map(candidate).collect())
     }
 
-    /// Makes a call reach this very function, as `object.Class::method()` does.
     pub(super) fn bind_statically(&mut self) {
         if let Source::Method { method, .. } = &mut self.source {
             method.vtable_slot = None;

@@ -72,6 +72,9 @@ impl Checker<'_> {
     /// A scalar that is other than zero where `node` counts as true.
     pub(crate) fn condition(&mut self, node: Node) -> Result<Node> {
         let node = self.operand(node)?;
+        if is_data_member_pointer(&node.ty) {
+            return self.binary(BinaryOp::Ne, node, self.size_constant(0));
+        }
         if self.machine.scalar(&node.ty).is_some() {
             Ok(node)
         } else {
@@ -171,6 +174,12 @@ impl Checker<'_> {
 
     /// Converts a scalar. A pointer to a class moves to the related class that it is to point to.
     fn convert_scalar(&mut self, node: Node, to: &Type) -> Result<Node> {
+        // Zero is an offset like any other, so the null pointer to a data member is -1.
+        if is_data_member_pointer(to) && !is_data_member_pointer(&node.ty) {
+            return self.sharing(node, |this, node| {
+                Ok(Node::choice(node.clone(), this.numeric(node, to), this.integer(to, -1)))
+            });
+        }
         let is_class = |ty: &&Type| ty.is_composite() && ty.stripped().language() == Language::Cpp;
         let classes = node.ty.pointee().filter(is_class).zip(to.pointee().filter(is_class));
         let Some((from, target)) = classes.filter(|(from, target)| !types::same(from, target)) else {
@@ -307,6 +316,10 @@ impl Checker<'_> {
         };
         Ok(self.numeric(node, &ty))
     }
+}
+
+pub(super) fn is_data_member_pointer(ty: &Type) -> bool {
+    matches!(ty.shape(), TypeKind::MemberPointer { target, .. } if target.signature().is_none())
 }
 
 /// An array as one of another length, padded with zeros. A string may lose its terminator.

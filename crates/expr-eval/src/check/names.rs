@@ -20,6 +20,16 @@ pub(super) enum Meaning {
     Functions(Vec<Candidate>),
 }
 
+impl Meaning {
+    /// Makes a call reach this very function, as `Class::method()` does even if that is virtual.
+    pub(super) fn bound_statically(mut self) -> Meaning {
+        if let Meaning::Functions(candidates) = &mut self {
+            candidates.iter_mut().for_each(Candidate::bind_statically);
+        }
+        self
+    }
+}
+
 /// Splits `a<b::c>::d` into `a<b::c>` and `d`.
 pub(super) fn split_last(path: &str) -> Option<(&str, &str)> {
     let mut depth = 0;
@@ -218,7 +228,7 @@ impl Checker<'_> {
         for object in self.implicit_objects()? {
             if let Some(base) = members::find_bases(self.cx, &object.ty, &ty).first() {
                 let base = self.follow(object, &base.path);
-                return self.static_member(base, name);
+                return Ok(self.static_member(base, name)?.map(Meaning::bound_statically));
             }
         }
         // With no object, a data member has a type and a size but no value.

@@ -3,6 +3,7 @@
 use scry_symbols::{Language, Type};
 
 use super::Checker;
+use super::convert::is_data_member_pointer;
 use crate::error::bail;
 use crate::ir::{Node, Op};
 use crate::syntax::Dialect;
@@ -117,6 +118,10 @@ impl Checker<'_> {
         let (left, right) = (self.scalar_operand(left)?, self.scalar_operand(right)?);
         if self.lanes(&left.ty).is_some() || self.lanes(&right.ty).is_some() {
             self.lanewise_binary(op, left, right)
+        } else if is_data_member_pointer(&left.ty) || is_data_member_pointer(&right.ty) {
+            let ty = if is_data_member_pointer(&left.ty) { &left.ty } else { &right.ty }.clone();
+            let (left, right) = (self.convert(left, &ty)?, self.convert(right, &ty)?);
+            self.arithmetic(op, left, right)
         } else if left.ty.pointee().is_some() || right.ty.pointee().is_some() {
             self.pointer_operation(op, left, right)
         } else {

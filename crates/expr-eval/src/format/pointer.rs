@@ -102,6 +102,8 @@ impl Printer<'_> {
         let collapsed = self.options.style == Style::Collapsed && target.ty().is_composite();
         if let Some(address) = target.address().filter(|_| self.options.addresses && !collapsed) {
             self.push(format!("@{address}: "));
+        } else if value.implicit_target().is_some() && !collapsed {
+            self.push("<synthetic pointer>: ");
         }
         self.once(&target, "...");
         Ok(())
@@ -128,7 +130,17 @@ impl Printer<'_> {
                         .iter()
                         .find(|method| method.vtable_slot == Some(slot) && adjustment == 0)
                     {
-                        Some(method) => format!("&virtual {}::{}", class.full_name(), method.name),
+                        Some(method) => {
+                            let demangled = method.linkage_name.as_deref().and_then(scry_symbols::demangle);
+                            format!(
+                                "&virtual {}",
+                                demangled.unwrap_or_else(|| format!(
+                                    "{}::{}",
+                                    class.full_name(),
+                                    method.name
+                                ))
+                            )
+                        }
                         None => format!("&virtual table offset {slot}"),
                     }
                 }

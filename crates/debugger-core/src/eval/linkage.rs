@@ -1,0 +1,89 @@
+//! Where the linker and the loader have put things, which the debug information may not say.
+
+use scry_expr_eval::{self as expr, Binding, Callee, Context, Value, Variable};
+use scry_symbols::{Global, Location, SimpleLocation, Symbol, SymbolKind};
+
+use super::Scope;
+use crate::target::{LoadedModule, Role};
+
+impl Scope<'_> {
+    pub(super) fn global(&self, loaded: &LoadedModule, global: &Global) -> Binding {
+        let name = global.linkage_name.as_ref().unwrap_or(&global.variable.name);
+        let exported = |holder: &LoadedModule| {
+            holder.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
+        };
+        let location = &global.variable.location;
+        // An alias, such as glibc's `environ`, has a type but no location.
+        let alias = exported(loaded).filter(|_| location.is_absent() && global.is_external);
+        let address = match (location.simple(None), alias) {
+            (Some(SimpleLocation::Static(address)), _) | (_, Some(Symbol { address, .. })) => address,
+            _ => {
+                let symbol = global.variable.clone();
+                return Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None });
+            }
+        };
+        // The loader binds a library's exported variable to the first module that has one of its name, such
+        // as the copy that the linker made in the executable. The library's own is then dead.
+        let interposable = loaded.role != Role::Executable
+            && exported(loaded).is_some_and(|symbol| symbol.address == address);
+        let program = self.debugger.target.modules.executable().filter(|_| interposable);
+        let live = program.and_then(|program| Some(exported(program)?.address.loaded(program.bias)));
+        Binding::Value(Value::in_memory(
+            global.variable.ty.clone(),
+            live.unwrap_or(address.loaded(loaded.bias)),
+        ))
+    }
+
+    /// The first definition among the linker's names.
+    pub(super) fn linker_symbol<'m>(
+        &self,
+        mut modules: impl Iterator<Item = &'m LoadedModule>,
+        name: &str,
+    ) -> Option<Binding> {
+        modules.find_map(|loaded| {
+            let own =
+                || (!loaded.is_system()).then(|| loaded.module.symbols_named(name).into_iter().next())?;
+            Some(self.of_symbol(loaded, &loaded.module.exported_symbol(name).or_else(own)?))
+        })
+    }
+
+    fn of_symbol(&self, loaded: &LoadedModule, symbol: &Symbol) -> Binding {
+        let address = symbol.address.loaded(loaded.bias);
+        let declared = || {
+            let position = self.position.as_ref()?;
+            position.module.module.declared_type(&symbol.name, position.pc).ok()?
+        };
+        let data_type = || declared().unwrap_or_else(|| expr::undescribed_data(&symbol.name));
+        match symbol.kind {
+            SymbolKind::Data => Binding::Value(Value::in_memory(data_type(), address)),
+            SymbolKind::ThreadLocal => {
+                let symbol = scry_symbols::Variable {
+                    name: symbol.name.clone(),
+                    // In C's source `errno` is a macro, so no unit declares it.
+                    ty: if symbol.name == "errno" { Value::int(self, 0).ty().clone() } else { data_type() },
+                    location: Location::thread_local(
+                        symbol.address.0,
+                        self.target().arch,
+                        self.target().byte_order,
+                    ),
+                    declared_at: None,
+                    is_parameter: false,
+                    is_artificial: false,
+                };
+                Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None })
+            }
+            kind => {
+                // An ifunc's symbol is its resolver, whose description is not the function's.
+                let is_indirect = kind == SymbolKind::IndirectFunction;
+                let function = (!is_indirect && !loaded.is_system())
+                    .then(|| loaded.module.function_at(symbol.address))
+                    .flatten();
+                let subprogram = function
+                    .filter(|function| function.entry == symbol.address)
+                    .map(|function| function.subprogram.clone());
+                let declared_type = subprogram.is_none().then(declared).flatten();
+                Binding::Function(Callee { address, subprogram, declared_type, is_indirect })
+            }
+        }
+    }
+}
