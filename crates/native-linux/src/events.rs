@@ -270,7 +270,10 @@ fn explain_trap(thread: &mut Thread, memory: &AddressSpace) -> io::Result<Option
         _ => return Ok(None),
     }
     let goes_on = match &thread.motion {
-        Motion::StepWithin(range) => thread.halt == Halt::No && range.contains(&thread.registers.pc()?),
+        Motion::StepWithin(ranges) if thread.halt == Halt::No => {
+            let pc = thread.registers.pc()?;
+            ranges.iter().any(|range| range.contains(&pc))
+        }
         _ => false,
     };
     Ok(Some(if goes_on { Verdict::Idle } else { Verdict::Report(StopReason::Stepped) }))

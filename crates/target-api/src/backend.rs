@@ -6,7 +6,8 @@
 //! them back) come as soon as they are resumed. In non-stop mode only the reporting thread stops.
 //!
 //! **Breakpoints.** A thread resumed on an inserted breakpoint, software or hardware, hits it at once.
-//! Stepping over it is the caller's job. Reads and writes see memory as if no trap were there.
+//! Stepping over it is the caller's job, unless [`Backend::pass_breakpoint`] takes that on.
+//! Reads and writes see memory as if no trap were there.
 //!
 //! **Signals.** A signal that is passed on with the first resume after its stop keeps its `siginfo`.
 
@@ -46,8 +47,9 @@ pub enum Motion {
     /// One instruction, with asynchronous signals left pending in the kernel, so that a storm of them
     /// cannot starve it. Where that is impossible or visible (a system call), this is `Step`.
     StepHoldingSignals,
-    /// At least one instruction, and on while the pc is in the range. It may be treated as `Step`.
-    StepWithin(Range<LoadAddress>),
+    /// At least one instruction, and on while the pc is in one of the ranges. All but the first may be
+    /// ignored, or it may be treated as `Step`.
+    StepWithin(Vec<Range<LoadAddress>>),
 }
 
 /// What one thread is to do.
@@ -205,6 +207,13 @@ pub trait Backend {
     /// Sets threads running, and returns at once.
     fn resume(&mut self, _resume: &Resume) -> Result<()> {
         Err(Error::Unsupported("running"))
+    }
+
+    /// Has the next resume first take `thread`, alone, past the breakpoint at its pc. That instruction is
+    /// the first of its motion. A target offers this only to save round trips, and may yet answer with
+    /// [`Event::NotPassed`].
+    fn pass_breakpoint(&mut self, _thread: ThreadId) -> Result<()> {
+        Err(Error::Unsupported("passing breakpoints"))
     }
 
     /// Asks running threads to stop, and returns at once. In all-stop mode `wait` then gives at least

@@ -14,6 +14,8 @@ pub enum Event {
     ThreadExited(ThreadId),
     /// Every resumed thread has ended, and the rest are stopped, so no other event can come.
     NoneRunning,
+    /// [`crate::Backend::pass_breakpoint`] left this thread where it was. A stop follows.
+    NotPassed(ThreadId),
     /// A process ended.
     Exited(Pid, ExitStatus),
     /// The program's output, from a target that relays it.

@@ -48,10 +48,13 @@ pub(crate) fn the_programs_own_trap_is_a_signal(open: Open) {
 pub(crate) fn a_range_step_ends_outside_the_range_or_at_a_breakpoint(open: Open) {
     let mut session = Session::at(open, "plain", "slide");
     let (start, main) = (symbol("slide"), session.main);
-    assert_eq!(session.step(main, Motion::StepWithin(start..start + 10)), StopReason::Stepped);
+    assert_eq!(
+        session.step(main, Motion::StepWithin(vec![start..start + 4, start + 4..start + 10])),
+        StopReason::Stepped
+    );
     assert_eq!(session.pc(main), start + 10);
     session.insert("slide_end");
-    assert_eq!(session.step(main, Motion::StepWithin(start..start + 21)), StopReason::Breakpoint);
+    assert_eq!(session.step(main, Motion::StepWithin(vec![start..start + 21])), StopReason::Breakpoint);
     assert_eq!(session.pc(main), symbol("slide_end"));
 }
 
@@ -93,7 +96,7 @@ pub(crate) fn watchpoints_split_share_and_run_out(open: Open) {
     session.backend.insert_watchpoint(pid, read).unwrap();
     session.backend.remove_watchpoint(pid, read).unwrap();
     assert_eq!(session.run().reason, StopReason::Watchpoint(bytes + 12));
-    let everywhere = Motion::StepWithin(LoadAddress(0)..LoadAddress(u64::MAX));
+    let everywhere = Motion::StepWithin(vec![LoadAddress(0)..LoadAddress(u64::MAX)]);
     assert_eq!(session.step(session.main, everywhere), StopReason::Watchpoint(bytes + 3));
     session.finish(3);
 }
@@ -138,4 +141,28 @@ pub(crate) fn a_condition_hides_only_false_hits(open: Open) {
             session.return_early(thread);
         }
     }
+}
+
+#[test]
+fn scry_server_passes_a_breakpoint_or_says_that_it_has_not() {
+    let mut session = Session::at(crate::peers::through_scry_server, "plain", "slide");
+    let (start, main) = (symbol("slide"), session.main);
+    session.insert("slide");
+    session.insert("slide_end");
+    let steps = [(Motion::Step, 1), (Motion::StepWithin(vec![start..start + 1, start + 1..start + 5]), 5)];
+    for (motion, distance) in steps {
+        session.backend.pass_breakpoint(main).unwrap();
+        assert_eq!((session.step(main, motion), session.pc(main)), (StopReason::Stepped, start + distance));
+        session.write(main, "rip", start.0.into());
+    }
+    session.backend.pass_breakpoint(main).unwrap();
+    assert_eq!((session.run().reason, session.pc(main)), (StopReason::Breakpoint, symbol("slide_end")));
+
+    session.write(main, "rip", symbol("read_call").0.into());
+    session.insert("read_call");
+    session.backend.pass_breakpoint(main).unwrap();
+    session.resume_all();
+    let stop = Stop { thread: main, reason: StopReason::Interrupted };
+    assert_eq!(session.events(), [Event::NotPassed(main), Event::Stopped(stop)]);
+    assert_eq!(session.pc(main), symbol("read_call"));
 }

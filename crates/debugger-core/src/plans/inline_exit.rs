@@ -28,7 +28,7 @@ impl InlineExit {
 
 impl Plan for InlineExit {
     fn motion(&self) -> Motion {
-        Motion::StepWithin(self.current.clone())
+        Motion::StepWithin(vec![self.current.clone()])
     }
 
     fn decide(&mut self, thread: &mut Walker<'_>, cause: Cause) -> Result<Verdict> {

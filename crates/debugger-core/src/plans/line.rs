@@ -24,6 +24,8 @@ pub(crate) struct LineStep {
     origin: Origin,
     /// Where the thread may run without being looked at.
     range: Range<LoadAddress>,
+    /// The line's other pieces, where it may as well.
+    elsewhere: Vec<Range<LoadAddress>>,
     /// For `until`: the function's code up to the end of the line, where loops jump back to.
     behind: Range<LoadAddress>,
     /// The end of the prologue of a function that has been entered.
@@ -61,7 +63,14 @@ impl LineStep {
         let frame = thread.innermost()?;
         let hidden = thread.target.thread(thread.number)?.hidden_inlines;
         let origin = Origin::new(&frame, &Place::at(thread.target, frame.pc), hidden);
-        Ok(LineStep { calls, origin, range: Range::default(), behind: Range::default(), body: None })
+        Ok(LineStep {
+            calls,
+            origin,
+            range: Range::default(),
+            elsewhere: Vec::new(),
+            behind: Range::default(),
+            body: None,
+        })
     }
 
     /// A step over calls that does not stop after jumping backwards, and so leaves a loop.
@@ -79,7 +88,7 @@ impl LineStep {
             return Ok(Verdict::Done);
         }
         if place.row.is_some() {
-            return Ok(self.pass(place));
+            return Ok(self.pass(thread, place));
         }
         if self.calls == Calls::Enter && is_trampoline(thread.target, place.address) {
             self.return_to(thread, 1)?;
@@ -133,7 +142,7 @@ impl LineStep {
     fn in_frame(&mut self, thread: &mut Walker<'_>, place: &Place) -> Result<Verdict> {
         let Some(row) = &place.row else { return Ok(Verdict::Done) };
         if row.position.line == 0 || !row.is_statement || self.behind.contains(&place.address) {
-            return Ok(self.pass(place));
+            return Ok(self.pass(thread, place));
         }
         let ours = self.origin.inlined.len();
         let shared = self.origin.inlined.iter().zip(&place.inlined).take_while(|(a, b)| a == b).count();
@@ -157,25 +166,29 @@ impl LineStep {
         };
         match depth {
             Some(depth) => thread.show_depth(place, depth).map(|()| Verdict::Done),
-            None => Ok(self.pass(place)),
+            None => Ok(self.pass(thread, place)),
         }
     }
 
     /// Lets the thread run through the row that it is in.
-    fn pass(&mut self, place: &Place) -> Verdict {
+    fn pass(&mut self, thread: &Walker<'_>, place: &Place) -> Verdict {
         let whole_line = self.origin.is_on(place.row.as_ref().map(|row| &row.position));
         self.range = place.row_range(whole_line).unwrap_or_default();
         // A recursive call must leave the range, even where the whole function is one line.
         if let Some(entry) = place.entry().filter(|entry| self.range.contains(entry)) {
             self.range.start = entry + 1;
         }
+        // Finding them takes longer than a stop on this machine, and far less than one on another.
+        let saves_stops =
+            whole_line && place.inlined == self.origin.inlined && !thread.target.capabilities().native;
+        self.elsewhere = if saves_stops { place.other_pieces(&self.range) } else { Vec::new() };
         Verdict::GoOn
     }
 }
 
 impl Plan for LineStep {
     fn motion(&self) -> Motion {
-        Motion::StepWithin(self.range.clone())
+        Motion::StepWithin([&self.range].into_iter().chain(&self.elsewhere).cloned().collect())
     }
 
     fn decide(&mut self, thread: &mut Walker<'_>, cause: Cause) -> Result<Verdict> {

@@ -12,6 +12,9 @@ use crate::stack::MachineFrame;
 use crate::target::{LoadedModule, Target};
 use crate::{Error, Result, Settings, ThreadNumber};
 
+/// How many pieces of a line one step is told of.
+const MOST_PIECES: usize = 32;
+
 /// One stopped thread.
 pub(crate) struct Walker<'a> {
     pub(crate) target: &'a mut Target,
@@ -129,6 +132,23 @@ impl Place {
         let line =
             whole_line.then(|| loaded.module.line_range_at(self.address.in_file(loaded.bias))).flatten();
         Some(loaded.loaded(&line.as_ref().or(self.row.as_ref())?.range))
+    }
+
+    /// A few rows of this line outside `known`, in the same function and inlined call. None holds the entry.
+    pub(crate) fn other_pieces(&self, known: &Range<LoadAddress>) -> Vec<Range<LoadAddress>> {
+        let (Some(loaded), Some(function), Some(here)) = (&self.module, &self.function, &self.row) else {
+            return Vec::new();
+        };
+        let is_piece = |row: &LineRow| {
+            let chain =
+                function.inline_chain(row.range.start).into_iter().filter(|&scope| scope != ScopeId::BODY);
+            (row.position.line, &row.position.file.path) == (here.position.line, &here.position.file.path)
+                && !row.range.contains(&function.entry)
+                && chain.rev().eq(self.inlined.iter().copied())
+        };
+        let rows = function.ranges().iter().flat_map(|range| loaded.module.lines_in(range.clone()));
+        let pieces = rows.filter(is_piece).map(|row| loaded.loaded(&row.range));
+        pieces.filter(|piece| !piece.is_empty() && !known.contains(&piece.start)).take(MOST_PIECES).collect()
     }
 
     /// The line that is current in the frame `depth` inlined calls deep.

@@ -55,6 +55,12 @@ impl Debugger {
                     self.release_vfork_parent()?;
                     self.end_process(Event::Exited { pid, status });
                 }
+                TargetEvent::NotPassed(id) => {
+                    let thread = self.thread_number(id)?;
+                    let pc = self.target.pc(thread).ok();
+                    let control = self.control(thread)?;
+                    (control.arrived_at, control.pass_refused) = (pc, true);
+                }
                 TargetEvent::NoneRunning => none_running = true,
                 TargetEvent::Output(bytes) => self.events.push(Event::Output(bytes)),
                 // The other side of a fork, which is only being held.

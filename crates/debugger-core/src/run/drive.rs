@@ -47,12 +47,18 @@ impl Debugger {
         if self.target.threads().any(|thread| thread.control.plans.runs_freely()) {
             self.watch_for_exits(true);
         }
+        let mut blocked = Vec::new();
         for &thread in &ready {
             let Some(address) = self.blocking_trap(thread)? else { continue };
-            let Some(bypass) = self.patch_bypass(address) else {
-                return self.pass_breakpoint(thread, address);
-            };
-            self.target.set_role(thread, RegisterRole::Pc, bypass)?;
+            match self.patch_bypass(address) {
+                Some(bypass) => self.target.set_role(thread, RegisterRole::Pc, bypass)?,
+                None => blocked.push((thread, address)),
+            }
+        }
+        if let Some(&(thread, address)) = blocked.first()
+            && (blocked.len() > 1 || !self.leave_pass_to_backend(thread)?)
+        {
+            return self.pass_breakpoint(thread, address);
         }
         let everything =
             !self.run.non_stop && self.run.new_threads_run && self.target.threads().all(is_ready);
@@ -89,6 +95,14 @@ impl Debugger {
     fn blocking_trap(&mut self, thread: ThreadNumber) -> Result<Option<LoadAddress>> {
         let trap = self.control(thread)?.arrived_at.filter(|&address| self.run.traps.contains(address));
         Ok(if trap.is_some() && trap == Some(self.target.pc(thread)?) { trap } else { None })
+    }
+
+    /// Whether the backend will take a thread past its trap as part of the coming resume.
+    fn leave_pass_to_backend(&mut self, number: ThreadNumber) -> Result<bool> {
+        let thread = self.target.thread_mut(number)?;
+        let is_plain = !std::mem::take(&mut thread.control.pass_refused) && thread.control.signal.is_none();
+        let id = thread.id;
+        Ok(is_plain && self.target.link()?.0.pass_breakpoint(id).is_ok())
     }
 
     /// Takes a trap out, and moves one thread by one instruction while the others, who would miss it, wait.

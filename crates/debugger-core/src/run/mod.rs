@@ -49,6 +49,8 @@ pub(crate) struct Control {
     steps_into_handler: bool,
     /// An address whose breakpoints it has been through, and must now be taken past.
     arrived_at: Option<LoadAddress>,
+    /// The backend failed to take it past that address, so the engine must.
+    pass_refused: bool,
     /// Arrivals that a signal handler interrupted. Coming back to one is not another hit.
     interrupted_arrivals: Vec<signals::Arrival>,
     /// A fork that it was stopped at, which is followed when it moves.

@@ -12,6 +12,7 @@ use scry_target_api::{
 };
 
 use super::Client;
+use super::features::Dialect;
 use super::objects::SIGNAL_INFO;
 
 impl Backend for Client {
@@ -63,6 +64,14 @@ impl Backend for Client {
 
     fn resume(&mut self, resume: &Resume) -> Result<()> {
         self.resume_threads(resume)
+    }
+
+    fn pass_breakpoint(&mut self, thread: ThreadId) -> Result<()> {
+        if self.features.dialect != Dialect::Scry || self.non_stop {
+            return Err(Error::Unsupported("passing breakpoints"));
+        }
+        self.passing = Some(thread);
+        Ok(())
     }
 
     fn interrupt(&mut self, thread: Option<ThreadId>) -> Result<()> {

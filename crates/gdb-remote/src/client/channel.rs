@@ -1,6 +1,6 @@
 //! Requests and their replies, pipelined where the link allows it.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
@@ -25,8 +25,10 @@ pub(crate) struct Channel {
     /// Whether the stub owes a stop reply, and so answers nothing else.
     pub(crate) busy: bool,
     timeout: Option<Duration>,
-    /// Requests whose replies are still to come, and are of no interest.
-    posted: usize,
+    /// Requests that went ahead and whose replies are still to come: each in full if its reply is wanted.
+    posted: VecDeque<Option<Vec<u8>>>,
+    /// The replies to those.
+    answers: HashMap<Vec<u8>, Vec<u8>>,
     /// Stop replies that came while another reply was due.
     pub(crate) unsolicited: VecDeque<Vec<u8>>,
     /// A stop notification that has not been acknowledged.
@@ -42,7 +44,8 @@ impl Channel {
             packet_size: DEFAULT_PACKET_SIZE,
             busy: false,
             timeout,
-            posted: 0,
+            posted: VecDeque::new(),
+            answers: HashMap::new(),
             unsolicited: VecDeque::new(),
             notification: None,
             failure: None,
@@ -75,8 +78,14 @@ impl Channel {
 
     /// Sends a request and returns its reply.
     pub(crate) fn request(&mut self, request: impl AsRef<[u8]>) -> Result<Vec<u8>> {
-        self.send(request.as_ref())?;
-        self.reply()
+        let request = request.as_ref();
+        if self.posted.iter().flatten().any(|early| early == request) {
+            self.settle()?;
+        }
+        match self.answer(request) {
+            Some(answer) => Ok(answer),
+            None => self.send(request).and_then(|()| self.reply()),
+        }
     }
 
     /// The replies to several requests, in one round trip where that is safe.
@@ -115,8 +124,32 @@ impl Channel {
     /// Sends a request ahead of the next one, and ignores its reply.
     pub(crate) fn post(&mut self, request: impl AsRef<[u8]>) -> Result<()> {
         self.send(request.as_ref())?;
-        self.posted += 1;
+        self.posted.push_back(None);
         Ok(())
+    }
+
+    /// Sends a request ahead of the next one, and keeps the reply for when it is asked for.
+    pub(crate) fn anticipate(&mut self, request: impl Into<Vec<u8>>) -> Result<()> {
+        let request = request.into();
+        self.send(&request)?;
+        self.posted.push_back(Some(request));
+        Ok(())
+    }
+
+    /// The reply to an anticipated request, if it has come.
+    pub(crate) fn answer(&mut self, request: &[u8]) -> Option<Vec<u8>> {
+        self.answers.remove(request)
+    }
+
+    /// Drops the anticipated replies, once they may no longer hold.
+    pub(crate) fn forget_answers(&mut self) {
+        self.answers.clear();
+        self.posted.iter_mut().for_each(|request| *request = None);
+    }
+
+    /// Whether a request costs nothing more by going with others.
+    pub(crate) fn pipelines(&self) -> bool {
+        self.window() > 1
     }
 
     /// Sends a request that is answered with a stop reply, which is returned unread.
@@ -131,7 +164,7 @@ impl Channel {
         if self.busy {
             return Err(Error::Other("The target is running, and answers nothing until it stops.".into()));
         }
-        if self.posted >= self.window() {
+        if self.posted.len() >= self.window() {
             self.settle()?;
         }
         self.connection.queue(request);
@@ -161,8 +194,8 @@ impl Channel {
     ) -> Result<Option<Vec<u8>>> {
         loop {
             match self.receive(wake, deadline)? {
-                Some(Incoming::Packet(reply)) if self.posted > 0 && !is_stop_reply(&reply) => {
-                    self.posted -= 1
+                Some(Incoming::Packet(reply)) if !self.posted.is_empty() && !is_stop_reply(&reply) => {
+                    self.file(reply)
                 }
                 Some(Incoming::Packet(packet)) => return Ok(Some(packet)),
                 _ => return Ok(None),
@@ -183,11 +216,15 @@ impl Channel {
 
     /// Collects the replies to posted requests.
     pub(crate) fn settle(&mut self) -> Result<()> {
-        while self.posted > 0 {
-            self.plain_reply()?;
-            self.posted -= 1;
+        while !self.posted.is_empty() {
+            let reply = self.plain_reply()?;
+            self.file(reply);
         }
         Ok(())
+    }
+
+    fn file(&mut self, reply: Vec<u8>) {
+        self.answers.extend(self.posted.pop_front().flatten().map(|request| (request, reply)));
     }
 
     fn plain_reply(&mut self) -> Result<Vec<u8>> {

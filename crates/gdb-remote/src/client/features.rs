@@ -35,7 +35,8 @@ pub(super) struct Features {
 }
 
 impl Features {
-    pub(super) fn negotiate(channel: &mut Channel, extended: bool) -> Result<Features> {
+    /// Also returns the reply to `?`, which shares a round trip with the last question.
+    pub(super) fn negotiate(channel: &mut Channel, extended: bool) -> Result<(Features, Vec<u8>)> {
         let reply = String::from_utf8_lossy(&channel.request(OFFER)?).into_owned();
         let announced: HashSet<_> =
             reply.split(';').filter_map(|entry| entry.strip_suffix('+')).map(str::to_owned).collect();
@@ -60,16 +61,19 @@ impl Features {
         if extended {
             channel.post("!")?;
         }
+        channel.anticipate("vCont?")?;
+        let status = channel.request_stop("?")?;
         let actions = channel.request("vCont?")?;
         let actions = actions.strip_prefix(b"vCont").unwrap_or_default().split(|&byte| byte == b';');
-        Ok(Features {
+        let features = Features {
             dialect,
             signals: if native_signals { SignalNumbering::Linux } else { SignalNumbering::Gdb },
             multiprocess: announced.contains("multiprocess"),
             announced,
             resume_actions: actions.filter_map(|action| action.first().copied()).collect(),
             declined: HashSet::new(),
-        })
+        };
+        Ok((features, status))
     }
 
     /// Whether `qSupported` named this feature.

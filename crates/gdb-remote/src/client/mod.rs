@@ -86,6 +86,8 @@ pub struct Client {
     /// Without its signals, so that it can be repeated.
     last_resume: Resume,
     interruption: Interruption,
+    /// The thread that the stub is to take past a breakpoint, until its next stop.
+    passing: Option<ThreadId>,
     events: Vec<Event>,
 }
 
@@ -93,7 +95,7 @@ impl Client {
     /// Greets the stub at the other end of `link`.
     pub fn connect(link: Link, options: ClientOptions) -> Result<Client> {
         let mut channel = Channel::new(link, options.timeout, options.log);
-        let features = Features::negotiate(&mut channel, options.extended)?;
+        let (features, status) = Features::negotiate(&mut channel, options.extended)?;
         let mut client = Client {
             channel,
             features,
@@ -115,9 +117,10 @@ impl Client {
             passed_signals: Vec::new(),
             last_resume: Resume::default(),
             interruption: Interruption::None,
+            passing: None,
             events: Vec::new(),
         };
-        client.initial_stop = client.find_program()?;
+        client.initial_stop = client.find_program(&status)?;
         if client.initial_stop.is_none() && !client.extended {
             return Err(Error::Other("The server has no program: try \"target extended-remote\".".into()));
         }
@@ -162,6 +165,7 @@ impl Client {
 
     /// Before a request that may change anything.
     fn forget_target_state(&mut self) -> Result<()> {
+        self.channel.forget_answers();
         self.expedited = ExpeditedMemory::default();
         self.threads.values_mut().for_each(|thread| thread.registers = RegisterCache::default());
         self.processes.values_mut().for_each(|process| process.thread_list = None);

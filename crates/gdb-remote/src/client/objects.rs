@@ -16,6 +16,25 @@ const MAX_OBJECT: usize = 64 << 20;
 pub(super) const SIGNAL_INFO: &str = "signal information";
 
 impl Client {
+    /// Asks at once for what every debugger wants to know of a new process.
+    pub(super) fn anticipate_objects(&mut self) -> Result<()> {
+        self.channel.forget_answers();
+        for (object, annex) in [("features", "target.xml"), ("auxv", "")] {
+            if self.channel.pipelines() && self.offers_object(object) {
+                self.channel.anticipate(self.object_request(object, annex, 0))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn offers_object(&self, object: &str) -> bool {
+        self.features.has(&format!("qXfer:{object}:read"))
+    }
+
+    fn object_request(&self, object: &str, annex: &str, offset: usize) -> String {
+        format!("qXfer:{object}:read:{annex}:{offset:x},{:x}", self.channel.packet_size - 1)
+    }
+
     /// All of a `qXfer` object of the selected thread.
     pub(super) fn read_object(
         &mut self,
@@ -23,12 +42,12 @@ impl Client {
         annex: &str,
         feature: &'static str,
     ) -> Result<Vec<u8>> {
-        if !self.features.has(&format!("qXfer:{object}:read")) {
+        if !self.offers_object(object) {
             return Err(Error::Unsupported(feature));
         }
-        let (mut data, length) = (Vec::new(), self.channel.packet_size - 1);
+        let mut data = Vec::new();
         while data.len() <= MAX_OBJECT {
-            let request = format!("qXfer:{object}:read:{annex}:{:x},{length:x}", data.len());
+            let request = self.object_request(object, annex, data.len());
             match accepted(self.channel.request(request)?, feature)?.split_first() {
                 Some((b'l', last)) => return Ok([&data, last].concat()),
                 Some((b'm', more)) if !more.is_empty() => data.extend(more),

@@ -20,12 +20,11 @@ const ONLY_THREAD: ThreadId = ThreadId { pid: Pid(1), tid: 1 };
 const DELIVERY_PATIENCE: Duration = Duration::from_millis(500);
 
 impl Client {
-    /// Asks where the stub's program waits, if it has one.
-    pub(super) fn find_program(&mut self) -> Result<Option<Stop>> {
-        let reply = self.channel.request_stop("?")?;
+    /// Where the stub's program waits, if the reply to `?` says that it has one.
+    pub(super) fn find_program(&mut self, status: &[u8]) -> Result<Option<Stop>> {
         // A stub that was running greets a new client with a stop reply of its own.
         self.channel.unsolicited.clear();
-        let Ok(StopReply::Stopped(stop)) = StopReply::parse(&reply) else { return Ok(None) };
+        let Ok(StopReply::Stopped(stop)) = StopReply::parse(status) else { return Ok(None) };
         let thread = self.adopt(&stop)?;
         let signal = self.features.signals.decode(stop.signal).filter(|_| !self.is_routine(&stop));
         let signal = signal.filter(|&signal| signal != Signal::SIGTRAP);
@@ -55,6 +54,7 @@ impl Client {
         };
         self.chosen_process = Some(thread.pid);
         self.absorb(thread, stop)?;
+        self.anticipate_objects()?;
         Ok(thread)
     }
 
@@ -137,6 +137,7 @@ impl Client {
     }
 
     pub(super) fn forget_process(&mut self, pid: Pid) {
+        self.channel.forget_answers();
         self.end_sharing(pid);
         self.processes.remove(&pid);
         self.threads.retain(|thread, _| thread.pid != pid);

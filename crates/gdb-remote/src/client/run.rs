@@ -28,7 +28,7 @@ pub(super) enum Interruption {
 
 impl Client {
     pub(super) fn resume_threads(&mut self, resume: &Resume) -> Result<()> {
-        let mut orders = Vec::new();
+        let (mut orders, passing) = (Vec::new(), self.passing.take());
         for action in &resume.actions {
             self.stopped_thread(action.thread)?;
             orders.push((action.thread, self.order_for(action)?));
@@ -36,11 +36,17 @@ impl Client {
         resume.others.iter().try_for_each(|&pid| self.process(pid).map(drop))?;
         let steps = orders.iter().any(|(_, order)| *order != Order::Continue);
         if !self.non_stop && self.report_late_stops(resume)? {
+            self.events.splice(..0, passing.map(Event::NotPassed));
             return Ok(());
         }
         self.remove_unwanted()?;
         self.send_filter(steps)?;
+        self.channel.forget_answers();
+        if let Some(thread) = passing {
+            self.channel.anticipate(self.pass_request(thread))?;
+        }
         self.send_actions(&self.actions_for(resume))?;
+        self.passing = passing;
 
         for (&pid, process) in &mut self.processes {
             process.others_run |= resume.others.contains(&pid);
@@ -61,6 +67,10 @@ impl Client {
         Ok(())
     }
 
+    pub(super) fn pass_request(&self, thread: ThreadId) -> String {
+        format!("QScryPass:{}", self.spec(thread))
+    }
+
     fn order_for(&mut self, action: &ThreadAction) -> Result<Order> {
         Ok(match action.motion {
             Motion::Continue => Order::Continue,
@@ -69,27 +79,30 @@ impl Client {
         })
     }
 
-    fn actions_for(&self, resume: &Resume) -> Vec<ResumeAction> {
-        let kind = |action: &ThreadAction| {
-            let signal = action.signal.map(|signal| self.features.signals.encode(signal));
-            match &action.motion {
-                Motion::Continue => ResumeKind::Continue(signal),
-                Motion::StepWithin(range) if signal.is_none() && self.features.resumes_with(b'r') => {
-                    ResumeKind::Range(range.start, range.end)
-                }
-                Motion::StepHoldingSignals if signal.is_none() && self.features.resumes_with(b'h') => {
-                    ResumeKind::StepHoldingSignals
-                }
-                _ => ResumeKind::Step(signal),
+    /// What to send for one thread. Only Scry's server takes more than one range.
+    fn kinds_for(&self, action: &ThreadAction) -> Vec<ResumeKind> {
+        let signal = action.signal.map(|signal| self.features.signals.encode(signal));
+        let takes = |letter| signal.is_none() && self.features.resumes_with(letter);
+        match &action.motion {
+            Motion::Continue => vec![ResumeKind::Continue(signal)],
+            Motion::StepWithin(ranges) if takes(b'r') && !ranges.is_empty() => {
+                let taken = if self.features.dialect == Dialect::Scry { ranges } else { &ranges[..1] };
+                taken.iter().map(|range| ResumeKind::Range(range.start, range.end)).collect()
             }
+            Motion::StepHoldingSignals if takes(b'h') => vec![ResumeKind::StepHoldingSignals],
+            _ => vec![ResumeKind::Step(signal)],
+        }
+    }
+
+    fn actions_for(&self, resume: &Resume) -> Vec<ResumeAction> {
+        let is_implied = |action: &&ThreadAction| {
+            action.motion == Motion::Continue
+                && action.signal.is_none()
+                && resume.others.contains(&action.thread.pid)
         };
-        let own = resume.actions.iter().map(|action| (action.thread, kind(action)));
-        let own = own.filter(|(thread, kind)| {
-            *kind != ResumeKind::Continue(None) || !resume.others.contains(&thread.pid)
-        });
-        let own = own.map(|(thread, kind)| ResumeAction {
-            kind,
-            threads: (!self.threadless).then(|| self.spec(thread)),
+        let own = resume.actions.iter().filter(|action| !is_implied(action)).flat_map(|action| {
+            let threads = (!self.threadless).then(|| self.spec(action.thread));
+            self.kinds_for(action).into_iter().map(move |kind| ResumeAction { kind, threads })
         });
         let everyone = |&pid| ResumeAction {
             kind: ResumeKind::Continue(None),

@@ -25,6 +25,11 @@ impl Client {
         let interruption = self.interruption;
         if !matches!(reply, StopReply::Output(_)) && !self.non_stop {
             self.all_stopped();
+            if let Some(thread) = self.passing.take()
+                && self.channel.answer(self.pass_request(thread).as_bytes()).as_deref() != Some(b"1")
+            {
+                self.events.push(Event::NotPassed(thread));
+            }
         }
         let event = match reply {
             StopReply::Stopped(stop) => return self.report_stop(stop, interruption),

@@ -73,6 +73,7 @@ impl Client {
 
     fn confirm_selection(&mut self, thread: ThreadId, reply: &[u8]) -> Result<()> {
         self.selected = Some(thread).filter(|_| error_text(reply).is_none());
+        self.channel.forget_answers();
         self.chosen_process = self.selected.map(|thread| thread.pid);
         self.selected.map(drop).ok_or(Error::NoThread(thread))
     }

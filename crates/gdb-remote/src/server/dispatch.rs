@@ -77,6 +77,7 @@ impl Session<'_> {
             "vCont?" => reply("vCont;c;C;s;S;t;r"),
             "vCont" => self.resume(rest),
             "c" | "C" | "s" | "S" => self.resume_selected(name[0], fields),
+            "QScryPass" => self.pass_breakpoint(rest),
             "vCtrlC" => self.interrupt().map_err(Into::into).and_then(|()| ok()),
             "QNonStop" => self.set_non_stop(rest),
             "QPassSignals" => self.set_pass_signals(rest),

@@ -1,11 +1,12 @@
 //! Resuming and interrupting, and what is to stop a thread.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use scry_target_api::{Error, LoadAddress, Motion, Result, Signal, SyscallFilter, ThreadAction, ThreadId};
 
 use super::features::parse_switch;
-use super::reply::{Code, Outcome, Reply, ok};
+use super::reply::{Code, Outcome, Reply, ok, reply};
 use super::reporting::Notifications;
 use super::session::Session;
 use super::target::{Cause, Report};
@@ -69,7 +70,9 @@ impl Session<'_> {
                 ResumeKind::Continue(signal) => (Motion::Continue, signal),
                 ResumeKind::Step(signal) => (Motion::Step, signal),
                 ResumeKind::StepHoldingSignals => (Motion::StepHoldingSignals, None),
-                ResumeKind::Range(start, end) => (Motion::StepWithin(start..end), None),
+                ResumeKind::Range(start, end) => {
+                    (Motion::StepWithin(self.ranges(thread, start..end, actions)), None)
+                }
                 ResumeKind::Stop => {
                     to_stop.push(thread);
                     continue;
@@ -102,6 +105,32 @@ impl Session<'_> {
         }
         to_stop.into_iter().try_for_each(|thread| self.target.request_stop(thread, Cause::None))?;
         ok()
+    }
+
+    /// A thread takes only its first action, except that Scry's client may name it in several ranges.
+    fn ranges(
+        &self,
+        thread: ThreadId,
+        first: Range<LoadAddress>,
+        actions: &[ResumeAction],
+    ) -> Vec<Range<LoadAddress>> {
+        let named = actions
+            .iter()
+            .filter(|action| self.client.offers("scry+") && action.threads == Some(self.spec(thread)));
+        let more = named.skip(1).filter_map(|action| match action.kind {
+            ResumeKind::Range(start, end) => Some(start..end),
+            _ => None,
+        });
+        [first].into_iter().chain(more).collect()
+    }
+
+    /// `QScryPass`
+    pub(super) fn pass_breakpoint(&mut self, thread: &[u8]) -> Outcome {
+        let thread = ThreadSpec::parse(thread)?.thread(self.pid()?).ok_or(Malformed("one thread"))?;
+        if self.awaiting_stop {
+            return Err(Code::AlreadyRunning.because("The program is running."));
+        }
+        reply(if self.target.pass_breakpoint(thread)? { "1" } else { "0" })
     }
 
     /// Gives each thread the value of the first entry that matches it, in time that is linear even if

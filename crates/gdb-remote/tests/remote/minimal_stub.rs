@@ -183,7 +183,7 @@ fn adjacent_breakpoints_steps_and_the_programs_own_trap_are_told_apart() {
     assert_eq!(session.go(Motion::Continue), (StopReason::Breakpoint, at(1)));
     assert_eq!(session.go(Motion::Step), (StopReason::Breakpoint, at(1)));
     session.remove(1);
-    assert_eq!(session.go(Motion::StepWithin(at(0)..at(2))), (StopReason::Stepped, at(2)));
+    assert_eq!(session.go(Motion::StepWithin(vec![at(0)..at(2)])), (StopReason::Stepped, at(2)));
     session.insert(1);
     assert_eq!(session.go(Motion::Continue), (StopReason::Breakpoint, at(2)));
     session.remove(2);

@@ -52,7 +52,7 @@ impl Target {
                 Event::NoneRunning if self.ready.is_empty() && !process_ended => {
                     self.pending.push_back(Report::NoneRunning);
                 }
-                Event::NoneRunning | Event::Output(_) => {}
+                Event::NoneRunning | Event::NotPassed(_) | Event::Output(_) => {}
             }
         }
     }

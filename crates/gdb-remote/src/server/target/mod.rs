@@ -7,6 +7,7 @@
 mod conditions;
 mod events;
 mod lifetime;
+mod passing;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
@@ -225,7 +226,15 @@ impl Target {
         let kind = match reason {
             StopReason::Breakpoint => BreakpointKind::Software,
             StopReason::HardwareBreakpoint => BreakpointKind::Hardware,
-            StopReason::Stepped => return *motion != Motion::Continue,
+            StopReason::Stepped => {
+                return match motion.clone() {
+                    Motion::Continue => false,
+                    Motion::StepWithin(ranges) => !self
+                        .register(id, RegisterRole::Pc)
+                        .is_ok_and(|pc| ranges.iter().any(|range| range.contains(&pc))),
+                    Motion::Step | Motion::StepHoldingSignals => true,
+                };
+            }
             StopReason::Watchpoint(address) => return self.watchpoint_at(id.pid, address).is_some(),
             StopReason::Signal(signal)
                 if *motion == Motion::Continue && self.filter.pass_signals.contains(&signal) =>
