@@ -4,7 +4,7 @@ use scry_target_api::{Error, LoadAddress, Permissions, Pid, Result};
 
 use super::Client;
 use super::channel::{accepted, error_text};
-use crate::codec::{Fields, Malformed, ThreadStop, fitting_prefix, parse_hex, parse_hex_bytes};
+use crate::codec::{Malformed, ThreadStop, fitting_prefix, parse_hex, parse_hex_bytes};
 
 /// No target maps memory in smaller pieces.
 pub(super) const PAGE: u64 = 4096;
@@ -14,15 +14,16 @@ const WRITE_HEADER: usize = 28;
 const MAX_PIECES: usize = 256;
 const ALLOCATING: &str = "allocating memory";
 
-/// Memory that came with the stop reply, good until anything runs or is written.
+/// Memory that came with the stop reply, good until anything runs or is written. Most is never asked
+/// for, so it stays in digits.
 #[derive(Default)]
-pub(super) struct ExpeditedMemory(Vec<(Pid, LoadAddress, Vec<u8>)>);
+pub(super) struct ExpeditedMemory(Vec<(Pid, LoadAddress, String)>);
 
 impl ExpeditedMemory {
     pub(super) fn of(stop: &ThreadStop, pid: Pid) -> Self {
         let block = |text: &str| {
-            let mut fields = Fields::new(text.strip_prefix("0x")?.as_bytes());
-            Some((pid, LoadAddress(fields.hex(b'=').ok()?), parse_hex_bytes(fields.rest()).ok()?))
+            let (start, digits) = text.strip_prefix("0x")?.split_once('=')?;
+            Some((pid, LoadAddress(parse_hex(start.as_bytes()).ok()?), digits.to_owned()))
         };
         Self(
             stop.extra
@@ -34,11 +35,12 @@ impl ExpeditedMemory {
     }
 
     /// As many of these bytes as one block has, from the first on.
-    fn prefix(&self, pid: Pid, address: LoadAddress, length: usize) -> &[u8] {
-        let blocks = self.0.iter().filter(|block| block.0 == pid);
-        let mut tails =
-            blocks.filter_map(|(_, start, bytes)| bytes.get(usize::try_from(address - *start).ok()?..));
-        tails.find(|tail| !tail.is_empty()).map_or(&[], |tail| &tail[..length.min(tail.len())])
+    fn prefix(&self, pid: Pid, address: LoadAddress, length: usize) -> Vec<u8> {
+        let from = |(_, start, digits): &(Pid, LoadAddress, String)| {
+            let tail = digits.as_bytes().get(usize::try_from(address - *start).ok()?.checked_mul(2)?..)?;
+            parse_hex_bytes(&tail[..2 * length.min(tail.len() / 2)]).ok().filter(|bytes| !bytes.is_empty())
+        };
+        self.0.iter().filter(|block| block.0 == pid).find_map(from).unwrap_or_default()
     }
 }
 
@@ -83,12 +85,7 @@ impl Client {
     pub(super) fn read_ranges(&mut self, pid: Pid, ranges: &[(LoadAddress, usize)]) -> Result<Vec<Vec<u8>>> {
         let start = |&(address, length): &(LoadAddress, usize)| {
             let length = length.min(usize::try_from(u64::MAX - address.0).unwrap_or(usize::MAX));
-            Read {
-                address,
-                length,
-                bytes: self.expedited.prefix(pid, address, length).to_vec(),
-                by_page: false,
-            }
+            Read { address, length, bytes: self.expedited.prefix(pid, address, length), by_page: false }
         };
         let mut reads: Vec<_> = ranges.iter().map(start).collect();
         let binary = self.features.has("binary-upload");

@@ -149,7 +149,7 @@ impl Client {
         self.expedited = ExpeditedMemory::of(stop, thread.pid);
         if let Some(tids) = stop.get("threads") {
             let id = |tid: &str| Ok(ThreadId { pid: thread.pid, tid: parse_hex(tid.as_bytes())? });
-            let list = tids.split(',').map(id).chain([Ok(thread)]).collect::<Result<_>>()?;
+            let list = tids.split_terminator(',').map(id).chain([Ok(thread)]).collect::<Result<_>>()?;
             self.set_thread_list(thread.pid, list)?;
         }
         Ok(())

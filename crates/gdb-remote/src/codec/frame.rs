@@ -146,8 +146,8 @@ impl Decoder {
             return Err(Damage::Oversized);
         }
         match self.role {
-            Role::Client => unescape(&expand_runs(&self.payload)?),
-            Role::Server => unescape(&self.payload),
+            Role::Client if self.payload.contains(&REPEAT) => unescape(&expand_runs(&self.payload)?),
+            _ => unescape(&self.payload),
         }
     }
 }
@@ -174,6 +174,9 @@ fn expand_runs(wire: &[u8]) -> Result<Vec<u8>, Damage> {
 }
 
 fn unescape(escaped: &[u8]) -> Result<Vec<u8>, Damage> {
+    if !escaped.contains(&ESCAPE) {
+        return Ok(escaped.to_vec());
+    }
     let mut plain = Vec::with_capacity(escaped.len());
     let mut bytes = escaped.iter().copied();
     while let Some(byte) = bytes.next() {

@@ -7,9 +7,6 @@ use scry_target_api::{
 use super::Target;
 use crate::codec::AgentContext;
 
-/// `syscall`, `sysenter` and `int $0x80`.
-const SYSTEM_CALLS: [[u8; 2]; 3] = [[0x0f, 0x05], [0x0f, 0x34], [0xcd, 0x80]];
-
 struct StoppedThread<'a>(&'a mut dyn Backend, ThreadId);
 
 impl StoppedThread<'_> {
@@ -43,10 +40,7 @@ impl Target {
         let mut thread = StoppedThread(self.backend.as_mut(), id);
         let is_false =
             self.processes[&id.pid].conditions.get(&pc)?.iter().all(|it| it.evaluate(&mut thread) == Some(0));
-        // A system call may wait for the very threads that stay halted while this one steps.
-        let mut code = [0; 2];
-        self.backend.read_memory(id.pid, pc, &mut code).ok()?;
-        (is_false && !SYSTEM_CALLS.contains(&code)).then_some(pc)
+        (is_false && !self.calls_system(id.pid, pc)).then_some(pc)
     }
 
     /// Steps each thread with a false hit over its breakpoint, while the others are kept from missing it.

@@ -4,7 +4,7 @@
 //! can, and otherwise reports at once.
 
 use scry_target_api::{
-    Arch, BreakpointKind, LoadAddress, Motion, RegisterRole, Result, StopReason, ThreadAction, ThreadId,
+    Arch, BreakpointKind, LoadAddress, Motion, Pid, RegisterRole, Result, StopReason, ThreadAction, ThreadId,
 };
 
 use super::{Cause, Report, Target};
@@ -46,8 +46,13 @@ impl Target {
             && self.threads.get(&id).is_some_and(|thread| thread.owed.is_empty())
             && self.pending.iter().all(|report| report.thread() != Some(id));
         // A system call that was interrupted starts again from just before the pc.
-        let code = self.backend.read_memory_batch(id.pid, &[(pc, 2), (pc - 2, 2)])?;
-        let may_wait = X86_SYSTEM_CALLS.iter().any(|call| code.iter().any(|bytes| bytes == call));
+        let may_wait = self.calls_system(id.pid, pc) || self.calls_system(id.pid, pc - 2);
         Ok(is_plain && !may_wait && self.backend.description(id.pid)?.arch == Arch::X86_64)
+    }
+
+    /// Whether there is a system call at `address`. One may wait for the very threads that a step holds.
+    pub(super) fn calls_system(&mut self, pid: Pid, address: LoadAddress) -> bool {
+        let mut code = [0; 2];
+        self.backend.read_memory(pid, address, &mut code).is_ok() && X86_SYSTEM_CALLS.contains(&code)
     }
 }
