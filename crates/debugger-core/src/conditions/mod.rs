@@ -30,6 +30,10 @@ const WARM_UP: u32 = 4;
 /// The most false hits between one attempt to hand it on and the next.
 const LONGEST_WAIT: u32 = 1024;
 
+/// After how many hits a stub gets a condition that could be patched in. It then hides the hits at which
+/// the patch would be tried again.
+const PATCH_PATIENCE: u32 = 256;
+
 /// Where a breakpoint's condition is tested, once it has been false a few times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ConditionTier {
@@ -87,13 +91,20 @@ impl Debugger {
         *hits = hits.saturating_add(1);
         // What stands in the way may pass, so it is tried again, ever more seldom.
         let is_due = *hits >= WARM_UP && hits.is_power_of_two() || hits.is_multiple_of(LONGEST_WAIT);
+        // A stub reports simultaneous hits one by one, and only at the first is no thread just past the trap.
+        let (is_early, is_overdue) = ((WARM_UP..PATCH_PATIENCE).contains(hits), *hits >= PATCH_PATIENCE);
+        let is_due = is_due || is_early && !self.target.capabilities().native;
         if !is_due || self.is_calling() || self.patch_at(address).is_some() {
             return Ok(());
         }
+
         let Some(term) = self.joint_condition(address) else { return Ok(()) };
         if self.try_patch(thread, address, &term)? {
             self.run.conditions.false_hits.remove(&address);
-        } else if !self.run.conditions.in_stub.contains(&address) && self.can_use_stub() {
+        } else if !self.run.conditions.in_stub.contains(&address)
+            && self.can_use_stub()
+            && (is_overdue || !self.can_patch(address, &term))
+        {
             self.prepare_for_change()?;
             let (backend, pid) = self.target.link()?;
             backend.set_condition(pid, address, Some(&term))?;
