@@ -24,6 +24,7 @@ enum Verdict {
 
 impl NativeLinux {
     pub(crate) fn handle(&mut self, tid: Tid, status: Status) {
+        self.note_activity(tid);
         let verdict = match status {
             Status::Ended(how) => return self.on_end(tid, how),
             Status::Event(libc::PTRACE_EVENT_EXEC) => self.on_exec(tid),
@@ -157,6 +158,7 @@ impl NativeLinux {
         thread.halt = if runs { Halt::No } else { Halt::Quietly };
         let id = thread.id;
         self.events.push(Event::ThreadCreated(id));
+        self.note_activity(tid);
         // Waiting for a thread that is to run anyway would hold its creator up for a turn of the scheduler.
         let status = if runs { self.waiter.take_early(tid) } else { self.waiter.expect(tid) };
         status.into_iter().for_each(|status| self.handle(tid, status));

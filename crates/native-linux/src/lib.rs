@@ -29,6 +29,7 @@ mod waiter;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
+use std::time::Instant;
 
 use scry_target_api::{Error, Event, Pid, Result, StopFilter, ThreadId};
 
@@ -56,6 +57,10 @@ pub struct NativeLinux {
     interrupt: Option<Option<ThreadId>>,
     /// A thread has died since the stopped ones were last seen to be alive.
     recent_death: bool,
+    /// The threads that were last started or heard from.
+    recently_active: [Tid; 4],
+    /// Until then, only those are asked for a status.
+    next_scan: Option<Instant>,
     /// Counts threads, to order them by age.
     births: u64,
 }
@@ -73,6 +78,8 @@ impl NativeLinux {
             non_stop: false,
             interrupt: None,
             recent_death: false,
+            recently_active: [0; 4],
+            next_scan: None,
             births: 0,
         })
     }

@@ -3,6 +3,8 @@
 //! A thread's id names a directory there too. Callers pass a living thread's, because most of a
 //! leader's files are empty once it has exited.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -21,8 +23,10 @@ pub(crate) fn tasks(pid: Tid) -> io::Result<Vec<Tid>> {
 }
 
 pub(crate) fn thread_name(tid: Tid) -> Option<String> {
-    let name = fs::read(path(tid, "comm")).ok()?;
-    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+    // One read gets it all, and this is called for every thread.
+    let mut name = [0; 64];
+    let length = File::open(path(tid, "comm")).ok()?.read(&mut name).ok()?;
+    Some(String::from_utf8_lossy(name[..length].strip_suffix(b"\n")?).into_owned())
 }
 
 /// The fields of `status` that decide whether a thread can be traced.

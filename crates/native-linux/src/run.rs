@@ -10,11 +10,13 @@ use scry_target_api::{Event, Motion, Pid, Result, Resume, Signal, StopReason, Th
 use crate::arch::DebugRegisters;
 use crate::ptrace::{self, Tid};
 use crate::thread::{Halt, Thread, Vfork};
-use crate::waiter::Scan;
+use crate::waiter::{Scan, Waiter};
 use crate::{NativeLinux, os_error, procfs};
 
 /// How many statuses may be handled in a row before `wait` looks at its descriptor and its clock.
 const BURST: u32 = 64;
+/// Each this many threads put the next scan off by a millisecond, which keeps scans near 1% of the time.
+const THREADS_PER_MILLISECOND: usize = 250;
 
 impl NativeLinux {
     pub(crate) fn resume_threads(&mut self, resume: &Resume) -> Result<()> {
@@ -42,6 +44,7 @@ impl NativeLinux {
     /// Resumes a thread, unless it runs already or has a stop that the caller has yet to see.
     pub(crate) fn start(&mut self, tid: Tid, motion: Motion, signal: Option<Signal>) {
         if self.threads.get(&tid).is_some_and(|thread| !thread.unreported) && self.running.insert(tid) {
+            self.note_activity(tid);
             // This fails only for a thread that has been killed, and we will hear of that.
             let _ = self.leave_stop(tid, motion, signal);
         }
@@ -192,9 +195,30 @@ impl NativeLinux {
         found
     }
 
-    /// The only running thread, if it is stepping. The next status is almost certainly its own.
-    fn lone_stepper(&self) -> Option<Tid> {
-        self.running.first().copied().filter(|tid| self.running.len() == 1 && self.threads[tid].is_stepping())
+    /// Like `poll_any`, at a cost that does not grow with the number of threads.
+    ///
+    /// After a scan of very many has found nothing, the next is put off for a moment, and meanwhile we
+    /// ask only the thread that last raised `SIGCHLD` and, as those signals merge, the last few active ones.
+    fn poll_thriftily(&mut self) -> bool {
+        if self.scan_delay().is_some() {
+            let mut likely = [Waiter::last_to_ring()].into_iter().chain(self.recently_active);
+            return likely.any(|tid| self.running.contains(&tid) && self.poll_thread(tid));
+        }
+        let found = self.poll_any();
+        let pause = (self.threads.len() / THREADS_PER_MILLISECOND) as u64;
+        self.next_scan = (!found && pause > 0).then(|| Instant::now() + Duration::from_millis(pause));
+        found
+    }
+
+    fn scan_delay(&self) -> Option<Duration> {
+        self.next_scan?.checked_duration_since(Instant::now())
+    }
+
+    pub(crate) fn note_activity(&mut self, tid: Tid) {
+        let recent = &mut self.recently_active;
+        let place = recent.iter().position(|&it| it == tid).unwrap_or(recent.len() - 1);
+        recent[..=place].rotate_right(1);
+        recent[0] = tid;
     }
 
     pub(crate) fn next_events(
@@ -210,14 +234,14 @@ impl NativeLinux {
             if !self.events.is_empty() || leaving && !slept {
                 break;
             }
-            let found = match self.lone_stepper() {
-                Some(tid) => self.poll_thread(tid) || slept && self.poll_any(),
-                None => self.poll_any(),
-            };
+            let is_thorough = leaving || self.scan_delay().is_none();
+            let found = if leaving { self.poll_any() } else { self.poll_thriftily() };
             streak = if found { streak + 1 } else { 0 };
             slept = !leaving && (!found || streak % BURST == 0);
             if slept {
-                let patience = if found { Some(Duration::ZERO) } else { remaining() };
+                let until_scan = (!is_thorough).then(|| self.scan_delay().unwrap_or_default());
+                let patience =
+                    [found.then_some(Duration::ZERO), until_scan, remaining()].into_iter().flatten().min();
                 leaving = self.waiter.sleep(wake, patience) || remaining() == Some(Duration::ZERO);
             }
         }

@@ -9,9 +9,10 @@ use std::io;
 use std::marker::PhantomData;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
-use libc::c_int;
+use libc::{c_int, c_void};
 use scry_target_api::{ExitStatus, Signal};
 
 use crate::procfs::TaskStatus;
@@ -57,8 +58,11 @@ pub(crate) enum Scan {
 }
 
 static BELL: OnceLock<OwnedFd> = OnceLock::new();
+static LAST_TO_RING: AtomicI32 = AtomicI32::new(0);
 
-extern "C" fn ring(_signal: c_int) {
+extern "C" fn ring(_signal: c_int, info: &libc::siginfo_t, _context: *mut c_void) {
+    // SAFETY: every `SIGCHLD` has a sender.
+    LAST_TO_RING.store(unsafe { info.si_pid() }, Ordering::Relaxed);
     if let Some(bell) = BELL.get() {
         // SAFETY: the buffer has eight bytes. The write cannot fail, so `errno` is left alone.
         unsafe { libc::write(bell.as_raw_fd(), std::ptr::from_ref(&1u64).cast(), 8) };
@@ -74,8 +78,8 @@ fn install_handler() -> io::Result<()> {
     // SAFETY: zeroes are a valid `sigaction`, and `ring` is async-signal-safe.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = ring as extern "C" fn(c_int) as usize;
-        action.sa_flags = libc::SA_RESTART;
+        action.sa_sigaction = ring as extern "C" fn(_, _, _) as usize;
+        action.sa_flags = libc::SA_RESTART | libc::SA_SIGINFO;
         libc::sigaddset(&mut action.sa_mask, libc::SIGCHLD);
         check(libc::sigaction(libc::SIGCHLD, &action, std::ptr::null_mut()))?;
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &action.sa_mask, std::ptr::null_mut());
@@ -107,6 +111,11 @@ impl Waiter {
         })?;
         install_handler()?;
         Ok(Waiter { epoll, early: HashMap::new(), released: HashSet::new(), not_send: PhantomData })
+    }
+
+    /// The child behind the latest `SIGCHLD`, which may be anyone's.
+    pub(crate) fn last_to_ring() -> Tid {
+        LAST_TO_RING.load(Ordering::Relaxed)
     }
 
     /// One thread's status, if it has one. This costs the same however many threads there are.
