@@ -83,6 +83,49 @@ def test_ctrl_c_stops_the_program(server, build, repl):
     session.run("continue").expect("exited with code 04")
 
 
+@each_server
+def test_a_child_is_followed_through_its_exec(server, build, scry):
+    program = build("remote/family.c")
+    commands = ["set follow-fork-mode child", "break reborn", "continue", "continue", "continue"]
+    scry(program, f"target remote {piped(server, program)}", *commands).expect(
+        "executing new program", "Breakpoint 1, reborn", "received signal SIGUSR1", "exited with code 07"
+    )
+
+
+@each_server
+def test_a_detached_program_gets_the_signal_that_it_stopped_with(server, build, scry, tmp_path):
+    program = build("remote/family.c")
+    scry(program, f"target remote {piped(server, program, 'again')}", "continue", "detach").expect("SIGUSR1")
+    wait_until((tmp_path / "verdict").exists)
+    assert (tmp_path / "verdict").read_text() == f"handled {int(signal.SIGUSR1)}"
+
+
+@pytest.mark.parametrize("server", ["scry-server", "gdbserver"])
+def test_system_calls_are_caught(server, build, scry):
+    program = build("remote/family.c")
+    commands = ["handle SIGUSR1 nostop", "catch syscall getppid", "continue", "continue", "continue"]
+    scry(program, f"target remote {piped(server, program, 'again')}", *commands).expect(
+        "call to syscall getppid", "returned from syscall getppid", "exited with code 07"
+    )
+
+
+@pytest.mark.parametrize("server", ["scry-server", "gdbserver"])
+def test_in_non_stop_mode_the_other_threads_run_on(server, build, scry):
+    commands = [
+        GREETING,
+        "continue",
+        "info threads",
+        "thread 2",
+        "next",
+        "print counter",
+        "delete",
+        "continue",
+    ]
+    scry(build(SOURCE), "set non-stop on", f"target remote {piped(server, build(SOURCE))}", *commands).expect(
+        "Breakpoint 1, greet", r"^[ *] 1 .*\(running\)", r"^\$1 = 42$"
+    )
+
+
 def test_files_monitor_and_packets(build, scry, tmp_path):
     (tmp_path / "my file").write_bytes(bytes(range(256)) * 1000)
     scry(

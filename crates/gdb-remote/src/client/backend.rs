@@ -26,8 +26,7 @@ impl Backend for Client {
     }
 
     fn was_attached(&mut self, pid: Pid) -> bool {
-        let process = if self.features.multiprocess { format!(":{:x}", pid.0) } else { String::new() };
-        !matches!(self.try_request("qAttached", process), Ok(Some(reply)) if reply == b"0")
+        !self.channel.request(self.attached_request(pid)).is_ok_and(|reply| reply == b"0")
     }
 
     fn lost(&self) -> Option<&str> {

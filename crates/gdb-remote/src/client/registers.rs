@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use scry_target_api::{Error, LoadAddress, Pid, RegisterId, RegisterRole, Result, ThreadId};
+use scry_target_api::{
+    Error, LoadAddress, Pid, RegisterEncoding, RegisterId, RegisterRole, Result, ThreadId,
+};
 
 use super::Client;
 use super::channel::{accepted, error_text};
@@ -129,7 +131,12 @@ impl Client {
         };
 
         self.select_thread(thread)?;
-        if let Some(reply) = self.try_request("P", format!("{:x}={digits}", place.number))? {
+        // Scry's server refuses only what the kernel checks: segments, their bases and the flags.
+        let is_unchecked =
+            info.size == 8 && info.encoding == RegisterEncoding::Integer && !info.name.ends_with("_base");
+        if is_unchecked && self.features.dialect == Dialect::Scry {
+            self.channel.post(format!("P{:x}={digits}", place.number))?;
+        } else if let Some(reply) = self.try_request("P", format!("{:x}={digits}", place.number))? {
             accepted(reply, CHANGING)?;
         } else {
             let mut image = self.image(thread)?.clone();

@@ -91,7 +91,9 @@ impl Session<'_> {
             thread: Some(self.spec(thread)).filter(|_| !self.is_disabled("Tthread")),
             cause: self.stop_cause(thread, cause),
             registers: self.expedite(thread, |it| {
-                is_frame_register(it) || sends_all && it.group == RegisterGroup::General
+                is_frame_register(it)
+                    || sends_all && it.group == RegisterGroup::General
+                    || is_scry && it.group == RegisterGroup::System
             }),
             extra: Vec::new(),
         };
