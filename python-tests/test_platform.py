@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from harness import TIMEOUT_S, execute, line_of, require
-from served import Rig
+from served import Rig, frame
 from stubs import wait_until, waiting
 
 SOURCE = "remote/greeter.c"
@@ -77,12 +77,30 @@ def test_lldb_uses_files_the_shell_and_the_process_list(daemon, board, build, tm
 def test_http_is_dropped_and_the_daemon_stays(daemon, board):
     command = b"qPlatform_shell:" + b"touch attacked".hex().encode() + b",5"
     with socket.create_connection(("127.0.0.1", int(daemon.place)), TIMEOUT_S) as browser:
-        browser.sendall(b"POST / HTTP/1.1\r\n\r\n+$%s#%02x" % (command, sum(command) % 256))
+        browser.sendall(b"POST / HTTP/1.1\r\n\r\n+" + frame(command))
         assert browser.recv(100) == b""
     assert not (board / "attacked").exists()
     with socket.create_connection(("127.0.0.1", int(daemon.place)), TIMEOUT_S) as client:
         client.sendall(b"$qHostInfo#00")
         assert client.recv(100) == b"-"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can connect as another user")
+def test_a_unix_socket_turns_another_user_away(board):
+    name = f"scry-test-user-{os.getpid()}"
+    with Rig(board) as rig:
+        daemon = rig.server("platform", "--listen", f"@{name}")
+        for user, answer in ((65534, b""), (0, b"+")):
+            with socket.socket(socket.AF_UNIX) as client:
+                os.seteuid(user)
+                try:
+                    client.connect("\0" + name)
+                finally:
+                    os.seteuid(0)
+                if answer:
+                    client.sendall(frame("qHostInfo"))
+                assert client.recv(1) == answer
+        daemon.until("refused a connection from user 65534")
 
 
 @pytest.mark.parametrize(
