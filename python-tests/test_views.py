@@ -76,6 +76,7 @@ def test_a_miss_is_an_error_and_only_assignment_changes_anything(scry, build, li
         'ages["cy"]': 'The std::unordered_map has no key "cy".',
         "table[-51]": "The std::map has no key -51.",
         'caseless.count("A")': "only the program's own code can compare",
+        "table.find(-51)->second": "The iterator is at the end.",
         "*nothing": "The std::optional is empty.",
         "std::get<0>(variant)": "holds another alternative",
         "unsized.size()": "-1",
@@ -101,7 +102,19 @@ def test_the_raw_form_and_the_element_limit(scry, build):
 
 @pytest.mark.parametrize("library", ["gcc", "clang-libc++"])
 def test_corrupt_cpp_containers_say_so(scry, build, library):
-    members = "string vector bits deque list forward map hash shared optional variant".split()
+    members = [
+        "string",
+        "vector",
+        "bits",
+        "deque",
+        "list",
+        "forward",
+        "map",
+        "hash",
+        "shared",
+        "optional",
+        "variant",
+    ]
     broken = [f"garbage->{member}" for member in members] + [
         "zeroed->list",
         "zeroed->map",
@@ -119,3 +132,11 @@ def test_corrupt_cpp_containers_say_so(scry, build, library):
 def test_corrupt_rust_containers_say_so(scry, build):
     out = scry(build(COLLECTIONS), *to_ready(COLLECTIONS), "print *broken")
     assert out.values[0].count("is uninitialised or corrupt") == 6
+
+
+def test_a_string_that_clang_only_declares(scry, build):
+    program = build("views/declared.cpp", compiler="clang++-19")
+    out = scry(program, "break measure", "run", "print text", "print names", 'print names[0] == "x"')
+    assert out.values[0].endswith('"described nowhere"')
+    assert out.values[1].endswith('{"x", "y"}')
+    assert out.values[2] == "true"

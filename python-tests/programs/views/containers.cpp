@@ -152,10 +152,16 @@ int main() {
   auto in_vector = points.begin() + 1;
   auto in_list = std::next(list.begin());
   auto in_map = table.find(3);
+  auto past = list.end();
+  auto no_key = ages.find("cy");
   auto in_set = set.begin();
   auto in_hash = ages.find("ann");
   auto in_deque = deque.begin() + 7;
   SAME(in_vector->x); SAME(*in_list); SAME(in_map->second); SAME(*in_set); SAME(in_hash->first); SAME(*in_deque);
+
+  SAME(table.find(3) == in_map); SAME(table.find(-99) != table.end()); SAME(table.find(8)->second); SAME(*set.begin());
+  SAME(in_list != list.end()); SAME(past == list.end()); SAME(no_key == ages.end()); SAME(ages.find("bo")->first);
+  SAME(no_map.begin() == no_map.end()); SAME(in_vector + 1 == points.end()); SAME(sentence.find("is")); SAME(word.find('z'));
 
   std::pair<int, string> pair{1, "one"};
   std::tuple<int, string, char> tuple{1, "two", '3'};

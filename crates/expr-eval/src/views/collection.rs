@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use scry_symbols::Type;
 
+use super::cpp::Iteration;
 use super::cursors::{Cursor, Memory};
 use super::probe::Word;
 use super::{ADDRESS_SPACE, Shape, Title, View, compare, ensure, value_of};
@@ -54,6 +55,7 @@ pub(super) struct Collection {
     pub element: Type,
     /// The words of the object that a walk starts from.
     pub roots: Vec<Node>,
+    pub iteration: Option<Iteration>,
     open: Open,
 }
 
@@ -67,7 +69,11 @@ impl Collection {
     ) -> Collection {
         let open: Open =
             Rc::new(move |memory, words| open(memory, std::array::from_fn(|index| words[index])));
-        Collection { kind, element, roots: roots.map(|root| root.node).into(), open }
+        Collection { kind, element, roots: roots.map(|root| root.node).into(), iteration: None, open }
+    }
+
+    pub(super) fn iterated(self, iteration: Iteration) -> Collection {
+        Collection { iteration: Some(iteration), ..self }
     }
 
     pub(super) fn titled(self, title: Title) -> View {
@@ -77,13 +83,14 @@ impl Collection {
     /// The items of the object whose roots have these values.
     pub(super) fn items(&self, cx: &mut dyn Context, title: &Title, roots: &[Value]) -> Result<Items> {
         let roots = roots.iter().map(|root| Ok(root.to_bits(cx)? as u64)).collect::<Result<Vec<_>>>()?;
-        let count = (self.open)(&mut Memory::new(cx), &roots)?.length();
-        ensure(count < ADDRESS_SPACE, "its size is impossible")?;
+        let count = (self.open)(&mut Memory::new(cx), &roots).map_err(|error| title.blame(error))?.length();
+        ensure(count < ADDRESS_SPACE, "its size is impossible").map_err(|error| title.blame(error))?;
         Ok(Items { count, kind: self.kind, title: title.clone(), roots, open: self.open.clone() })
     }
 
     pub(super) fn present(&self, cx: &mut dyn Context, title: &Title) -> Result<Presentation> {
-        let roots = self.roots.iter().map(|root| value_of(cx, root)).collect::<Result<Vec<_>>>()?;
+        let roots = self.roots.iter().map(|root| value_of(cx, root)).collect::<Result<Vec<_>>>();
+        let roots = roots.map_err(|error| title.blame(error))?;
         let items = self.items(cx, title, &roots)?;
         Ok(Presentation::new(title.heading(items.count, None), Contents::Items(items)))
     }

@@ -184,7 +184,7 @@ pub(crate) fn present(cx: &mut dyn Context, value: &Value) -> Option<Result<Pres
     let View { title, shape, .. } = recognise(cx, &Node::constant(value.clone()))?;
     let presentation = match shape {
         Shape::Span(span) => span.present(cx, &title),
-        Shape::Collection(collection) => collection.present(cx, &title),
+        Shape::Collection(collection) => return Some(collection.present(cx, &title)),
         Shape::Wrapper(wrapper) => (wrapper.show)(cx, &title.name),
     };
     Some(presentation.map_err(|error| title.blame(error)))

@@ -154,7 +154,7 @@ fn lower(
         (Shape::Span(span), Some(query)) => Some(query_span(checker, &span, &title, object, query)?),
         (Shape::Span(span), None) => span_method(checker, &span, object, method, arguments),
         (Shape::Collection(collection), Some(query)) => query_collection(checker, collection, title, query)?,
-        (Shape::Collection(_), None) => None,
+        (Shape::Collection(collection), None) => iterator(collection, title, method, arguments),
         (Shape::Wrapper(wrapper), _) => match (operation, wrapper.operand, arguments) {
             (Operation::Deref, ..) => wrapper.target,
             (Operation::Truth, operand, _) => wrapper.truth.or(operand),
@@ -184,9 +184,9 @@ fn query_span(
         Query::First => unless_empty(Word::constant(checker.machine, 0)),
         Query::Last => unless_empty(length.clone() - 1),
         Query::At(index) => span.element(Word::of(checker.machine, checker.bounded(index, length.node)?)),
-        Query::Contains(part) if span.is_text => text_test(checker, object, part, |text, part| {
-            part.is_empty() || text.windows(part.len()).any(|window| window == part)
-        }),
+        Query::Contains(part) if span.is_text => {
+            text_test(checker, object, part, |text, part| position(text, part).is_some())
+        }
         Query::Contains(wanted) => checker.predicate(vec![object.clone(), wanted], |cx, values| {
             Ok(count_in_array(cx, &values[0], &values[1], 1)? > 0)
         }),
@@ -211,6 +211,12 @@ fn span_method(
         ("data" | "c_str" | "as_ptr" | "begin", []) => pointer(Word::constant(checker.machine, 0)),
         ("end", []) => pointer(span.length.clone()),
         ("as_str" | "as_slice", []) => object.clone(),
+        ("find", [part]) if span.is_text && checker.dialect != Dialect::Rust => {
+            counting(checker, vec![object.clone(), part.clone()], |cx, values| {
+                let (text, part) = text_and_part(cx, values)?;
+                Ok(position(&text, &part).map_or(u64::MAX, |start| start as u64))
+            })
+        }
         ("starts_with", [part]) if span.is_text => {
             text_test(checker, object, part.clone(), <[u32]>::starts_with)
         }
@@ -219,19 +225,28 @@ fn span_method(
     })
 }
 
-/// Applies `test` to the code units of a string, and those of another or of one character.
+/// Applies `test` to a string and a part that is looked for in it.
 fn text_test(checker: &Checker, text: &Node, part: Node, test: fn(&[u32], &[u32]) -> bool) -> Node {
     checker.predicate(vec![text.clone(), part], move |cx, values| {
-        let (text, part) = (Units::whole(cx, &values[0])?, &values[1]);
-        let part = match part.ty().is_character().then(|| part.to_bits(cx)).transpose()? {
-            Some(code) => match char::from_u32(code as u32).filter(|_| part.ty().size() > Some(text.width)) {
-                Some(character) if text.width == 1 => character.to_string().bytes().map(u32::from).collect(),
-                _ => vec![code as u32],
-            },
-            None => Units::whole(cx, part)?.units,
-        };
-        Ok(test(&text.units, &part))
+        text_and_part(cx, values).map(|(text, part)| test(&text, &part))
     })
+}
+
+fn position(text: &[u32], part: &[u32]) -> Option<usize> {
+    (0..=text.len()).find(|&start| text[start..].starts_with(part))
+}
+
+/// The code units of a string, and those of another or of one character.
+fn text_and_part(cx: &mut dyn Context, values: &[Value]) -> Result<(Vec<u32>, Vec<u32>)> {
+    let (text, part) = (Units::whole(cx, &values[0])?, &values[1]);
+    let part = match part.ty().is_character().then(|| part.to_bits(cx)).transpose()? {
+        Some(code) => match char::from_u32(code as u32).filter(|_| part.ty().size() > Some(text.width)) {
+            Some(character) if text.width == 1 => character.to_string().bytes().map(u32::from).collect(),
+            _ => vec![code as u32],
+        },
+        None => Units::whole(cx, part)?.units,
+    };
+    Ok((text.units, part))
 }
 
 fn count_in_array(cx: &mut dyn Context, object: &Value, wanted: &Value, limit: u64) -> Result<u64> {
@@ -271,9 +286,7 @@ fn query_collection(
     let mut operands = collection.roots.clone();
     let last = operands.len();
     let name = title.name.clone();
-    let items = move |cx: &mut dyn Context, values: &[Value]| {
-        collection.items(cx, &title, &values[..last]).map_err(|error| title.blame(error))
-    };
+    let items = move |cx: &mut dyn Context, values: &[Value]| collection.items(cx, &title, &values[..last]);
     if let Query::At(key) | Query::Contains(key) | Query::Count(key) = &query {
         let is_position = matches!(query, Query::At(_)) && !is_map;
         operands.push(if is_position { checker.integer_operand(key.clone())? } else { key.clone() });
@@ -309,6 +322,28 @@ fn query_collection(
             let (items, index) = (items(cx, values)?, values[last].to_integer(cx)?);
             nth(cx, &items, index)
         }),
+    }))
+}
+
+/// C++'s `begin`, `end` and `find`.
+fn iterator(collection: Collection, title: Title, method: &str, arguments: &[Node]) -> Option<Node> {
+    let iteration = collection.iteration.clone()?;
+    let is_end = match (method, arguments) {
+        ("end" | "cend", []) => true,
+        ("begin" | "cbegin", []) | ("find", [_]) => false,
+        _ => return None,
+    };
+    let last = collection.roots.len();
+    let operands = [&collection.roots[..], std::slice::from_ref(&iteration.end), arguments].concat();
+    Some(Node::intrinsic(iteration.ty.clone(), operands, move |cx, values| {
+        let items = collection.items(cx, &title, &values[..last])?;
+        let element = match values.get(last + 1) {
+            _ if is_end => None,
+            Some(key) => items.matching(cx, key, 1)?.pop(),
+            None => items.page(cx, 0..1).pop().transpose()?.map(|item| item.value),
+        };
+        let end = values[last].to_bits(cx)? as u64;
+        Ok(iteration.at(cx, element, end))
     }))
 }
 

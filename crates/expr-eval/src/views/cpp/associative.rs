@@ -2,7 +2,7 @@
 
 use scry_symbols::Type;
 
-use super::{is_wholly_standard, standard_name};
+use super::{Iteration, is_wholly_standard, standard_name};
 use crate::ir::Node;
 use crate::types::TypeExt;
 use crate::views::collection::{Collection, Keys, Kind};
@@ -57,12 +57,14 @@ pub(super) fn ordered(probe: &mut Probe, object: &Node, name: &str) -> Option<Vi
     let root = probe.word(&header, &["_M_parent", "__left_"])?;
     let leftmost = probe.word(&tree, &["_M_left", "__begin_node_"])?;
     let length = probe.word(&tree, &["_M_node_count", "__pair3_", "__size_"])?;
-    let roots = [probe.address_of(header), root, leftmost, length];
+    let header = probe.address_of(header);
+    let iteration = Iteration::new(probe.machine, &payload, header.clone());
+    let roots = [header, root, leftmost, length];
     let element = payload.value.ty.clone();
     let tree = Collection::new(kind, element, roots, move |memory, roots| {
         Tree::open(memory, layout, &payload, roots)
     });
-    Some(tree.titled(Title::new(format!("std::{name}"), Wording::Elements)))
+    Some(tree.iterated(iteration).titled(Title::new(format!("std::{name}"), Wording::Elements)))
 }
 
 pub(super) fn unordered(probe: &mut Probe, object: &Node, name: &str) -> Option<View> {
@@ -75,6 +77,7 @@ pub(super) fn unordered(probe: &mut Probe, object: &Node, name: &str) -> Option<
         probe.word(&table, &["_M_buckets", "__bucket_list_"])?,
     ];
     let element = payload.value.ty.clone();
+    let iteration = Iteration::new(probe.machine, &payload, probe.constant(0));
     let table = Collection::new(kind, element, roots, move |memory, [first, length, buckets]| {
         // Only libc++ does without buckets, and only until the first insertion.
         match buckets {
@@ -83,5 +86,5 @@ pub(super) fn unordered(probe: &mut Probe, object: &Node, name: &str) -> Option<
         }
         Chain::open(memory, Links { next: 0, previous: None }, &payload, (first, 0), Some(length))
     });
-    Some(table.titled(Title::new(format!("std::{name}"), Wording::Elements)))
+    Some(table.iterated(iteration).titled(Title::new(format!("std::{name}"), Wording::Elements)))
 }

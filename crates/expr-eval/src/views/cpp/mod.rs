@@ -2,10 +2,12 @@
 
 mod associative;
 mod function;
+mod iterators;
 mod sequences;
 mod strings;
 mod wrappers;
 
+pub(super) use iterators::Iteration;
 use scry_symbols::Type;
 pub(crate) use strings::standard_definition;
 
@@ -16,11 +18,13 @@ use crate::types::TypeExt;
 
 /// The name of a standard class or template, without its namespaces and arguments.
 fn standard_name(ty: &Type) -> Option<&str> {
-    let own = ty.stripped().name()?;
-    let mut scopes = ty.full_name().strip_suffix(own)?.split_terminator("::");
-    let is_inner = |scope: &str| scope == "filesystem" || scope.starts_with("__") && !scope.contains('<');
-    let is_standard = matches!(scopes.next()?, "std" | "__gnu_cxx") && scopes.all(is_inner);
-    own.split('<').next().filter(|_| is_standard)
+    let (scopes, name) = ty.full_name().split('<').next()?.rsplit_once("::")?;
+    // A class inside a template has the template's name before the first bracket.
+    let is_outermost = ty.stripped().name()?.split('<').next()?.rsplit("::").next()? == name;
+    let mut scopes = scopes.split("::");
+    let is_standard = matches!(scopes.next()?, "std" | "__gnu_cxx")
+        && scopes.all(|scope| scope == "filesystem" || scope.starts_with("__"));
+    (is_standard && is_outermost).then_some(name)
 }
 
 /// Whether a type is built only from the language's own types and the library's.
@@ -72,6 +76,6 @@ pub(super) fn recognise(probe: &mut Probe, object: &Node) -> Option<View> {
         "reference_wrapper" => wrappers::reference(probe, object),
         "atomic" => wrappers::atomic(probe, object),
         "function" => function::function(probe, object),
-        _ => wrappers::iterator(probe, object, name),
+        _ => iterators::iterator(probe, object, name),
     }
 }

@@ -134,10 +134,11 @@ pub(super) fn list(probe: &mut Probe, object: &Node) -> Option<View> {
     let is_counted = length.is_some();
     let roots = [first, probe.address_of(sentinel), length.unwrap_or(probe.constant(0))];
     let payload = Payload::element(element.clone(), 2 * probe.word_size());
+    let iteration = super::Iteration::new(probe.machine, &payload, roots[1].clone());
     let list = Collection::new(Kind::Sequence, element, roots, move |memory, [first, end, length]| {
         Chain::open(memory, links, &payload, (first, end), is_counted.then_some(length))
     });
-    Some(list.titled(Title::new("std::list", Wording::Elements)))
+    Some(list.iterated(iteration).titled(Title::new("std::list", Wording::Elements)))
 }
 
 pub(super) fn forward_list(probe: &mut Probe, object: &Node) -> Option<View> {

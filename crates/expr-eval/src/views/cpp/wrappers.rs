@@ -2,13 +2,12 @@
 
 use scry_symbols::{Field, Type};
 
-use super::associative::{hash_node_header, tree_node_header};
 use super::standard_name;
 use crate::ir::Node;
 use crate::present::{Contents, Presentation};
 use crate::syntax::ast::BinaryOp;
 use crate::types::{DEPTH_LIMIT, TypeExt, spelled};
-use crate::views::cursors::Payload;
+
 use crate::views::operate::require;
 use crate::views::probe::{Probe, Word, numeric_argument};
 use crate::views::{View, corrupt, ensure, number_of, value_of};
@@ -123,7 +122,7 @@ pub(super) fn variant(probe: &mut Probe, object: &Node) -> Option<View> {
 }
 
 /// Makes a view behave as `pointer` does.
-fn pointing(probe: &mut Probe, view: View, pointer: Node) -> Option<View> {
+pub(super) fn pointing(probe: &mut Probe, view: View, pointer: Node) -> Option<View> {
     Some(view.leading_to(probe.pointee(&pointer)?).converting_to(pointer.clone()).with(&["get"], pointer))
 }
 
@@ -157,12 +156,14 @@ pub(super) fn shared_pointer(probe: &mut Probe, object: &Node, name: &str) -> Op
         let (owners, observers) = (number_of(cx, &owners.node)?, number_of(cx, &observers.node)?);
         // Together the owners count as one more observer.
         let state = match (number_of(cx, &block.node)?, owners) {
-            (0, _) => "empty".to_owned(),
+            (0, _) if number_of(cx, &shown)? == 0 => "empty".to_owned(),
+            (0, _) => "no owner, so perhaps uninitialised".to_owned(),
             (_, 0) => format!("expired, weak count {observers}"),
             _ => format!("use count {owners}, weak count {}", observers.wrapping_sub(1)),
         };
         let possible = 1..=i32::MAX as u64;
-        let is_sound = state == "empty" || possible.contains(&observers) && owners <= *possible.end();
+        let is_sound =
+            number_of(cx, &block.node)? == 0 || possible.contains(&observers) && owners <= *possible.end();
         ensure(is_sound, "its counts are impossible")?;
         Ok(Presentation::new(format!("{name} ({state})"), one_part(cx, "get()", &shown)?))
     });
@@ -187,63 +188,4 @@ pub(super) fn atomic(probe: &mut Probe, object: &Node) -> Option<View> {
             .converting_to(inner.clone())
             .with(&["load"], inner),
     )
-}
-
-/// An iterator is shown as a pointer, because nothing says whether it is at the end.
-pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<View> {
-    let is_gnu = !name.starts_with("__");
-    let header = match name {
-        "__normal_iterator" | "__wrap_iter" | "_Deque_iterator" | "__deque_iterator" => None,
-        "_List_iterator" | "_List_const_iterator" | "__list_iterator" | "__list_const_iterator" => {
-            Some(2 * probe.word_size())
-        }
-        "_Rb_tree_iterator" | "_Rb_tree_const_iterator" | "__tree_iterator" | "__tree_const_iterator" => {
-            Some(tree_node_header(probe, is_gnu))
-        }
-        "_Node_iterator" | "_Node_const_iterator" | "__hash_iterator" | "__hash_const_iterator" => {
-            Some(hash_node_header(probe, is_gnu))
-        }
-        "__map_iterator" | "__map_const_iterator" | "__hash_map_iterator" | "__hash_map_const_iterator" => {
-            let inner = probe.part(object, &["__i_"]).filter(|inner| inner.ty.size() <= object.ty.size())?;
-            return iterator(probe, &inner, standard_name(&inner.ty).filter(|name| !name.contains("map"))?);
-        }
-        _ => return None,
-    };
-    let mut pointer = probe.scalar(object, &["_M_current", "_M_cur", "__i_", "__i", "__ptr_", "__node_"]);
-    if let Some(header) = header {
-        let node = Word::of(probe.machine, pointer.or_else(|| probe.scalar(object, &["_M_node"]))?);
-        let element = node_element(probe, &object.ty)?;
-        pointer =
-            Some((node + Payload::element(element.clone(), header).value.offset()).pointer_to(&element));
-    }
-    let pointer = pointer?;
-    pointing(
-        probe,
-        View::record("std::iterator", vec![("operator->()".to_owned(), pointer.clone())]),
-        pointer,
-    )
-}
-
-/// The type of the elements that an iterator over nodes leads to.
-fn node_element(probe: &mut Probe, iterator: &Type) -> Option<Type> {
-    // gcc leaves out the arguments of a template that was first declared without their names.
-    let referent = || {
-        iterator
-            .stripped()
-            .members()
-            .types
-            .iter()
-            .find(|ty| ty.name() == Some("reference"))?
-            .referent()
-            .cloned()
-    };
-    let mut element = probe.argument(iterator, 0).or_else(referent)?;
-    // libc++'s hash iterators are named for a pointer to the node, and its maps wrap their pairs.
-    if standard_name(iterator)?.starts_with("__hash") {
-        element = probe.argument(element.pointee()?, 0)?;
-    }
-    if matches!(standard_name(&element), Some("__value_type" | "__hash_value_type")) {
-        element = probe.field(&element, &["__cc_", "__cc"])?.ty;
-    }
-    Some(element)
 }

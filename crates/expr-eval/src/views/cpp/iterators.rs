@@ -1,0 +1,124 @@
+//! Iterators: the program's, and those that `begin`, `end` and `find` give in an expression.
+//!
+//! Each converts to a pointer to its element, or to where an element would be in the node that marks
+//! the end. So the two kinds can be compared.
+
+use scry_symbols::{Field, Type};
+
+use super::associative::{hash_node_header, tree_node_header};
+use super::standard_name;
+use super::wrappers::pointing;
+use crate::ir::Node;
+use crate::types::{Machine, TypeExt};
+use crate::views::View;
+use crate::views::cursors::Payload;
+use crate::views::operate::require;
+use crate::views::probe::{Probe, Word};
+use crate::{Context, Value};
+
+/// How to make iterators over one container.
+#[derive(Clone)]
+pub(in crate::views) struct Iteration {
+    /// An iterator's type: a pointer, and the pointer that the end has.
+    pub ty: Type,
+    pub end: Node,
+    /// How far into an element a map's value is.
+    value_offset: u64,
+}
+
+impl Iteration {
+    /// For nodes with this `payload`, of which the one at `end_node` marks the end.
+    pub(super) fn new(machine: Machine, payload: &Payload, end_node: Word) -> Iteration {
+        let start = payload.key.as_ref().unwrap_or(&payload.value).offset();
+        let (value, value_offset) = (payload.value.ty.clone(), payload.value.offset() - start);
+        let element = match &payload.key {
+            Some(key) => {
+                let size = value_offset + value.size().unwrap_or(0);
+                let fields =
+                    vec![Field::new("first", key.ty.clone(), 0), Field::new("second", value, value_offset)];
+                Type::structure("std::pair", size, fields)
+            }
+            None => value,
+        };
+        let (pointer, word) = (machine.pointer_to(&element), machine.pointer_size());
+        let fields = vec![Field::new("_M_current", pointer.clone(), 0), Field::new("end", pointer, word)];
+        Iteration {
+            ty: Type::structure("std::iterator", 2 * word, fields),
+            end: (end_node + start).node,
+            value_offset,
+        }
+    }
+
+    /// An iterator at an element or a map's value, or with `None` at the end.
+    pub(in crate::views) fn at(&self, cx: &dyn Context, value: Option<Value>, end: u64) -> Value {
+        let machine = Machine::of(cx);
+        let current =
+            value.and_then(|value| value.address()).map_or(end, |address| (address - self.value_offset).0);
+        let words =
+            [current, end].map(|word| machine.order.encode(word.into(), machine.pointer_size() as usize));
+        Value::from_bytes(self.ty.clone(), words.concat())
+    }
+}
+
+/// An iterator is shown as a pointer, because nothing says whether it is at the end.
+pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<View> {
+    let is_gnu = !name.starts_with("__");
+    let header = match name {
+        "iterator" | "__normal_iterator" | "__wrap_iter" | "_Deque_iterator" | "__deque_iterator" => None,
+        "_List_iterator" | "_List_const_iterator" | "__list_iterator" | "__list_const_iterator" => {
+            Some(2 * probe.word_size())
+        }
+        "_Rb_tree_iterator" | "_Rb_tree_const_iterator" | "__tree_iterator" | "__tree_const_iterator" => {
+            Some(tree_node_header(probe, is_gnu))
+        }
+        "_Node_iterator" | "_Node_const_iterator" | "__hash_iterator" | "__hash_const_iterator" => {
+            Some(hash_node_header(probe, is_gnu))
+        }
+        "__map_iterator" | "__map_const_iterator" | "__hash_map_iterator" | "__hash_map_const_iterator" => {
+            let inner = probe.part(object, &["__i_"]).filter(|inner| inner.ty.size() <= object.ty.size())?;
+            return iterator(probe, &inner, standard_name(&inner.ty).filter(|name| !name.contains("map"))?);
+        }
+        _ => return None,
+    };
+    let mut pointer = probe.scalar(object, &["_M_current", "_M_cur", "__i_", "__i", "__ptr_", "__node_"]);
+    if let Some(header) = header {
+        let node = Word::of(probe.machine, pointer.or_else(|| probe.scalar(object, &["_M_node"]))?);
+        let element = node_element(probe, &object.ty)?;
+        pointer =
+            Some((node + Payload::element(element.clone(), header).value.offset()).pointer_to(&element));
+    }
+    let pointer = pointer?;
+    let view = View::record("std::iterator", vec![("operator->()".to_owned(), pointer.clone())]);
+    let view = pointing(probe, view, pointer.clone())?;
+    Some(match probe.word(object, &["end"]) {
+        Some(end) => {
+            let is_inside = (Word::of(probe.machine, pointer.clone()) - end).is_set();
+            view.leading_to(require(is_inside, "The iterator is at the end.", probe.pointee(&pointer)?))
+        }
+        None => view,
+    })
+}
+
+/// The type of the elements that an iterator over nodes leads to.
+fn node_element(probe: &mut Probe, iterator: &Type) -> Option<Type> {
+    // gcc leaves out the arguments of a template that was first declared without their names.
+    let referent = || {
+        iterator
+            .stripped()
+            .members()
+            .types
+            .iter()
+            .find(|ty| ty.name() == Some("reference"))?
+            .referent()
+            .cloned()
+    };
+    let mut element = probe.argument(iterator, 0).or_else(referent)?;
+    // libc++'s hash iterators are named for a pointer to the node, and its maps wrap their pairs.
+    if standard_name(iterator)?.starts_with("__hash") {
+        element = probe.argument(element.pointee()?, 0)?;
+    }
+    if matches!(standard_name(&element), Some("__value_type" | "__hash_value_type")) {
+        element = probe.field(&element, &["__cc_", "__cc"])?.ty;
+    }
+    Some(element)
+}
