@@ -42,6 +42,9 @@ pub(super) const COMMANDS: &[Command] = &[
         .once()
         .help("Debug a process that is running.")
         .examples(&["attach 4711"]),
+    command("target native", "", use_this_machine)
+        .once()
+        .help("Run programs on this machine, as `run` does by default."),
     command("detach", "", detach).once().help("Let the program run on without the debugger."),
     command("kill", "", kill).aliases(&["k"]).once().help("End the program."),
     command("interrupt", "[-a]", interrupt).once().help(
@@ -170,6 +173,13 @@ fn attach(app: &mut App, mut arguments: &str) -> Result<()> {
         app.resume(Run::Continue, 1, pace)?;
     }
     Ok(())
+}
+
+fn use_this_machine(app: &mut App, _: &str) -> Result<()> {
+    if is_live(app) {
+        app.confirm("A program is being debugged already.  Kill it? ")?;
+    }
+    Ok(app.debugger.connect(Box::new(NativeLinux::new()?))?)
 }
 
 fn running_pid(app: &App) -> Result<Pid> {

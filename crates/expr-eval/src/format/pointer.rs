@@ -99,7 +99,7 @@ impl Printer<'_> {
 
     pub(super) fn reference(&mut self, value: &Value) -> Result<()> {
         let target = value.deref(self.cx)?;
-        let collapsed = self.options.style == Style::Collapsed && target.ty().is_composite();
+        let collapsed = self.options.style == Style::Collapsed;
         if let Some(address) = target.address().filter(|_| self.options.addresses && !collapsed) {
             self.push(format!("@{address}: "));
         } else if value.implicit_target().is_some() && !collapsed {

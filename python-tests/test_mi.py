@@ -1,0 +1,252 @@
+"""GDB/MI where it goes beyond GDB, or where timing keeps it from being compared with GDB."""
+
+import contextlib
+import os
+import pty
+import subprocess
+import tty
+from pathlib import Path
+
+import pytest
+from mi_client import Channel, Debugger
+
+from harness import SCRY, line_of, require
+
+STOCK = "mi/stock.cpp"
+FIRST, LAST, WAITING = (f"stock.cpp:{line_of(STOCK, f'// {mark}')}" for mark in ("first", "last", "waiting"))
+
+
+@pytest.fixture
+def start(tmp_path):
+    with contextlib.ExitStack() as started:
+        yield lambda *words, **options: started.enter_context(
+            contextlib.closing(Debugger(SCRY, tmp_path, words, **options))
+        )
+
+
+@pytest.fixture
+def mi(start, build):
+    return start(build(STOCK))
+
+
+def run_to(mi, location):
+    mi(f"-break-insert -t {location}")
+    return mi.stop("-exec-run")
+
+
+def run_both_threads(mi):
+    mi("-gdb-set mi-async on")
+    mi("-exec-arguments wait")
+    mi("-exec-run")
+    mi.notice("thread-created", 1)
+
+
+def shown(listing):
+    return [(child["exp"], child["value"]) for child in listing["children"]]
+
+
+def test_a_views_children_are_paged(mi):
+    run_to(mi, FIRST)
+    many = mi("-var-create many * many")
+    assert (many["numchild"], many["dynamic"], many["displayhint"]) == ("1000000", "1", "array")
+    page = mi("-var-list-children --all-values many 999998 1000005")
+    assert (shown(page), page["has_more"]) == ([("[999998]", "7"), ("[999999]", "7")], "0")
+    assert mi("-var-list-children many")["has_more"] == "1"
+
+    assert mi("-var-create stock * stock")["value"] == "std::map with 2 elements"
+    assert shown(mi("-var-list-children 1 stock")) == [('["nails"]', "30"), ('["wood glue"]', "2")]
+    assert mi("-var-assign stock.[1] 8")["value"] == "8"
+    assert mi("-var-info-path-expression stock.[1]")["path_expr"] == 'stock["wood glue"]'
+    assert mi(r'-data-evaluate-expression "stock[\"wood glue\"]"')["value"] == "8"
+
+    mi("-var-set-visualizer stock None")
+    assert [child["exp"] for child in mi("-var-list-children stock")["children"]] == ["private"]
+
+
+def test_an_update_follows_a_container_that_grows(mi):
+    run_to(mi, FIRST)
+    for name in ("prices", "stock"):
+        mi(f"-var-create {name} * {name}")
+        mi(f"-var-list-children {name}")
+    mi.stop(f"-exec-until {LAST}")
+    stock, prices = mi("-var-update 1 *")["changelist"]
+    assert (prices["new_num_children"], prices["type_changed"]) == ("4", "false")
+    assert [(child["name"], child["value"]) for child in prices["new_children"]] == [("prices.[3]", "5")]
+    # The entries moved, so the client must list them again.
+    assert (stock["new_num_children"], stock["type_changed"]) == ("3", "true")
+    assert shown(mi("-var-list-children 1 stock"))[0] == ('["awls"]', "1")
+    assert mi("-var-update 1 *")["changelist"] == []
+
+
+def test_rust_values_have_children(start, build):
+    source = "views/collections.rs"
+    mi = start(build(source))
+    run_to(mi, f"collections.rs:{line_of(source, '// ready')}")
+    assert mi("-var-create map * by_str")["value"] == "HashMap(size=1)"
+    assert shown(mi("-var-list-children 1 map")) == [('["k"]', "Vec(size=2)")]
+    assert shown(mi("-var-list-children 1 map.[0]")) == [("[0]", "1"), ("[1]", "2")]
+    assert mi("-var-create word * word")["value"] == '"héllo"'
+    mi("-var-create ring * ring")
+    assert shown(mi("-var-list-children 1 ring"))[0] == ("id", "1")
+
+
+def test_a_global_object_survives_the_programs_relocation(mi):
+    mi("-var-create flag * released")
+    run_to(mi, FIRST)
+    mi("-data-evaluate-expression *(char*)&released=1")
+    assert mi("-var-update 1 *")["changelist"][0]["value"] == "std::atomic<bool> = true"
+
+
+def test_the_program_can_neither_forge_a_record_nor_take_a_request(mi):
+    mi.send("-exec-run\n77-gdb-show confirm")
+    assert mi.stop() == {"reason": "exited-normally"}
+    assert mi.text("target") == 'total=11\n^done,forged="1"\n*stopped\n'
+    assert mi.result()["token"] == 77
+    assert len(mi.notices("stopped")) == 1
+
+
+def test_the_program_gets_the_terminal_that_is_set(mi):
+    master, slave = pty.openpty()
+    mi(f"-inferior-tty-set {os.ttyname(slave)}")
+    mi.stop("-exec-run")
+    assert os.read(master, 8) == b"total=11"
+    assert mi.text("target") == ""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"-",
+        b'-var-create - * "open',
+        b"-break-insert --zap main",
+        b"-stack-list-frames --thread x",
+        b"-var-update gone",
+        b"-data-read-memory-bytes main 99999999999999",
+        b"-data-read-memory main x 0 1 1",
+        b"-data-read-memory main x 99 1 1",
+        b"\xff\xfe\x00",
+        b"-" + b"x" * (17 << 20),
+    ],
+    ids=range(10),
+)
+def test_a_malformed_request_gets_an_error_and_the_conversation_goes_on(mi, line):
+    mi.send(line)
+    refusal = mi.result()
+    assert refusal["message"] == "error"
+    assert "Internal error" not in refusal["payload"]["msg"]
+    assert mi("-data-evaluate-expression 1+1") == {"value": "2"}
+
+
+def test_requests_during_a_run_and_an_interrupt(mi):
+    run_both_threads(mi)
+    assert {thread["state"] for thread in mi("-thread-info")["threads"]} == {"running"}
+    for request in ("-stack-list-frames", "-exec-next"):
+        assert "running" in mi.error(request)
+    assert mi.stop("-exec-interrupt")["signal-name"] == "SIGINT"
+    mi("-exec-continue")
+    mi(f"-break-insert -t -p 2 {WAITING}")
+    assert mi.stop()["thread-id"] == "2"
+    mi("-data-evaluate-expression *(char*)&released=1")
+    assert mi.stop("-exec-continue")["reason"] == "exited-normally"
+    assert len(mi.notices("thread-exited")) == 2
+
+
+def test_an_interrupt_needs_no_async_mode_and_ends_a_call(mi):
+    run_to(mi, FIRST)
+    mi.send("-data-evaluate-expression wait_until_released()\n-exec-interrupt")
+    assert [mi.result()["message"], mi.result()["message"]] == ["error", "done"]
+    mi("-exec-arguments wait")
+    mi("-exec-run")
+    assert mi.stop("-exec-interrupt")["reason"] == "signal-received"
+
+
+def test_non_stop_mode_moves_one_thread(mi):
+    mi("-gdb-set non-stop on")
+    run_both_threads(mi)
+    stop = mi.stop("-exec-interrupt --thread 2")
+    assert (stop["stopped-threads"], stop["signal-name"]) == (["2"], "0")
+    assert [thread["state"] for thread in mi("-thread-info")["threads"]] == ["running", "stopped"]
+    assert mi.stop("-exec-step-instruction --thread 2")["thread-id"] == "2"
+    assert mi.notices("running")[-1] == {"thread-id": "2"}
+    mi("-data-evaluate-expression --thread 2 --frame 0 *(char*)&released=1")
+    assert mi.stop("-exec-continue --all")["reason"] == "exited-normally"
+
+
+def test_console_commands_read_their_blocks(mi):
+    mi(f"break {FIRST}")
+    mi.send("commands\nprint bonus + 41\nend")
+    assert mi.result()["message"] == "done"
+    assert mi.notices("breakpoint-modified")[-1]["bkpt"]["script"] == ["print bonus + 41"]
+    mi.stop("run")
+    mi("-gdb-version")
+    assert "$1 = 42\n" in mi.text("console")
+
+
+@pytest.mark.parametrize(
+    ("version", "wanted"), [("mi2", '},{number="1.1"'), ("mi3", "script={"), ("mi4", "script=[")]
+)
+def test_each_version_has_its_own_syntax(scry, build, version, wanted):
+    script = '-break-insert same\n-break-commands 1 "up"\n-break-list\n'
+    assert wanted in scry.invoke(f"-i={version}", build("mi/classes.cpp"), stdin=script).text
+
+
+@pytest.mark.parametrize("is_async", ["on", "off"])
+def test_a_client_that_disappears_leaves_no_process(mi, is_async):
+    mi(f"-gdb-set mi-async {is_async}")
+    mi("-exec-arguments wait")
+    mi("-exec-run")
+    pid = mi.notice("thread-group-started")["pid"]
+    mi.close()
+    assert not Path(f"/proc/{pid}").exists()
+
+
+def test_attaching_detaching_and_a_core(start, build, tmp_path):
+    with subprocess.Popen(
+        [build(STOCK), "wait"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as program:
+        try:
+            mi = start()
+            program.stdout.readline()
+            mi(f"-file-exec-and-symbols {build(STOCK)}")
+            assert str(program.pid) in [
+                group["id"] for group in mi("-list-thread-groups --available")["groups"]
+            ]
+            assert "frame" in mi.stop(f"-target-attach {program.pid}")
+            mi("gcore core")
+            mi("-data-evaluate-expression *(char*)&released=1")
+            mi("-target-detach")
+            assert mi.notices("thread-group-exited") == [{"id": "i1"}]
+            assert program.wait(60) == 0
+        finally:
+            program.kill()
+            mi.close()
+    mi = start(build(STOCK))
+    assert mi.ask("-target-select core core")["message"] == "connected"
+    assert mi("-stack-list-frames --thread 1")["stack"][-1]["func"] == "main"
+
+
+def test_a_second_channel_hears_of_the_consoles_doings(repl, build):
+    master, slave = pty.openpty()
+    tty.setraw(slave)
+    console, mi = repl(build(STOCK)), Channel(master, master)
+    console.run(f"new-ui mi {os.ttyname(slave)}").expect("New UI allocated")
+    console.run(f"break {FIRST}")
+    assert mi.notice("breakpoint-created")["bkpt"]["func"] == "count"
+    console.run("run")
+    assert mi.stop()["bkptno"] == "1"
+    console.run("up")
+    assert mi.notice("thread-selected")["frame"]["func"] == "main"
+    mi("-stack-select-frame 0")
+    assert mi.stop("-exec-next")["reason"] == "end-stepping-range"
+    console.until("total += prices[0];")
+
+
+def test_a_remote_target(mi, build):
+    assert (
+        mi.ask(f"-target-select remote | {require('gdbserver')} - {build(STOCK)}")["message"] == "connected"
+    )
+    mi.stop()
+    mi(f"-break-insert {FIRST}")
+    assert mi.stop("-exec-continue")["frame"]["func"] == "count"
+    mi("-exec-abort")
+    assert mi.notices("thread-group-exited") == [{"id": "i1"}]
