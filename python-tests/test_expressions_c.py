@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from answers import ask, check, reported, run_to
 
+from answers import ask, check, reported, run_to
 from harness import execute
 
 

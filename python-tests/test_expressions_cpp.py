@@ -1,6 +1,9 @@
 """C++'s values, scopes, casts, overloads, methods, operators and lambdas, from both compilers."""
 
+import re
+
 import pytest
+
 from answers import check, run_to
 
 SOURCE = "values/classes.cpp"
@@ -104,6 +107,9 @@ def test_calls(scry, program):
         "box.get()": "31",
         "larger(3, 4) + larger<double>(1, 0.5)": "5",
         "adder(10)": "15",
+        "exact.Whole::half(5) + exact.half(5.0)": "4.5",
+        "constant<2>()": "2",
+        "constant()": "Cannot resolve function constant: several overloads fit…",
         "Range(2, 9)": "{low = 2, high = 9}",
         "width(Range(6))": "6",
         'length("seventeen letters")': "17",
@@ -132,3 +138,21 @@ def test_a_qualified_call_is_not_virtual(scry, program):
     check(
         scry, program, [*run_to(SOURCE, "// in override"), "delete"], {"kind()": "24", "Base::kind()": "10"}
     )
+
+
+def test_each_child_s_path_leads_to_it(scry, program):
+    requests = ["-var-create r * right", "-var-create c * counter"]
+    requests += [f"-var-list-children --all-values {name}" for name in ("r", "r.Left", "r.Left.Base")]
+    requests += [
+        f"-var-list-children --all-values {name}" for name in ("r.Left.Base.public", "c", "c.public")
+    ]
+    requests += ["-var-info-path-expression r.Left.Base.public.id"]
+    setup = [word for command in run_to(SOURCE) for word in ("-ex", command)]
+    out = scry.invoke("-q", "-nx", "-i=mi", *setup, program, stdin="\n".join([*requests, ""]))
+    out.expect(r'exp="id",numchild="0",value="1"', r'exp="instances",numchild="0",value="21"')
+    [path] = re.findall(r'path_expr="(.*)"', out.text)
+    check(scry, program, run_to(SOURCE), {path: "1"})
+
+
+def test_a_using_declaration_adds_overloads(scry, build):
+    check(scry, build(SOURCE, compiler="g++"), run_to(SOURCE), {"exact.half(5)": "2"})

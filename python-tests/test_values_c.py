@@ -1,6 +1,7 @@
 """Every kind of C value is shown and assigned to, from both compilers."""
 
 import pytest
+
 from answers import ask, check, run_to
 
 SOURCE = "values/kinds.c"

@@ -1,6 +1,7 @@
 """Values whose types or storage are in another module."""
 
 import pytest
+
 from answers import check, run_to
 from harness import PROGRAMS, compile_program
 

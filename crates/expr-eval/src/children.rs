@@ -5,6 +5,8 @@ use std::ops::Range;
 use scry_symbols::{Access, Language};
 
 use crate::present::{Contents, present};
+use crate::program::lowered;
+use crate::types::members::{DataMember, data_members};
 use crate::types::{self, TypeExt};
 use crate::value::rust::{field_label, is_reference};
 use crate::views::{Item, Items};
@@ -78,7 +80,7 @@ enum Parts {
 
 fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result<(Parts, Option<ViewKind>)> {
     let (mut value, mut view, mut through_pointer) = (value.clone(), None, false);
-    for _ in 0..INDIRECTION_LIMIT {
+    for step in 0..INDIRECTION_LIMIT {
         value = value.with_type(types::completed(cx, value.ty()));
         let ty = value.ty().clone();
         if let Some(presentation) =
@@ -115,7 +117,8 @@ fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result
         } else if let Some((_, fields)) = value.variant(cx).transpose()? {
             return Ok((Parts::Members(fields, through_pointer), Some(ViewKind::Other)));
         } else if ty.is_composite() {
-            let whole = if options.object { value.most_derived(cx) } else { None };
+            // An object that was not reached by address may be a base, which must not turn back into its whole.
+            let whole = if options.object && step > 0 { value.most_derived(cx) } else { None };
             return Ok((Parts::Members(whole.unwrap_or(value), through_pointer), view));
         } else {
             break;
@@ -124,12 +127,16 @@ fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result
     Ok((Parts::None, view))
 }
 
-/// The fields that are worth a row: not the vtable pointer, and not padding.
-fn visible_fields(object: &Value) -> impl Iterator<Item = &scry_symbols::Field> {
-    let fields = object.ty().stripped().members().fields.iter();
-    fields.filter(|field| {
-        !field.name.starts_with("_vptr") && (!field.name.is_empty() || field.ty.is_composite())
-    })
+/// The data members that are worth a row: not the vtable pointer, and not padding.
+fn visible_members<'a>(object: &'a Value, options: &FormatOptions) -> Vec<DataMember<'a>> {
+    let mut members = data_members(object.ty());
+    members.retain(|member| match member {
+        DataMember::Field(field) => {
+            !field.name.starts_with("_vptr") && (!field.name.is_empty() || field.ty.is_composite())
+        }
+        DataMember::Static(_) => options.static_members,
+    });
+    members
 }
 
 /// Counts a value's children. As in GDB, those of a pointer to a structure are the structure's members.
@@ -139,7 +146,7 @@ pub fn count_children(cx: &mut dyn Context, value: &Value, options: &FormatOptio
         Parts::None => 0,
         Parts::Elements(array) => array.ty().length().unwrap_or(0),
         Parts::Members(object, _) => {
-            (object.ty().stripped().members().bases.len() + visible_fields(object).count()) as u64
+            (object.ty().stripped().members().bases.len() + visible_members(object, options).len()) as u64
         }
         Parts::Pointee(_) => 1,
         Parts::Labelled(parts) => parts.len() as u64,
@@ -167,7 +174,7 @@ pub fn children(
             let name = format!("*{parent}");
             vec![Child { path: Some(name.clone()), name, kind: ChildKind::Pointee, value: Ok(object) }]
         }
-        Parts::Members(object, through_pointer) => members(cx, &object, &parent, through_pointer),
+        Parts::Members(object, through_pointer) => members(cx, &object, &parent, through_pointer, options),
         Parts::Labelled(parts) => {
             parts.into_iter().map(|(name, value)| labelled(&parent, name, value)).collect()
         }
@@ -216,7 +223,13 @@ fn item(
     Child { name: format!("[{key}]"), path, kind: ChildKind::Entry, value: Ok(value) }
 }
 
-fn members(cx: &mut dyn Context, object: &Value, parent: &str, through_pointer: bool) -> Vec<Child> {
+fn members(
+    cx: &mut dyn Context,
+    object: &Value,
+    parent: &str,
+    through_pointer: bool,
+    options: &FormatOptions,
+) -> Vec<Child> {
     let arrow = through_pointer && types::language_for(cx, object.ty()) != Language::Rust;
     let access = |name: &str| format!("{parent}{}{name}", if arrow { "->" } else { "." });
     let mut children = Vec::new();
@@ -228,7 +241,16 @@ fn members(cx: &mut dyn Context, object: &Value, parent: &str, through_pointer: 
         let name = base.ty.full_name().to_owned();
         children.push(Child { name, path: Some(path), kind: ChildKind::Base, value: object.base(cx, base) });
     }
-    for field in visible_fields(object) {
+    for member in visible_members(object, options) {
+        let field = match member {
+            DataMember::Field(field) => field,
+            DataMember::Static(member) => {
+                let (name, kind) = (member.name.clone(), ChildKind::Member(member.access));
+                let value = lowered(cx, |checker| checker.static_data(object.ty().stripped(), member));
+                children.push(Child { path: Some(access(&name)), name, kind, value });
+                continue;
+            }
+        };
         let (name, path) = match (field_label(field), field.ty.shape()) {
             // The members of an anonymous member are reached through its parent.
             ("", scry_symbols::TypeKind::Composite(scry_symbols::CompositeKind::Union)) => {

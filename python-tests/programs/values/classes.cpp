@@ -42,6 +42,9 @@ struct First { int same = 5; };
 struct Second { int same = 6; };
 struct Both : First, Second {};
 struct Empty {};
+struct Whole { int half(int n) { return n / 2; } };
+struct Exact : First, Whole { using Whole::half; double half(double n) { return n / 2; } };
+template <int N> int constant() { return N; }
 
 class Counter {
     int count = 8;
@@ -99,6 +102,7 @@ int main() {
     Base *base = &diamond, &base_reference = diamond;
     Both both;
     Empty empty;
+    Exact exact;
     Counter counter;
     Box<int> box{31};
     Box<Box<char>> nested{{'n'}};
@@ -113,7 +117,8 @@ int main() {
     std::exception &caught = failure;
     int used = (a + b)[0] + bool(a) + (a == b) + base->plain() + base->kind() + Counter::total() + counter.get() + box.get() +
                larger(1, 2) + larger(1.0, 2.0) + handle->x + (*handle).y + adder(one() + two()) + hidden + Counter::Most;
-    used += width(3) + width({1, 2}) + length("abc");
+    used += width(3) + width({1, 2}) + length("abc") + exact.half(1) + exact.half(1.0);
+    used += constant<1>() + constant<2>();
     used += counter.with_lambda(50); // here
     std::printf("number=%d count=%d a=%d,%d\n", number, counter.get(), a.x, a.y);
     return used == 0;

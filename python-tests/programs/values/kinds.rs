@@ -33,6 +33,24 @@ mod shapes {
 
     pub trait Area {
         fn area(&self) -> i32;
+        fn twice(&self) -> i32 {
+            2 * self.area()
+        }
+    }
+
+    pub trait Plot {
+        fn area(&self) -> i32;
+        fn sum(&self) -> i32;
+    }
+
+    impl Plot for Point {
+        fn area(&self) -> i32 {
+            1000
+        }
+
+        fn sum(&self) -> i32 {
+            2000
+        }
     }
 
     impl Area for Point {
@@ -91,6 +109,7 @@ fn main() {
     let captured = 30;
     let closure = move |n: i32| n + captured;
     point.shift(1);
+    black_box((shapes::Plot::area(&other), shapes::Plot::sum(&other), object.twice()));
     black_box((point.sum(), object.area(), closure(1), double(2), width(text), &shapes::SIDES));
     black_box(&mut point); // here
     println!("point={},{}", point.x, point.y);

@@ -178,7 +178,7 @@ impl Scope<'_> {
         let (globals, mut functions) =
             (loaded.module.find_globals(query)?, loaded.module.find_callable(query)?);
         let anchored = query.starts_with("::");
-        functions.retain(|function| anchored || function.subprogram.class.is_none());
+        functions.retain(|function| query.contains("::") || function.subprogram.class.is_none());
         functions.sort_by_key(|function| (!is_here(&function.unit), !function.subprogram.is_external));
         let function_is_here = functions.first().is_some_and(|function| is_here(&function.unit));
         if let Some(global) = globals

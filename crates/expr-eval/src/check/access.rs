@@ -232,13 +232,8 @@ impl Checker<'_> {
             };
             return Ok(self.member(self.follow(object, &base.path), member)?.bound_statically());
         }
-        if let Some(meaning) = self.static_member(object.clone(), name)? {
+        if let Some(meaning) = self.member_or_base(object.clone(), name)? {
             return Ok(meaning);
-        }
-        if let Some(base) =
-            members::find_base_named(self.cx, &object.ty, name).filter(|base| !base.path.is_empty())
-        {
-            return Ok(Meaning::Value(self.follow(object, &base.path)));
         }
         let mut ty = object.ty.clone();
         if members::is_polymorphic(self.cx, &ty) {
@@ -247,12 +242,22 @@ impl Checker<'_> {
             });
             if let Ok(whole) = whole {
                 ty = whole.ty.clone();
-                if let Some(meaning) = self.static_member(whole, name)? {
+                if let Some(meaning) = self.member_or_base(whole, name)? {
                     return Ok(meaning);
                 }
             }
         }
         Err(self.no_member(&ty, name))
+    }
+
+    fn member_or_base(&mut self, object: Node, name: &str) -> Result<Option<Meaning>> {
+        // A base's name is that of its constructors too.
+        match members::find_base_named(self.cx, &object.ty, name).filter(|base| !base.path.is_empty()) {
+            Some(base) if object.ty.field(name).is_none() => {
+                Ok(Some(Meaning::Value(self.follow(object, &base.path))))
+            }
+            _ => self.static_member(object, name),
+        }
     }
 
     pub(super) fn no_member(&mut self, ty: &Type, name: &str) -> Error {

@@ -69,6 +69,24 @@ impl Candidate {
         }
     }
 
+    /// Whether both are copies of one function, as several units or modules may have.
+    pub(super) fn is_copy_of(&self, other: &Candidate) -> bool {
+        self.name() == other.name() && types::same(&self.ty, &other.ty)
+    }
+
+    /// Its name, with any template arguments, if it has debug information.
+    pub(super) fn name(&self) -> Option<&str> {
+        match &self.source {
+            Source::Code(callee) => Some(&callee.subprogram.as_ref()?.qualified_name),
+            Source::Method { method, .. } => Some(&method.name),
+        }
+    }
+
+    /// Whether it is a member of a type, as Rust's inherent methods are and those of traits are not.
+    pub(super) fn is_inherent(&self) -> bool {
+        matches!(&self.source, Source::Code(Callee { subprogram: Some(function), .. }) if function.class.is_some())
+    }
+
     pub(super) fn is_template(&self) -> bool {
         self.ty.signature().is_some_and(|signature| !signature.template_arguments.is_empty())
     }

@@ -170,10 +170,12 @@ impl Checker<'_> {
             let function = self.function_of(&chosen)?;
             return self.emit_call(function, arguments);
         };
-        let by_address =
-            chosen.ty.signature().and_then(|signature| signature.parameters.first()?.pointee()).is_some()
-                && !self.is_rust();
-        let receiver = if by_address { self.address_of_copy(receiver) } else { receiver };
+        let receiver = match chosen.ty.signature().and_then(|signature| signature.parameters.first()) {
+            Some(this) if this.pointee().is_some() && !self.is_rust() => {
+                self.convert(self.address_of_copy(receiver), this)?
+            }
+            _ => receiver,
+        };
         self.sharing(receiver, |this, receiver| {
             let function = match &chosen.source {
                 Source::Method { method: Method { vtable_slot: Some(slot), .. }, .. } => this.vtable_entry(

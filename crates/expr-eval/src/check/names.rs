@@ -90,7 +90,7 @@ impl Checker<'_> {
         match meaning {
             Meaning::Value(node) => Ok(node),
             Meaning::Functions(candidates) => {
-                if candidates.iter().any(|other| !types::same(&other.ty, &candidates[0].ty))
+                if candidates.iter().any(|other| !other.is_copy_of(&candidates[0]))
                     && self.dialect != Dialect::C
                 {
                     bail!("\"{name}\" is overloaded: {}.", super::overloads::listed(name, &candidates));
@@ -213,6 +213,11 @@ impl Checker<'_> {
             return Ok(Some(Meaning::Value(limit)));
         }
         let Some(ty) = self.cx.lookup_type(scope, None)? else {
+            if self.is_rust()
+                && let Some(functions) = self.associated_function(scope, name)?
+            {
+                return Ok(Some(functions));
+            }
             let bindings = self.cx.lookup(name, Reach::Within(scope));
             return match bindings {
                 Err(error) if error.kind() == ErrorKind::UnknownName => Ok(None),
@@ -223,7 +228,7 @@ impl Checker<'_> {
             return Ok(Some(Meaning::Value(enumerator)));
         }
         if self.is_rust() {
-            return self.associated_function(&ty, name);
+            return self.associated_function(ty.full_name(), name);
         }
         for object in self.implicit_objects()? {
             if let Some(base) = members::find_bases(self.cx, &object.ty, &ty).first() {

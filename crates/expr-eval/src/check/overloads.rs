@@ -30,8 +30,10 @@ enum Fit {
 /// The candidates' declarations, for a message.
 pub(super) fn listed(name: &str, candidates: &[Candidate]) -> String {
     const MOST: usize = 8;
-    let mut declarations: Vec<_> =
-        candidates.iter().map(|each| types::declaration(&each.ty, name, each.ty.language())).collect();
+    let mut declarations: Vec<_> = candidates
+        .iter()
+        .map(|each| types::declaration(&each.ty, each.name().unwrap_or(name), each.ty.language()))
+        .collect();
     declarations.sort();
     declarations.dedup();
     if declarations.len() > MOST {
@@ -64,10 +66,8 @@ impl Checker<'_> {
         let best: Vec<usize> = best.map(|(index, _)| *index).collect();
         let plain: Vec<usize> =
             best.iter().copied().filter(|&index| !candidates[index].is_template()).collect();
-        // Copies of one function in several units are not rivals.
-        let alike = |group: &[usize]| {
-            group.iter().all(|&index| types::same(&candidates[index].ty, &candidates[group[0]].ty))
-        };
+        let alike =
+            |group: &[usize]| group.iter().all(|&index| candidates[index].is_copy_of(&candidates[group[0]]));
         if let Some(group) = [plain, best].iter().find(|group| !group.is_empty() && alike(group)) {
             return Ok(group[0]);
         }

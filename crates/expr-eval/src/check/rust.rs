@@ -41,6 +41,13 @@ fn subslice(cx: &mut dyn Context, object: &Value, start: i128, end: Option<i128>
     Ok(Value::slice_of(Machine::of(cx), &part, is_text))
 }
 
+/// The type and the trait in a symbol such as `<Type<T> as Trait>::name` or `m::<impl Trait for Type>::name`.
+fn implemented(symbol: &str) -> impl Iterator<Item = &str> {
+    let header = symbol.split_once('<').map_or("", |(_, rest)| rest.trim_start_matches("impl "));
+    let (first, second) = header.split_once(" as ").or(header.split_once(" for ")).unwrap_or((header, ""));
+    [first, second].into_iter().filter_map(|path| path.split(['<', '>']).next())
+}
+
 impl Checker<'_> {
     /// What any number of references lead to. Rust's operators see through them.
     pub(super) fn peel_references(&mut self, mut node: Node) -> Result<Node> {
@@ -227,17 +234,14 @@ impl Checker<'_> {
         }))
     }
 
-    /// `Type::name`, for a function in a trait's `impl`, which the debug information files under `{impl#0}`.
-    pub(super) fn associated_function(&mut self, ty: &Type, name: &str) -> Result<Option<Meaning>> {
-        let path = ty.full_name().split('<').next().unwrap_or_default().to_owned();
+    /// `Type::name` or `Trait::name`, for a function in a trait's `impl`. The debug information files it under
+    /// `{impl#0}`, so only its symbol says whose it is.
+    pub(super) fn associated_function(&mut self, owner: &str, name: &str) -> Result<Option<Meaning>> {
+        let owner = format!("::{}", owner.split('<').next().unwrap_or_default());
         let mut found = Vec::new();
         for callee in self.functions(name, Reach::Functions)? {
             let symbol = self.cx.symbol_at(callee.address).map(|(symbol, _)| symbol).unwrap_or_default();
-            if symbol
-                .trim_start_matches('<')
-                .strip_prefix(&path)
-                .is_some_and(|rest| rest.starts_with([' ', '<', '>', ':']))
-            {
+            if implemented(&symbol).any(|path| format!("::{path}").ends_with(&owner)) {
                 found.push(Candidate::function(callee));
             }
         }
@@ -254,8 +258,11 @@ impl Checker<'_> {
         let functions: Vec<_> =
             self.functions(name, Reach::Functions)?.into_iter().map(Candidate::function).collect();
         let found = self.auto_deref(object.clone(), |this, object| {
-            let methods: Vec<_> =
+            let mut methods: Vec<_> =
                 functions.iter().filter_map(|function| this.as_method_of(function, object)).collect();
+            if methods.iter().any(Candidate::is_inherent) {
+                methods.retain(Candidate::is_inherent);
+            }
             match this.static_member(object.clone(), name)? {
                 _ if !methods.is_empty() => Ok(Some(Meaning::Functions(methods))),
                 Some(field @ Meaning::Value(_)) => Ok(Some(field)),

@@ -1,7 +1,7 @@
 //! A position in a list of tokens, and the pieces of grammar that C and Rust share.
 
 use super::Dialect;
-use super::ast::{BinaryOp, Expr, ExprKind, Literal};
+use super::ast::{BinaryOp, Expr, ExprKind, Literal, Name};
 use super::lexer::{self, Token};
 use crate::error::Span;
 use crate::{Error, Result};
@@ -201,6 +201,20 @@ impl<'a> Cursor<'a> {
             self.position += count;
             infix
         })
+    }
+
+    /// Takes what may come before a path: `::` or `'place'::`. A name in quotes is a whole path.
+    pub(super) fn name_start(&mut self) -> Name {
+        let mut name = Name { path: String::new(), global: self.eat("::"), within: None };
+        if let Token::Quoted(quoted) = self.peek(0).clone() {
+            self.advance();
+            if self.eat("::") {
+                name.within = Some(quoted);
+            } else {
+                name.path = quoted;
+            }
+        }
+        name
     }
 
     /// Takes `@entry`.

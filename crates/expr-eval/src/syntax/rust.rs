@@ -3,7 +3,7 @@
 use super::Dialect;
 use super::ast::{CastKind, Expr, ExprKind, Initializer, Literal, Name, TypeExpr, TypeOrExpr, UnaryOp};
 use super::cursor::{Cursor, Infix};
-use super::lexer::Token;
+
 use crate::Result;
 
 pub(super) struct Parser<'a> {
@@ -184,13 +184,9 @@ impl Parser<'_> {
 
     /// A path. Generic arguments need a `::` before them, except in a type.
     fn path(&mut self, in_type: bool) -> Result<Name> {
-        let mut name = Name { path: String::new(), global: self.cursor.eat("::"), within: None };
-        if let Token::Quoted(quoted) = self.cursor.peek(0).clone() {
-            self.cursor.advance();
-            if !self.cursor.eat("::") {
-                return Ok(Name { path: quoted, ..name });
-            }
-            name.within = Some(quoted);
+        let mut name = self.cursor.name_start();
+        if !name.path.is_empty() {
+            return Ok(name);
         }
         loop {
             name.path += self.cursor.word()?;

@@ -126,8 +126,13 @@ fn declared_in(class: &Type, name: &str) -> Option<Member> {
     if let Some(member) = members.statics.iter().find(|member| member.name == name) {
         return Some(Member::Static(member.clone()));
     }
-    let methods: Vec<_> =
-        members.methods.iter().filter(|method| is_instance_of(&method.name, name)).cloned().collect();
+    let methods: Vec<_> = members
+        .methods
+        .iter()
+        .chain(&members.imported_methods)
+        .filter(|method| is_instance_of(&method.name, name))
+        .cloned()
+        .collect();
     if !methods.is_empty() {
         return Some(Member::Methods(methods));
     }

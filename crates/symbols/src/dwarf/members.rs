@@ -39,6 +39,11 @@ impl<'a> Die<'a> {
                     members.bases.push(Base { ty: die.ty(), offset, access });
                 }
                 DW_TAG_subprogram => members.methods.push(die.method(access)),
+                gimli::DW_TAG_imported_declaration => {
+                    let function =
+                        die.reference(gimli::DW_AT_import).filter(|target| target.tag() == DW_TAG_subprogram);
+                    members.imported_methods.extend(function.map(|function| function.method(access)));
+                }
                 DW_TAG_variant_part => members.variants = Some(die.variant_part()),
                 tag if is_named_type(tag) => members.types.push(die.as_type()),
                 _ => members.template_arguments.extend(die.template_argument()),

@@ -27,6 +27,8 @@ pub struct Members {
     pub statics: Vec<StaticMember>,
     /// Its member functions.
     pub methods: Vec<Method>,
+    /// The member functions of its bases that it brings in with `using`.
+    pub imported_methods: Vec<Method>,
     /// The types and typedefs that it defines.
     pub types: Vec<Type>,
     /// What it was instantiated with, with packs flattened.

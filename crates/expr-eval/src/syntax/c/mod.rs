@@ -277,13 +277,9 @@ impl<'a> Parser<'a> {
 
     /// A qualified name. A member's name cannot be classified, since the object's type is not known yet.
     fn name(&mut self, member: bool) -> Result<Name> {
-        let mut name = Name { path: String::new(), global: self.cursor.eat("::"), within: None };
-        if let Token::Quoted(quoted) = self.cursor.peek(0).clone() {
-            self.cursor.advance();
-            if !self.cursor.eat("::") {
-                return Ok(Name { path: quoted, ..name });
-            }
-            name.within = Some(quoted);
+        let mut name = self.cursor.name_start();
+        if !name.path.is_empty() {
+            return Ok(name);
         }
         loop {
             if self.cursor.eat("~") {
