@@ -248,9 +248,12 @@ def test_libc_is_called_without_casts(scry, state):
         "print sum(10, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0)",
         "print old_style(1.25)",
         "print (long) sysconf(30)",
+        "print getpid() > 0",
         env={"CHOSEN": "yes"},
     )
-    out.expect('",b"', "^text 7 1.5 2.5$", "= 15$", "= 1448$", '"yes"', "= 55$", r"= 2\.5$", "= 4096$")
+    out.expect(
+        '",b"', "^text 7 1.5 2.5$", "= 15$", "= 1448$", '"yes"', "= 55$", r"= 2\.5$", "= 4096$", "= 1$"
+    )
 
 
 @pytest.mark.parametrize("server", [None, *SERVERS])
@@ -301,6 +304,15 @@ def test_a_call_that_goes_wrong_is_abandoned(scry, state):
 def test_a_call_may_end_the_program(scry, state):
     out = scry(state, "break ready", "run", "print exit(3)", "print $_exitcode", "run", 'print atoi("5")')
     assert out.expect("ended, or ran another program, during the call").values == ["3", "5"]
+
+
+def test_a_call_may_fork_or_exec(scry, state):
+    calls = ['print system("echo from a shell")', "print (int) waitpid(fork(), 0L, 0) > 0"]
+    out = scry(
+        state, "break ready", "run", *calls, 'print (int) execl("/bin/echo", "echo", "new", 0L)', "continue"
+    )
+    out.expect("^from a shell$", "ran another program", "^new$", "exited normally").reject("^done")
+    assert out.values == ["0", "1"]
 
 
 def test_breakpoints_do_not_see_a_call(scry, state):

@@ -32,6 +32,7 @@ pub(crate) struct Architecture {
     pub thread_wide: &'static [u16],
     /// How many bytes a call instruction pushes.
     pub call_pushes: i64,
+    pub trap_instruction: &'static [u8],
     pub shortest_instruction: u64,
     pub longest_instruction: usize,
     /// The lengths that a call instruction can have.

@@ -40,6 +40,8 @@ pub(crate) enum CallEnd {
 pub(super) struct Call {
     pub(super) thread: ThreadNumber,
     pub(super) end: Option<CallEnd>,
+    /// Where it returns to.
+    pub(super) back: LoadAddress,
     /// The signal that the thread was stopped with, and its `siginfo_t`.
     held: Option<(Signal, Vec<u8>)>,
     /// The code that the debugger made for it.
@@ -94,7 +96,15 @@ impl Debugger {
             Control { goal: Some(Goal::Call), arrived_at, ..Control::default() },
         );
         self.target.threads_mut().for_each(|other| other.control.running = other.number == thread);
-        self.run.call = Some(Call { thread, end: None, held, own_code, is_shared: false, was_stuck: false });
+        self.run.call = Some(Call {
+            thread,
+            end: None,
+            back: back.pc,
+            held,
+            own_code,
+            is_shared: false,
+            was_stuck: false,
+        });
 
         let plan = RunTo::locations(also.to_vec(), Some(back), None);
         let end = self.push_plan(thread, Box::new(plan)).and_then(|()| self.await_call(thread));

@@ -31,6 +31,10 @@ impl Debugger {
             // The child runs in the parent's memory, where no trap may be until it is done.
             self.set_traps_inserted(None, false)?;
             self.run.solo = Some(Solo::UntilVforkDone(thread));
+        } else if let Some(call) = &self.run.call {
+            // The child has nowhere to return to, and would run the program again from its entry point.
+            let (back, trap) = (call.back, crate::arch::of(self.target.arch()?)?.trap_instruction);
+            self.target.link()?.0.write_memory(child, back, trap)?;
         }
         Ok(self.target.link()?.0.detach(child, &[])?)
     }

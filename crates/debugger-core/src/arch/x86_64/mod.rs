@@ -27,6 +27,7 @@ pub(super) static ARCHITECTURE: Architecture = Architecture {
     // The segment registers, the bases of fs and gs, and the x87 control word.
     thread_wide: &[50, 51, 52, 53, 54, 55, 58, 59, 65],
     call_pushes: 8,
+    trap_instruction: &[0xcc],
     shortest_instruction: 1,
     longest_instruction: 15,
     call_lengths: 2..=7,
