@@ -1,6 +1,7 @@
 """Rust's own types, paths, operators and methods."""
 
 from answers import check, run_to
+from harness import line_of
 
 SOURCE = "values/kinds.rs"
 POINT = "kinds::shapes::Point {x: 3, y: -4}"
@@ -104,3 +105,11 @@ def test_calls(scry, build):
         "other.perimeter()": "The program has no code for a method perimeter…",
     }
     check(scry, build(SOURCE), run_to(SOURCE), table)
+
+
+def test_a_condition_may_guard_a_variant_s_field(scry, build):
+    place = f"kinds.rs:{line_of(SOURCE, '// offer')}"
+    out = scry(
+        build(SOURCE), f"break {place} if bid.is_some() && bid.0 == 3", "run", "print Self::new(1, 2).y"
+    )
+    out.expect(r"^Breakpoint 1, .*bid=Some\(3\)\)", r"^\$1 = 2$").reject("Error")

@@ -23,6 +23,10 @@ mod shapes {
         pub fn shift(&mut self, by: i32) {
             self.x += by;
         }
+
+        pub fn offer(&self, bid: Option<u32>) {
+            std::hint::black_box(bid); // offer
+        }
     }
 
     pub enum Shape {
@@ -109,6 +113,7 @@ fn main() {
     let captured = 30;
     let closure = move |n: i32| n + captured;
     point.shift(1);
+    [None, Some(1), None, Some(3)].into_iter().for_each(|bid| point.offer(bid));
     black_box((shapes::Plot::area(&other), shapes::Plot::sum(&other), object.twice()));
     black_box((point.sum(), object.area(), closure(1), double(2), width(text), &shapes::SIDES));
     black_box(&mut point); // here

@@ -228,7 +228,12 @@ impl Checker<'_> {
             return Ok(Some(Meaning::Value(enumerator)));
         }
         if self.is_rust() {
-            return self.associated_function(ty.full_name(), name);
+            let inherent = self.cx.lookup(&format!("{}::{name}", ty.full_name()), Reach::Global)?;
+            return if inherent.is_empty() {
+                self.associated_function(ty.full_name(), name)
+            } else {
+                self.meaning(inherent)
+            };
         }
         for object in self.implicit_objects()? {
             if let Some(base) = members::find_bases(self.cx, &object.ty, &ty).first() {

@@ -219,8 +219,20 @@ impl Checker<'_> {
         self.condition(node).map_err(|error| error.at(&expr.span))
     }
 
+    /// The right side of `&&` or `||`. If a peek shows it to be wrong for now, as `option.0` is of `None`,
+    /// that is an error only if the left side lets it run.
+    fn guarded_condition(&mut self, expr: &Expr) -> Result<Node> {
+        let peeked_before = std::mem::take(&mut self.peeked);
+        let node = self.condition_of(expr).or_else(|error| match self.peeked {
+            true => Ok(Node::failure(self.truth_type(), Vec::new(), move |_, _| Err(error.clone()))),
+            false => Err(error),
+        });
+        self.peeked |= peeked_before;
+        node
+    }
+
     pub(super) fn logical(&mut self, and: bool, left: &Expr, right: &Expr) -> Result<Node> {
-        let (left, right) = (self.condition_of(left)?, self.condition_of(right)?);
+        let (left, right) = (self.condition_of(left)?, self.guarded_condition(right)?);
         let truth = self.truth_type();
         let right = Node::choice(right, self.integer(&truth, 1), self.integer(&truth, 0));
         let settled = self.integer(&truth, (!and).into());

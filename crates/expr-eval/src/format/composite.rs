@@ -15,7 +15,14 @@ impl Printer<'_> {
             self.push("<incomplete type>");
             return Ok(());
         }
-        if self.elided() {
+        // `Some(3)` is hardly longer than `...`.
+        let is_brief = |fields: &Value| match &fields.ty().members().fields[..] {
+            [only] => only.ty.is_arithmetic(),
+            others => others.is_empty(),
+        };
+        let is_brief_variant = self.options.style == Style::Argument
+            && matches!(value.variant(self.cx), Some(Ok((_, fields))) if is_brief(&fields));
+        if !is_brief_variant && self.elided() {
             return Ok(());
         }
         if self.is_rust() { self.rust_composite(value) } else { self.class(value, &mut Vec::new()) }
