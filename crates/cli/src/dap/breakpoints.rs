@@ -12,12 +12,26 @@ use super::{Adapter, sources, variables};
 use crate::app::App;
 use crate::error::Result;
 
-/// The name, the label and the trigger of each kind of exception.
-const EXCEPTIONS: &[(&str, &str, fn() -> Trigger)] = &[
-    ("cpp_throw", "C++ throw", || Trigger::Catch(Catch::Throw(None))),
-    ("cpp_catch", "C++ catch", || Trigger::Catch(Catch::Catch(None))),
-    ("rust_panic", "Rust panic", || code(LocationSpec::Function { name: "rust_panic".into(), file: None })),
+struct ExceptionFilter {
+    name: &'static str,
+    label: &'static str,
+    trigger: fn() -> Trigger,
+}
+
+const EXCEPTION_FILTERS: &[ExceptionFilter] = &[
+    ExceptionFilter { name: "cpp_throw", label: "C++ throw", trigger: || Trigger::Catch(Catch::Throw(None)) },
+    ExceptionFilter { name: "cpp_catch", label: "C++ catch", trigger: || Trigger::Catch(Catch::Catch(None)) },
+    ExceptionFilter {
+        name: "rust_panic",
+        label: "Rust panic",
+        trigger: || code(LocationSpec::Function { name: "rust_panic".into(), file: None }),
+    },
 ];
+
+fn exception_filter(wish: &Value) -> Result<&'static ExceptionFilter> {
+    let known = EXCEPTION_FILTERS.iter().find(|filter| wish["filterId"] == filter.name);
+    known.ok_or_else(|| failure!("There is no exception filter {}.", wish["filterId"]))
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Set {
@@ -52,8 +66,7 @@ impl Sets {
     }
 
     pub(super) fn exception_label(&self, number: BreakpointNumber) -> Option<&'static str> {
-        let wish = self.find(&Set::Exceptions, number)?;
-        EXCEPTIONS.iter().find(|(name, ..)| wish["filterId"] == *name).map(|&(_, label, _)| label)
+        Some(exception_filter(self.find(&Set::Exceptions, number)?).ok()?.label)
     }
 }
 
@@ -62,8 +75,8 @@ fn code(spec: LocationSpec) -> Trigger {
 }
 
 pub(super) fn exception_filters() -> Value {
-    let filter = |&(name, label, _): &(&str, &str, _)| json!({"filter": name, "label": label, "supportsCondition": true});
-    EXCEPTIONS.iter().map(filter).collect()
+    let offer = |filter: &ExceptionFilter| json!({"filter": filter.name, "label": filter.label, "supportsCondition": true});
+    EXCEPTION_FILTERS.iter().map(offer).collect()
 }
 
 pub(super) fn set_lines(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<Value> {
@@ -97,10 +110,7 @@ pub(super) fn set_exceptions(adapter: &Adapter, app: &mut App, arguments: &Value
     let names: Vec<String> = arguments.or_default("filters")?;
     let mut wishes: Vec<_> = names.iter().map(|name| json!({"filterId": name})).collect();
     wishes.extend(arguments.or_default::<Vec<Value>>("filterOptions")?);
-    replace(adapter, app, Set::Exceptions, wishes, &|_, wish| {
-        let known = EXCEPTIONS.iter().find(|(name, ..)| wish["filterId"] == *name);
-        Ok(known.ok_or_else(|| failure!("There is no exception filter {}.", wish["filterId"]))?.2())
-    })
+    replace(adapter, app, Set::Exceptions, wishes, &|_, wish| Ok((exception_filter(wish)?.trigger)()))
 }
 
 /// A variable's `dataId` is the handle of its frame, or 0, and then its expression.

@@ -144,7 +144,7 @@ fn begin_if_ready(adapter: &Adapter, app: &mut App) -> Result<Value> {
     } else if arguments.or_default("stopOnEntry")? {
         app.debugger.report_stop()?;
     } else {
-        if arguments.or_default("stopAtMain")? {
+        if arguments.or_default("stopAtMain")? || arguments.or_default("stopAtBeginningOfMainSubprogram")? {
             let name = app.debugger.main_function_name();
             let trigger =
                 Trigger::Code { spec: LocationSpec::Function { name, file: None }, hardware: false };

@@ -63,7 +63,9 @@ impl Container {
         // An element can be reached without listing those before it.
         let index = name.strip_prefix('[').and_then(|name| name.strip_suffix(']')?.parse::<usize>().ok());
         let options = app.format_options(Style::Collapsed);
-        for page in index.map(|index| index..index.saturating_add(1)).into_iter().chain([0..usize::MAX]) {
+        for page in
+            [index.map(|index| index..index.saturating_add(1)), Some(0..usize::MAX)].into_iter().flatten()
+        {
             if let Some(found) = self.list(app, page, &options)?.into_iter().find(|row| row.name == name) {
                 return Ok(found);
             }
