@@ -59,6 +59,8 @@ def test_a_views_children_are_paged(mi):
     assert mi("-var-info-path-expression stock.[1]")["path_expr"] == 'stock["wood glue"]'
     assert mi(r'-data-evaluate-expression "stock[\"wood glue\"]"')["value"] == "8"
 
+    assert mi("-var-create - * many[1000000]")["type"] == "int"
+
     mi("-var-set-visualizer stock None")
     assert [child["exp"] for child in mi("-var-list-children stock")["children"]] == ["private"]
 
@@ -121,13 +123,14 @@ def test_the_program_gets_the_terminal_that_is_set(mi):
         b"-break-insert --zap main",
         b"-stack-list-frames --thread x",
         b"-var-update gone",
+        b"-stack-list-locals 1 --frame 1",
         b"-data-read-memory-bytes main 99999999999999",
         b"-data-read-memory main x 0 1 1",
         b"-data-read-memory main x 99 1 1",
         b"\xff\xfe\x00",
         b"-" + b"x" * (17 << 20),
     ],
-    ids=range(10),
+    ids=lambda line: line[:40],
 )
 def test_a_malformed_request_gets_an_error_and_the_conversation_goes_on(mi, line):
     mi.send(line)

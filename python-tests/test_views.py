@@ -12,7 +12,7 @@ LIBRARIES = {
     "clang-libc++": ("clang++-19", "-std=c++20", "-stdlib=libc++"),
     # clang only declares libstdc++'s string.
     "clang-libstdc++": ("clang++-19", "-std=c++20"),
-    "gcc-old-abi": ("g++", "-std=c++20", "-D_GLIBCXX_USE_CXX11_ABI=0"),
+    "gcc-old-abi-debug-mode": ("g++", "-std=c++20", "-D_GLIBCXX_USE_CXX11_ABI=0", "-D_GLIBCXX_DEBUG"),
 }
 
 

@@ -117,6 +117,14 @@ impl<'a> Request<'a> {
         Ok(self.words()?.drain(..).collect())
     }
 
+    /// Refuses words that are left over. A misplaced `--frame` must not be ignored.
+    pub(super) fn end(&mut self) -> Result<()> {
+        match self.optional::<String>()? {
+            Some(word) => bail!("-{}: Unexpected argument \"{word}\".", self.name),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn unknown(&self, option: &str) -> Error {
         failure!("-{}: Unknown option ``{}''", self.name, &option[1..])
     }

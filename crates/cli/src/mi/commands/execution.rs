@@ -23,7 +23,7 @@ pub(super) const COMMANDS: Table = &[
     ("target-attach", Console("attach")),
     ("target-detach", Own(|_, app, _| app.execute("detach").map(|()| Fields::new()))),
     ("target-disconnect", Console("disconnect")),
-    ("target-download", Console("load")),
+    ("target-download", Own(|_, _, _| bail!("Scry cannot load a program into a target."))),
     ("target-select", Console("target")),
 ];
 

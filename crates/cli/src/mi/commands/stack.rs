@@ -16,8 +16,8 @@ pub(super) const COMMANDS: Table = &[
     ("stack-info-frame", Own(info_frame)),
     ("stack-list-arguments", Own(list_arguments)),
     ("stack-list-frames", Own(list_frames)),
-    ("stack-list-locals", Own(list_locals)),
-    ("stack-list-variables", Own(list_variables)),
+    ("stack-list-locals", Own(|_, app, request| list(app, request, "locals", Which::Locals))),
+    ("stack-list-variables", Own(|_, app, request| list(app, request, "variables", Which::Both))),
     ("stack-select-frame", Own(select_frame)),
 ];
 
@@ -46,6 +46,7 @@ fn each_frame(
         Ok::<_, crate::error::Error>(request.optional::<i64>()?.and_then(|bound| usize::try_from(bound).ok()))
     };
     let (low, high) = (bound()?.unwrap_or(0), bound()?);
+    request.end()?;
     let thread = selected_frame(app)?.thread;
     let levels: Range<usize> = low..app.debugger.stack_depth(thread, high.map(|high| high.max(low) + 1))?;
     if levels.is_empty() {
@@ -117,12 +118,8 @@ fn list_arguments(_: &Channel, app: &mut App, request: &mut Request) -> Result<F
     Ok(Fields::new().tuples("stack-args", "frame", frames))
 }
 
-fn list_locals(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
-    Ok(Fields::new()
-        .list("locals", variables(app, selected_frame(app)?, Which::Locals, print_values(request)?)?))
-}
-
-fn list_variables(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
-    Ok(Fields::new()
-        .list("variables", variables(app, selected_frame(app)?, Which::Both, print_values(request)?)?))
+fn list(app: &mut App, request: &mut Request, name: &str, which: Which) -> Result<Fields> {
+    let values = print_values(request)?;
+    request.end()?;
+    Ok(Fields::new().list(name, variables(app, selected_frame(app)?, which, values)?))
 }

@@ -49,7 +49,13 @@ fn sources(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> 
     let pattern = pattern(request)?;
     let mut files: Vec<_> = app.debugger.source_files().into_iter().flat_map(|(_, files)| files).collect();
     files.retain(|file| pattern.is_match(&file.path.to_string_lossy()));
-    let files = files.iter().map(|file| describe::file(app, file).text("debug-fully-read", true));
+    // The paths are as recorded, since looking for each file could mean downloading it.
+    let files = files.iter().map(|file| {
+        Fields::new()
+            .text("file", file.name.display())
+            .text("fullname", file.path.display())
+            .text("debug-fully-read", true)
+    });
     Ok(Fields::new().tuples("files", "", files))
 }
 

@@ -59,6 +59,11 @@ pub(super) struct Variables {
     unnamed: u64,
 }
 
+/// The user's print settings, for one line in a tree.
+fn row_options(app: &App) -> FormatOptions {
+    FormatOptions { pretty: false, ..app.format_options(Style::Collapsed) }
+}
+
 impl Variable {
     fn new(row: Row, root: String, language: Language, thread: Option<ThreadNumber>) -> Variable {
         Variable {
@@ -133,7 +138,7 @@ impl Variables {
         let root = &self.get(name)?.root;
         let frame =
             self.roots.iter().find(|each| each.name == *root).and_then(|root| root.frame(app).flatten());
-        Ok((frame, FormatOptions { pretty: false, ..app.format_options(Style::Collapsed) }))
+        Ok((frame, row_options(app)))
     }
 
     pub(super) fn create(
@@ -151,7 +156,7 @@ impl Variables {
             bail!("Duplicate variable object name");
         }
         let (root, frame, value) = Root::new(app, name.clone(), anchor, expression)?;
-        let options = FormatOptions { pretty: false, ..app.format_options(Style::Collapsed) };
+        let options = row_options(app);
         let scope = &mut app.debugger.scope(frame)?;
         let row = Row {
             name: name.clone(),
@@ -161,6 +166,9 @@ impl Variables {
             section: None,
         };
         let mut variable = Variable::new(row, name.clone(), scope.language(), root.thread());
+        if variable.value.is_err() {
+            variable.look.type_name = expr::whatis(scope, expression)?;
+        }
         variable.look = variable.look(scope, &options);
         let fields = variable.fields(&name, PrintValues::All).flag("has_more", variable.has_more());
         self.roots.push(root);

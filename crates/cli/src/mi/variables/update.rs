@@ -1,9 +1,9 @@
 //! `-var-update`: what has changed since the client last asked.
 
-use scry_expr_eval::{self as expr, Context, FormatOptions, Style, Value};
+use scry_expr_eval::{self as expr, Context, FormatOptions, Value};
 
 use super::look::Row;
-use super::{UNBOUNDED_PAGE, Variables};
+use super::{UNBOUNDED_PAGE, Variables, row_options};
 use crate::app::App;
 use crate::error::Result;
 use crate::mi::commands::PrintValues;
@@ -28,12 +28,7 @@ impl Variables {
         let names: Vec<_> = match name {
             "*" | "@" => {
                 let roots = self.roots.iter().rev().filter(|root| name == "*" || root.is_floating);
-                let is_due = |name: &String| {
-                    let variable = &self.all[name];
-                    let thread = variable.thread.and_then(|thread| app.debugger.thread(thread).ok());
-                    !variable.is_frozen && !thread.is_some_and(|thread| thread.running)
-                };
-                roots.map(|root| root.name.clone()).filter(is_due).collect()
+                roots.map(|root| root.name.clone()).filter(|name| !self.all[name].is_frozen).collect()
             }
             _ => vec![name.to_owned()],
         };
@@ -51,7 +46,14 @@ impl Variables {
         values: PrintValues,
         changes: &mut Vec<Fields>,
     ) -> Result<()> {
-        let root_name = self.get(name)?.root.clone();
+        let variable = self.get(name)?;
+        if variable
+            .thread
+            .is_some_and(|thread| app.debugger.thread(thread).is_ok_and(|thread| thread.running))
+        {
+            return Ok(());
+        }
+        let root_name = variable.root.clone();
         let Some(root) = self.roots.iter_mut().find(|root| root.name == root_name) else { return Ok(()) };
         let (evaluated, was_in_scope) = (root.evaluate(app), root.in_scope);
         if name == root_name {
@@ -67,7 +69,7 @@ impl Variables {
             }
             return Ok(());
         };
-        let options = FormatOptions { pretty: false, ..app.format_options(Style::Collapsed) };
+        let options = row_options(app);
         let pass = &mut Pass { cx: &mut app.debugger.scope(frame)?, options, values, changes };
         let value = if name == root_name { value } else { self.value_from_parent(pass, name)? };
         self.get_mut(name)?.was_assigned |= !was_in_scope;

@@ -22,7 +22,7 @@ fn standard_name(ty: &Type) -> Option<&str> {
     // A class inside a template has the template's name before the first bracket.
     let is_outermost = ty.stripped().name()?.split('<').next()?.rsplit("::").next()? == name;
     let mut scopes = scopes.split("::");
-    let is_standard = matches!(scopes.next()?, "std" | "__gnu_cxx")
+    let is_standard = matches!(scopes.next()?, "std" | "__gnu_cxx" | "__gnu_debug")
         && scopes.all(|scope| scope == "filesystem" || scope.starts_with("__"));
     (is_standard && is_outermost).then_some(name)
 }
@@ -76,6 +76,12 @@ pub(super) fn recognise(probe: &mut Probe, object: &Node) -> Option<View> {
         "reference_wrapper" => wrappers::reference(probe, object),
         "atomic" => wrappers::atomic(probe, object),
         "function" => function::function(probe, object),
+        // In libstdc++'s debug mode, an iterator derives from the plain one.
+        "_Safe_iterator" => {
+            let plain = probe
+                .first(object, |ty| standard_name(ty).is_some_and(|name| !name.starts_with("_Safe_")))?;
+            iterators::iterator(probe, &plain, standard_name(&plain.ty)?)
+        }
         _ => iterators::iterator(probe, object, name),
     }
 }
