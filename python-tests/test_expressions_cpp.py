@@ -73,6 +73,7 @@ def test_names_and_casts(scry, program):
         "number < 6 && 7 > number": "true",
         "double(number) / 2": "2.5",
         "base != nullptr": "true",
+        "(*(std::vector<size_t> *) untyped)[1]": "22",
         "!no_field && no_field == nullptr && &geometry::Vector::x != 0": "true",
     }
     check(scry, program, run_to(SOURCE), table)

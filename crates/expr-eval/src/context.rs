@@ -115,6 +115,9 @@ pub trait Context {
     /// The type that a name stands for here. A leading `::` anchors the name.
     fn lookup_type(&mut self, name: &str, tag: Option<Tag>) -> Result<Option<Type>>;
 
+    /// Every instance of the class template `name`.
+    fn template_instances(&mut self, name: &str) -> Result<Vec<Type>>;
+
     /// The definition of a type that one module only declares.
     fn complete_type(&mut self, declaration: &Type) -> Option<Type>;
 

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace geometry {
 enum class Unit : char { Metre, Foot };
@@ -103,6 +104,8 @@ int main() {
     Both both;
     Empty empty;
     Exact exact;
+    std::vector<size_t> sizes{11, 22};
+    void *untyped = &sizes;
     Counter counter;
     Box<int> box{31};
     Box<Box<char>> nested{{'n'}};

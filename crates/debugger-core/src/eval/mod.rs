@@ -207,6 +207,11 @@ impl Context for Scope<'_> {
         self.type_named(name, tag)
     }
 
+    fn template_instances(&mut self, name: &str) -> expr::Result<Vec<Type>> {
+        let each = self.modules_for(name).0.into_iter().map(|loaded| loaded.module.find_types(name));
+        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
     fn complete_type(&mut self, declaration: &Type) -> Option<Type> {
         let (likely, others) = self.modules_for(declaration.name()?);
         likely.iter().chain(&others).find_map(|loaded| loaded.module.find_definition(declaration).ok()?)

@@ -30,7 +30,7 @@ use scry_symbols::{Language, Type};
 use crate::error::bail;
 use crate::interpret::Interpreter;
 use crate::ir::{Node, Op, Slot};
-use crate::syntax::ast::{Expr, ExprKind, TypeOrExpr};
+use crate::syntax::ast::{Expr, ExprKind, Name, TypeOrExpr};
 use crate::syntax::{Classifier, Dialect, NameClass};
 use crate::types::{self, Machine, TypeExt};
 use crate::{Binding, Context, Reach, Result, Value};
@@ -111,7 +111,13 @@ impl<'a> Checker<'a> {
         match self.cx.lookup(name, Reach::Enclosing).unwrap_or_default().first() {
             Some(Binding::Function(_)) if !self.names_constructor(name) => NameClass::Function,
             Some(Binding::Variable(_) | Binding::Value(_)) => NameClass::Variable,
-            _ if matches!(self.cx.lookup_type(name, None), Ok(Some(_))) => NameClass::Type,
+            _ if matches!(
+                self.find_type(&Name { path: name.to_owned(), global: false, within: None }, None),
+                Ok(Some(_))
+            ) =>
+            {
+                NameClass::Type
+            }
             _ => NameClass::Unknown,
         }
     }

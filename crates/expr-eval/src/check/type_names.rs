@@ -1,13 +1,28 @@
 //! The types that type names stand for.
 
-use scry_symbols::{Type, TypeKind};
+use scry_symbols::{TemplateArgument, Type, TypeKind};
 
 use super::Checker;
 use super::names::split_last;
 use crate::error::{Span, bail};
 use crate::syntax::ast::{ExprKind, Name, TypeExpr, TypeOrExpr};
+use crate::syntax::{self, Dialect};
 use crate::types::{self, TypeExt, members};
 use crate::{Error, ErrorKind, Result, Tag};
+
+/// How many argument lists one name may have and still be matched by its arguments. Each is parsed in turn.
+const NESTING_LIMIT: usize = 8;
+
+/// Splits `map<int, pair<a, b> >` into `map` and its two arguments.
+fn split_arguments(path: &str) -> Option<(&str, Vec<&str>)> {
+    let (template, list) = path.strip_suffix('>')?.split_once('<')?;
+    let mut depth = 0;
+    let is_separator = |c: char| {
+        depth += i32::from(matches!(c, '<' | '(')) - i32::from(matches!(c, '>' | ')'));
+        c == ',' && depth == 0
+    };
+    (path.matches('<').count() <= NESTING_LIMIT).then(|| (template, list.split(is_separator).collect()))
+}
 
 impl Checker<'_> {
     /// The type that `operand` names or has, and whether it names it.
@@ -93,6 +108,32 @@ impl Checker<'_> {
         Err(error.suggesting(&name.path, self.cx.near_names(&name.path)).at(span))
     }
 
+    /// The instance that `vector<size_t>` means, though the compiler's name for it spells out typedefs and
+    /// the standard library's default arguments.
+    fn template_instance(&mut self, path: &str) -> Result<Option<Type>> {
+        let Some((template, list)) = split_arguments(path).filter(|_| self.dialect == Dialect::Cpp) else {
+            return Ok(None);
+        };
+        let mut instances = self.cx.template_instances(template)?;
+        for (index, text) in list.iter().enumerate() {
+            let value = text.trim().parse::<i128>().ok();
+            let Ok((ty, _)) =
+                self.parse(text, syntax::type_or_expression).and_then(|operand| self.type_of(&operand))
+            else {
+                return Ok(None);
+            };
+            let fits = |argument: &TemplateArgument| {
+                argument.value == value && (value.is_some() || types::same(&argument.ty, &ty))
+            };
+            instances.retain(|instance| instance.members().template_arguments.get(index).is_some_and(fits));
+        }
+        let is_default = |argument: &TemplateArgument| argument.ty.full_name().starts_with("std::");
+        instances
+            .retain(|instance| instance.members().template_arguments.iter().skip(list.len()).all(is_default));
+        let is_one = instances.iter().all(|other| types::same(other, &instances[0]));
+        Ok(instances.into_iter().next().filter(|_| is_one))
+    }
+
     pub(super) fn find_type(&mut self, name: &Name, tag: Option<Tag>) -> Result<Option<Type>> {
         if let Some(ty) = self.machine.rust_type(&name.path).filter(|_| self.is_rust()) {
             return Ok(Some(ty));
@@ -100,6 +141,9 @@ impl Checker<'_> {
         let anchor = if name.global { "::" } else { "" };
         if let Some(ty) = self.cx.lookup_type(&format!("{anchor}{}", name.path), tag)? {
             return Ok(Some(ty));
+        }
+        if let Some(instance) = self.template_instance(&name.path)? {
+            return Ok(Some(instance));
         }
         // A member type may be reached through a typedef of its class, or be a base's.
         if let Some((scope, last)) = split_last(&name.path)
