@@ -72,7 +72,7 @@ def test_extreme_expressions_are_answered_or_refused(scry, build):
         "+".join(["1"] * 5000): too_deep,
         "first" + ".next" * 5000: too_deep,
         "(-2147483647 - 1) / -1": "-2147483648",
-        "1 << 200": "0",
+        "1 << 33": "The shift count is out of range for `int'.",
         "sizeof(typeof(" * 22 + "1" + ") +)" * 22: "The expression is too complex.",
         "*(int *) 0@1000000000000": "Cannot access memory at address 0x0",
     }

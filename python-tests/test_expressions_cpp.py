@@ -34,6 +34,9 @@ def test_values(scry, program):
         "virtual_method": "(…) &virtual Base::kind() const",
         "method": "(…) ADDR <Counter::add(int)>",
         "adder.number": "5",
+        "inside->second": "4",
+        "*backwards": "22",
+        "*past": "The iterator is at the end.",
         "whatis box": "Box<int, 1>",
         "whatis &Counter::instances": "int *",
         "ptype Base": (

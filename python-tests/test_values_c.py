@@ -192,3 +192,12 @@ def test_the_c_library_is_usable_without_its_debug_information(scry, build, tmp_
     setup = [f"set debug-file-directory {tmp_path}", f"file {build(SOURCE)}", *run_to(SOURCE)]
     table = {"errno": "33", "optind": "6", "opterr": "'opterr' has unknown type; …", "(int) opterr": "1"}
     check(scry, None, setup, table)
+
+
+def test_thread_locals_in_split_debug_information(scry, build):
+    check(scry, build(SOURCE, "-gsplit-dwarf"), run_to(SOURCE), {"per_thread": "77"})
+
+
+def test_a_function_that_was_only_inlined_says_so(scry, build):
+    table = {"through(0, 0)": 'The function "through" was inlined or specialised…'}
+    check(scry, build("values/optimized.c", "-O2"), ["break middle", "run"], table)

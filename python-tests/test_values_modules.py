@@ -42,3 +42,8 @@ def test_a_library_sees_the_live_copy_of_its_variables(scry, program):
 
 def test_a_nested_lambda_sees_a_captured_copy_of_its_object(scry, program):
     check(scry, program, run_to(CLIENT, "// nested"), {"reading + extra + step": "71", "this->reading": "50"})
+
+
+def test_a_display_keeps_to_the_static_that_it_was_given(scry, program):
+    out = scry(program, "set breakpoint pending on", *run_to(LIBRARY), "display twin", "finish")
+    out.expect(r"^1: twin = 200$", r"^1: twin = 201$")

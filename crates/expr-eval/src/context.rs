@@ -124,6 +124,9 @@ pub trait Context {
     /// The concrete type that the Rust vtable at `address` is for.
     fn vtable_type(&mut self, address: LoadAddress) -> Option<Type>;
 
+    /// Whether a function of this name has code only where it was inlined, or in copies that take other arguments.
+    fn is_optimized_away(&mut self, name: &str) -> bool;
+
     /// The names of the locals in scope.
     fn local_names(&self) -> Vec<String>;
 

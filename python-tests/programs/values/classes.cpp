@@ -1,5 +1,6 @@
 // Classes, namespaces, overloads and lambdas.
 #include <cstdio>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -106,6 +107,9 @@ int main() {
     Exact exact;
     std::vector<size_t> sizes{11, 22};
     void *untyped = &sizes;
+    auto backwards = sizes.rbegin();
+    std::map<int, int> squares{{2, 4}, {3, 9}};
+    auto inside = squares.begin(), past = squares.end();
     Counter counter;
     Box<int> box{31};
     Box<Box<char>> nested{{'n'}};

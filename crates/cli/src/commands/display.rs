@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use scry_debugger_core::LoadAddress;
 use scry_expr_eval::{self as expr, CompileOptions, FormatOptions, Program, format_or_error};
 
 use super::arguments::{Selection, take_format};
@@ -41,6 +42,8 @@ struct Display {
     expression: String,
     /// The function whose local variables it uses.
     function: Option<Arc<str>>,
+    /// Where it was typed, if it uses no locals: a name goes on meaning what it meant there.
+    origin: Option<LoadAddress>,
     enabled: bool,
 }
 
@@ -69,9 +72,17 @@ fn display(app: &mut App, mut text: &str) -> Result<()> {
         && Program::compile(&mut app.debugger.scope(None)?, text, CompileOptions::default())
             .map_or(true, |global| !global.uses_frame());
     let function = if is_local { current_function(app) } else { None };
+    let frame = app.debugger.selected_frame().and_then(|frame| app.debugger.frame_info(frame)).ok().flatten();
+    let origin = frame.filter(|_| !uses_frame).map(|frame| frame.pc - u64::from(frame.level > 0));
     app.displays.made += 1;
-    let display =
-        Display { number: app.displays.made, letters, expression: text.to_owned(), function, enabled: true };
+    let display = Display {
+        number: app.displays.made,
+        letters,
+        expression: text.to_owned(),
+        function,
+        origin,
+        enabled: true,
+    };
     app.displays.all.push(display.clone());
     show(app, &display)
 }
@@ -95,7 +106,7 @@ fn is_in_scope(app: &mut App, display: &Display) -> bool {
     display.function.is_none() || display.function == current_function(app) && compiles(app)
 }
 
-fn show(app: &mut App, Display { number, letters, expression, .. }: &Display) -> Result<()> {
+fn show(app: &mut App, Display { number, letters, expression, origin, .. }: &Display) -> Result<()> {
     let format = Format::parse(letters)?;
     if format.size.is_some() || matches!(format.letter, Some('i' | 's')) {
         let is_short = format.letter == Some('s') && format.count.is_none();
@@ -105,17 +116,28 @@ fn show(app: &mut App, Display { number, letters, expression, .. }: &Display) ->
             Style::Variable.of(expression),
             if is_short { "  " } else { "\n" }
         );
-        let address = app.address(expression)?;
+        let address = value_of(app, expression, *origin)??.to_address(&mut app.scope()?)?;
         return examine(app, address, format);
     }
     let usual = app.format_options(expr::Style::Print);
     let options =
         FormatOptions { letter: format.letter.or(usual.letter), raw: usual.raw || format.raw, ..usual };
+    let value = value_of(app, expression, *origin)?;
     let mut scope = app.scope()?;
-    let value = expr::evaluate(&mut scope, expression);
     let text = format_or_error(&mut scope, &value, &options);
     outln!(app, "{number}: {}{} = {text}", slashed(letters), Style::Variable.of(expression));
     Ok(())
+}
+
+fn value_of(app: &mut App, text: &str, origin: Option<LoadAddress>) -> Result<expr::Result<expr::Value>> {
+    let bound = origin.and_then(|at| {
+        Program::compile(&mut app.debugger.scope_at(at).ok()?, text, CompileOptions::default()).ok()
+    });
+    // After a rebuild, other code with other locals may be at that address.
+    Ok(match bound.filter(|program| !program.uses_frame()) {
+        Some(program) => program.run(&mut app.scope()?),
+        None => expr::evaluate(&mut app.scope()?, text),
+    })
 }
 
 fn slashed(letters: &str) -> String {

@@ -110,6 +110,12 @@ impl LocationContext for Locator<'_> {
         let thread = self
             .thread
             .ok_or_else(|| other("Cannot find a thread-local variable without a stopped thread."))?;
+        let offset = match self.module.module.tls_segment() {
+            Some((range, _)) if offset <= range.end - range.start => offset,
+            // With split debug information, gcc gives the variable's address in the segment instead.
+            Some((range, _)) if range.contains(&FileAddress(offset)) => FileAddress(offset) - range.start,
+            _ => return Err(other("The variable's offset lies outside its module's thread-local storage.")),
+        };
         Ok(self.target.thread_local_block(thread, &self.module).map_err(other)? + offset)
     }
 

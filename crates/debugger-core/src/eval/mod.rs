@@ -223,6 +223,13 @@ impl Context for Scope<'_> {
         vtable.variable.ty.members().vtable_for.clone()
     }
 
+    fn is_optimized_away(&mut self, name: &str) -> bool {
+        let Some(Position { module: loaded, .. }) = &self.position else { return false };
+        let query = format!("::{name}");
+        loaded.module.find_callable(&query).is_ok_and(|found| found.is_empty())
+            && loaded.module.find_functions(&query).is_ok_and(|found| !found.is_empty())
+    }
+
     fn local_names(&self) -> Vec<String> {
         self.position.iter().flat_map(Position::variables).map(|(symbol, _)| symbol.name.clone()).collect()
     }

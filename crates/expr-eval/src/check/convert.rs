@@ -86,6 +86,7 @@ impl Checker<'_> {
     pub(super) fn promoted_type(&self, node: &Node) -> Type {
         let narrow = matches!(node.op, Op::Part { bit_size: Some(..32), .. });
         match self.machine.scalar(&node.ty) {
+            _ if self.rust_integer(&node.ty).is_some() => node.ty.stripped().clone(),
             Some(Scalar::Integer { bits, .. }) if bits < 32 || narrow && bits == 32 => {
                 self.either("int", "i32")
             }
@@ -108,7 +109,7 @@ impl Checker<'_> {
             None => (None, 0, false, 0),
         };
         let (left, right) = (self.promoted_type(left), self.promoted_type(right));
-        if rank(&right) > rank(&left) { right } else { left }
+        self.widened_for_both(&left, &right).unwrap_or(if rank(&right) > rank(&left) { right } else { left })
     }
 
     /// Converts one scalar to another.

@@ -16,6 +16,7 @@ mod lanes;
 mod literals;
 mod names;
 mod operators;
+mod overflow;
 mod overloads;
 mod routines;
 mod rust;

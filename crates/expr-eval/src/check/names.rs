@@ -71,6 +71,12 @@ impl Checker<'_> {
     /// The error for a name that is no value.
     pub(super) fn unknown_name(&mut self, name: &Name) -> Error {
         let path = &name.path;
+        if self.cx.is_optimized_away(path) {
+            let message = format!(
+                "The function \"{path}\" was inlined or specialised, so it has no code that can be called."
+            );
+            return Error::of_kind(ErrorKind::UnknownName, message);
+        }
         let message = match &name.within {
             Some(_) => format!("No symbol \"{path}\" in specified context."),
             None => format!("No symbol \"{path}\" in current context."),

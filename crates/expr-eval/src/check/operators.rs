@@ -65,10 +65,17 @@ impl Checker<'_> {
         if !node.ty.is_integral() && (complement || !node.ty.is_float()) {
             return not_a_number(&node.ty);
         }
-        let ty = if op == UnaryOp::Not { node.ty.clone() } else { self.promoted_type(&node) };
+        let ty = self.promoted_type(&node);
+        // The minus of a literal is part of it, so `-128i8` does not overflow.
+        if op == UnaryOp::Negate && matches!(&node.op, Op::Constant(value) if value.address().is_none()) {
+            return Ok(self.numeric(node, &ty).wrap(Op::Negate, ty));
+        }
         let node = node.wrap(Op::Convert, ty.clone());
         Ok(match op {
             _ if complement => Node::binary(BinaryOp::BitXor, node, self.integer(&ty, -1), ty),
+            UnaryOp::Negate if self.rust_integer(&ty).is_some() => {
+                self.without_overflow(BinaryOp::Sub, self.integer(&ty, 0), node)
+            }
             UnaryOp::Negate => node.wrap(Op::Negate, ty),
             _ => node,
         })
@@ -78,7 +85,8 @@ impl Checker<'_> {
         // In Rust a number takes the type of the other operand, on whichever side that is.
         if matches!(left.kind, ExprKind::Literal(Literal::Integer { .. } | Literal::Float { .. })) {
             let right = self.expression(right)?;
-            let left = self.expecting(left, Some(&right.ty))?;
+            let left = self
+                .expecting(left, Some(&right.ty).filter(|_| !matches!(op, BinaryOp::Shl | BinaryOp::Shr)))?;
             return self.binary(op, left, right);
         }
         let left = self.expression(left)?;
@@ -168,12 +176,23 @@ impl Checker<'_> {
         }
         if matches!(op, Shl | Shr) {
             let ty = self.promoted_type(&left);
-            return Ok(Node::binary(op, self.numeric(left, &ty), right, ty));
+            let width = i128::from(8 * ty.known_size()?);
+            if let Op::Constant(count) = &right.op
+                && count.address().is_none()
+                && !(0..width).contains(&count.to_integer(self.cx)?)
+            {
+                bail!("The shift count is out of range for `{}'.", spelled(&ty));
+            }
+            return Ok(self.without_overflow(op, self.numeric(left, &ty), right));
         }
         let keeps_truth = self.is_rust() && needs_integers && left.ty.is_bool() && right.ty.is_bool();
         let common = if keeps_truth { left.ty.clone() } else { self.common_type(&left, &right) };
-        let ty = if op.is_comparison() { self.truth_type() } else { common.clone() };
-        Ok(Node::binary(op, self.numeric(left, &common), self.numeric(right, &common), ty))
+        let (left, right) = (self.numeric(left, &common), self.numeric(right, &common));
+        Ok(if op.is_comparison() {
+            Node::binary(op, left, right, self.truth_type())
+        } else {
+            self.without_overflow(op, left, right)
+        })
     }
 
     fn pointer_operation(&mut self, op: BinaryOp, left: Node, right: Node) -> Result<Node> {
@@ -320,6 +339,7 @@ impl Checker<'_> {
     pub(crate) fn store(&mut self, place: Node, value: Node) -> Result<Node> {
         let ty = place.ty.clone();
         ty.known_size()?;
+        let value = self.within_range(value, &ty);
         Ok(Node::new(Op::Assign(Box::new(place), Box::new(self.convert(value, &ty)?)), ty))
     }
 

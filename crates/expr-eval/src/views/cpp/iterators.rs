@@ -4,6 +4,7 @@
 //! the end. So the two kinds can be compared.
 
 use scry_symbols::{Field, Type};
+use scry_target_api::LoadAddress;
 
 use super::associative::{hash_node_header, tree_node_header};
 use super::standard_name;
@@ -78,11 +79,14 @@ pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<V
             let inner = probe.part(object, &["__i_"]).filter(|inner| inner.ty.size() <= object.ty.size())?;
             return iterator(probe, &inner, standard_name(&inner.ty).filter(|name| !name.contains("map"))?);
         }
+        "reverse_iterator" => return reversed(probe, object),
         _ => return None,
     };
     let mut pointer = probe.scalar(object, &["_M_current", "_M_cur", "__i_", "__i", "__ptr_", "__node_"]);
+    let mut is_inside = None;
     if let Some(header) = header {
         let node = Word::of(probe.machine, pointer.or_else(|| probe.scalar(object, &["_M_node"]))?);
+        is_inside = name.starts_with("_Rb_tree").then(|| is_tree_element(probe.machine, node.clone().node));
         let element = node_element(probe, &object.ty)?;
         pointer =
             Some((node + Payload::element(element.clone(), header).value.offset()).pointer_to(&element));
@@ -90,12 +94,46 @@ pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<V
     let pointer = pointer?;
     let view = View::record("std::iterator", vec![("operator->()".to_owned(), pointer.clone())]);
     let view = pointing(probe, view, pointer.clone())?;
-    Some(match probe.word(object, &["end"]) {
-        Some(end) => {
-            let is_inside = (Word::of(probe.machine, pointer.clone()) - end).is_set();
+    let before_end =
+        probe.word(object, &["end"]).map(|end| (Word::of(probe.machine, pointer.clone()) - end).is_set());
+    Some(match before_end.or(is_inside) {
+        Some(is_inside) => {
             view.leading_to(require(is_inside, "The iterator is at the end.", probe.pointee(&pointer)?))
         }
         None => view,
+    })
+}
+
+/// A reverse iterator over contiguous elements, which holds the place after its own.
+fn reversed(probe: &mut Probe, object: &Node) -> Option<View> {
+    let forward = probe.part(object, &["current"])?;
+    let after = match standard_name(&forward.ty) {
+        Some("__normal_iterator" | "__wrap_iter") => {
+            probe.scalar(&forward, &["_M_current", "__i_", "__i"])?
+        }
+        _ => forward,
+    };
+    let element = after.ty.pointee()?.clone();
+    let pointer = (Word::of(probe.machine, after) - Word::constant(probe.machine, element.size()?))
+        .pointer_to(&element);
+    pointing(
+        probe,
+        View::record("std::reverse_iterator", vec![("operator->()".to_owned(), pointer.clone())]),
+        pointer,
+    )
+}
+
+/// Whether a node of libstdc++'s tree is other than its header, the only red one that is its own grandparent.
+fn is_tree_element(machine: Machine, node: Node) -> Node {
+    let (truth, word) = (machine.named("bool"), machine.pointer_size());
+    Node::intrinsic(truth.clone(), vec![node], move |cx, node| {
+        let node = node[0].to_address(cx)?;
+        let is_red = !Value::in_memory(machine.named("int"), node).truth(cx)?;
+        let mut parent_of =
+            |node: LoadAddress| Value::in_memory(machine.c_integer(word, false), node + word).to_address(cx);
+        let parent = parent_of(node)?;
+        let is_header = is_red && (parent.0 == 0 || parent_of(parent)? == node);
+        Ok(Value::integer(machine, truth.clone(), (!is_header).into()))
     })
 }
 
