@@ -26,7 +26,8 @@ impl Backend for Client {
     }
 
     fn was_attached(&mut self, pid: Pid) -> bool {
-        !self.channel.request(self.attached_request(pid)).is_ok_and(|reply| reply == b"0")
+        let process = if self.features.multiprocess { format!(":{:x}", pid.0) } else { String::new() };
+        !self.channel.request(format!("qAttached{process}")).is_ok_and(|reply| reply == b"0")
     }
 
     fn lost(&self) -> Option<&str> {

@@ -29,14 +29,8 @@ impl Client {
         let signal = self.features.signals.decode(stop.signal).filter(|_| !self.is_routine(&stop));
         let signal = signal.filter(|&signal| signal != Signal::SIGTRAP);
         self.thread(thread).signal = signal;
-        if self.channel.pipelines() {
-            self.channel.anticipate(self.attached_request(thread.pid))?;
-        }
-        Ok(Some(Stop { thread, reason: signal.map_or(StopReason::Interrupted, StopReason::Signal) }))
-    }
 
-    pub(super) fn attached_request(&self, pid: Pid) -> String {
-        if self.features.multiprocess { format!("qAttached:{:x}", pid.0) } else { "qAttached".to_owned() }
+        Ok(Some(Stop { thread, reason: signal.map_or(StopReason::Interrupted, StopReason::Signal) }))
     }
 
     /// Takes on the process whose first stop this is.
