@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures conditions that run inside the program: how many lines can take one, and what a false hit costs."""
+"""Measures conditions that run inside the program: the lines that can take one, and a false hit's cost."""
 
 import argparse
 import random

@@ -13,8 +13,21 @@ INSIDE = "condition tested inside the program"
 BUILDS = pytest.mark.parametrize(
     ("compiler", "flags"), [("gcc", ["-O0"]), ("gcc", ["-O2", "-no-pie", "-fno-pie"]), ("clang-19", ["-O2"])]
 )
-OPERANDS = "i u s->small s->half s->wide s->flag s->whole sample.cells[i&3] 3 -7 (char)u (long)i".split()
-OPERATORS = "+ - * & | ^ < <= > >= == != && ||".split()
+OPERANDS = [
+    "i",
+    "u",
+    "s->small",
+    "s->half",
+    "s->wide",
+    "s->flag",
+    "s->whole",
+    "sample.cells[i&3]",
+    "3",
+    "-7",
+    "(char)u",
+    "(long)i",
+]
+OPERATORS = ["+", "-", "*", "&", "|", "^", "<", "<=", ">", ">=", "==", "!=", "&&", "||"]
 
 
 def random_term(rng, depth):
@@ -67,13 +80,24 @@ def test_a_true_hit_after_millions_of_false_ones_is_an_ordinary_stop(scry, build
 
 @pytest.mark.parametrize(
     ("condition", "complaint"),
-    [("s->next->small == 999", "Cannot access memory"), ("i / (i - 50) == 999", "by zero")],
+    [
+        ("s->next->small == 999", "Cannot access memory"),
+        ("*(i < 50 ? &s->small : (signed char *)0x20000) == 999", "address 0x20000"),
+        ("i / (i - 50) == 999", "by zero"),
+    ],
 )
 def test_a_fault_in_a_patched_condition_is_not_the_program_s(scry, build, condition, complaint):
     out = scry(
         build(HOT), f"break visit if {condition}", "info breakpoints", "run", "print i", "delete", "continue"
     )
     out.expect(INSIDE, complaint, r"^\$1 = 50$", "exited normally").reject("SIG")
+
+
+def test_a_null_pointer_in_a_condition_spares_the_handler_of_a_blocked_sigsegv(scry, build):
+    out = scry(
+        build(HOT), "break visit if s->next->small == 999", "run", "delete", "continue", args=["blocked"]
+    )
+    out.expect("Cannot access memory", "^handler intact$")
 
 
 @BUILDS
@@ -146,4 +170,43 @@ def test_a_false_condition_on_every_line_changes_nothing(scry, build, source, co
     commands = [f"break {name}:{line} if 0" for line in statement_lines(program, name)]
     scry(program, *commands, "run").expect(
         re.escape(execute([program], program.parent).text) + r"\[Inferior .* normally"
+    )
+
+
+WORKLOAD = """
+import hashlib, json, re, signal, threading
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+results = [None] * 3
+def work(slot):
+    table = {str(n * slot): [n, n / 7, f"{n:x}"] for n in range(1500)}
+    text = json.dumps(sorted(table.items(), key=lambda item: item[0][::-1]))
+    results[slot] = hashlib.sha256(re.sub(r"[1-5]+", "#", text).encode()).hexdigest()
+threads = [threading.Thread(target=work, args=(slot,)) for slot in range(3)]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+signal.setitimer(signal.ITIMER_REAL, 0)
+print("results", *results)
+"""
+
+
+def test_python_gives_the_same_results_with_thousands_of_false_conditions(scry, tmp_path):
+    python = require("/usr/bin/python3.11d")
+    places = [
+        f"{file}:{line}"
+        for file in ("ceval.c", "dictobject.c")
+        for line in statement_lines(python, file)[::2]
+    ]
+    assert len(places) > 2000
+    # Code that cannot be patched would make the test slow, and prove nothing about patches.
+    script = tmp_path / "conditions"
+    script.write_text("".join(f"break {place} if Py_VerboseFlag == 99\n" for place in places))
+    rows = re.split(
+        r"^(?=\d+ +breakpoint)", scry(python, f"source {script}", "info breakpoints").text, flags=re.MULTILINE
+    )[1:]
+    patched = [place for place, row in zip(places, rows, strict=True) if INSIDE + "\n" in row]
+    assert len(patched) > 1000
+    script.write_text("".join(f"break {place} if Py_VerboseFlag == 99\n" for place in patched))
+    alone = execute([python, "-S", "-c", WORKLOAD], tmp_path).text
+    scry(python, f"source {script}", "run", args=["-S", "-c", WORKLOAD]).expect(
+        f"^{alone}", "exited normally"
     )

@@ -86,8 +86,8 @@ def test_until_leaves_a_loop_and_advance_stops_in_any_frame(scry, build, compile
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-D_FORTIFY_SOURCE=2"], ["-static"]], ids=" ".join)
 def test_longjmp_ends_a_step_where_it_lands(scry, build, flags):
     program = build(STEPS, *flags)
-    assert walk(scry, program, in_c("jumper call"), "next") == [("jumper", "jumper after")]
-    assert walk(scry, program, in_c("leave jump"), "next") == [("jumper", "jumper after")]
+    assert walk(scry, program, in_c("jumper call"), "next", "next")[1] == ("jumper", "jumper after")
+    assert walk(scry, program, in_c("leave jump"), "next", "next")[1] == ("jumper", "jumper after")
     assert walk(scry, program, in_c("leave jump"), "finish")[0][0] == "jumper"
 
 
@@ -97,9 +97,10 @@ def test_longjmp_ends_a_step_where_it_lands(scry, build, flags):
 )
 def test_an_exception_ends_a_step_at_its_handler(scry, build, compiler, flags):
     program = build(THROWS, *flags, compiler=compiler)
+    catch = line_of(THROWS, "main catch")
     for start, command in [("main call", "next"), ("middle call", "next"), ("middle call", "finish")]:
         out = scry(program, f"tbreak {line_of(THROWS, start)}", "run", command, "bt", "print destroyed")
-        out.expect(r"^#0 .*\bmain ", r"^\$1 = 2$").reject("Value returned")
+        out.expect(rf"^#0 .*\bmain .*:({catch}|{catch + 1})$", r"^\$1 = 2$").reject("Value returned")
 
 
 def test_step_goes_through_a_thunk(scry, build):

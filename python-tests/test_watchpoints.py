@@ -72,3 +72,15 @@ def test_the_user_s_own_change_is_not_a_hit(scry, program):
 
 def test_a_constant_cannot_be_watched(scry, program):
     scry(program, "watch 1 + 2").expect("Cannot watch constant value")
+
+
+def test_an_old_value_is_shown_as_it_was_before_its_memory_was_freed(scry, build):
+    start = [f"break {line_of('control/owners.cpp', '// reserve')}", "run"]
+    scry(build("control/owners.cpp"), *start, "watch numbers", "continue").expect(
+        r"^Old value = .*\{7, 2, 3\}$"
+    )
+
+
+def test_a_thread_local_stays_with_the_thread_that_it_was_watched_in(scry, build):
+    out = scry(build("control/owners.cpp"), "start", "watch mine", "break other", "continue", "continue")
+    assert new_values(out) == ["9"]

@@ -73,6 +73,11 @@ int main(int argc, char **argv) {
         int status;
         wait(&status);
         printf("child status %d, shell status %d, sum %ld\n", status, system("exit 0"), (long)work((void *)100L));
+    } else if (strcmp(hazard, "blocked") == 0) {
+        sigset_t all;
+        sigfillset(&all);
+        signal(SIGSEGV, _exit);
+        sigprocmask(SIG_BLOCK, &all, 0);
     } else if (strcmp(hazard, "long") == 0) {
         printf("sum %ld\n", (long)work((void *)50000000L));
     }
@@ -83,5 +88,6 @@ int main(int argc, char **argv) {
         sample.next = i < 50 ? &sample : 0;
         visit(i, state >> 32, &sample);
     }
-    return 0; // end
+    if (signal(SIGSEGV, SIG_DFL) == _exit) puts("handler intact");
+    return 0;
 }

@@ -23,6 +23,10 @@ pub(super) struct Watch {
     pub(super) scope: Option<Scope>,
     /// What it was when last looked at, or `None` if it could not be read.
     value: Option<Value>,
+    /// The same as text. What a pointer or a container led to then may have been freed since.
+    shown: Option<String>,
+    /// The thread that it was made in, whose thread-locals it means.
+    thread: Option<ThreadNumber>,
     inserted: Vec<Watchpoint>,
     pub(super) software: bool,
 }
@@ -86,9 +90,18 @@ impl Debugger {
             (Subject::Expression(program.clone()), frame.filter(|_| program.uses_frame()))
         };
         let scope = frame.map(|frame| self.enter_watch_scope(frame)).transpose()?;
-        let (subject, inserted) = (Some(subject), Vec::new());
-        watchpoint.watch =
-            Some(Watch { expression, access, subject, scope, value: None, inserted, software: false });
+        let (subject, inserted, thread) = (Some(subject), Vec::new(), self.selected_thread());
+        watchpoint.watch = Some(Watch {
+            expression,
+            access,
+            subject,
+            scope,
+            value: None,
+            shown: None,
+            thread,
+            inserted,
+            software: false,
+        });
         Ok(())
     }
 
@@ -128,6 +141,19 @@ impl Debugger {
         Ok(None)
     }
 
+    /// The thread that a watchpoint was made in or, if that is gone, any that can be looked at.
+    fn watch_thread(&mut self, number: BreakpointNumber) -> Result<Option<ThreadNumber>> {
+        let own = self.breakpoints.watch_mut(number)?.thread;
+        if own.and_then(|own| self.target.thread(own).ok()).is_some_and(|own| own.control.executing.is_some())
+        {
+            self.pause_threads()?;
+        }
+        // A stub may not have said yet that a thread has ended.
+        let own = own.filter(|&own| self.target.pc(own).is_ok());
+        let mut paused = self.target.threads().filter(|thread| thread.control.executing.is_none());
+        Ok(own.or_else(|| Some(paused.next()?.number)))
+    }
+
     /// Evaluates a watchpoint's expression. `None` means that its frame is gone.
     fn sample(&mut self, number: BreakpointNumber) -> Result<Option<Trace>> {
         let watch = self.breakpoints.watch_mut(number)?;
@@ -135,12 +161,7 @@ impl Debugger {
             (watch.subject.clone(), watch.expression.clone(), watch.scope.is_some());
         let frame = match self.watch_frame(number)? {
             None if has_scope => return Ok(None),
-            // Any thread will do for a global, but a thread-local needs the one that the user was in.
-            // A stub may not have said yet that the selected thread has ended.
-            None => self
-                .selected_thread()
-                .filter(|&thread| self.target.pc(thread).is_ok())
-                .and_then(|thread| self.paused_frame_id(thread, 0).ok()),
+            None => self.watch_thread(number)?.map(|thread| self.paused_frame_id(thread, 0)).transpose()?,
             found => found,
         };
         let subject = match subject {
@@ -182,8 +203,12 @@ impl Debugger {
     /// Takes `trace` as the watchpoint's state, and watches what it read.
     fn follow(&mut self, number: BreakpointNumber, trace: Trace) -> Result<()> {
         let watch = self.breakpoints.watch_mut(number)?;
-        watch.value = trace.value.ok();
-        let access = watch.access;
+        let (access, value) = (watch.access, trace.value.ok());
+        if watch.shown.is_none() || differ(&watch.value, &value) {
+            let shown = self.show(number, &value)?;
+            self.breakpoints.watch_mut(number)?.shown = Some(shown);
+        }
+        self.breakpoints.watch_mut(number)?.value = value;
         let in_hardware = match trace.read_registers {
             true => Err(Error::other("It is in a register.")),
             false if !self.settings.hardware_watchpoints => {
@@ -261,40 +286,30 @@ impl Debugger {
             Err(error) => return Err(error),
         };
         let watch = self.breakpoints.watch_mut(number)?;
-        let (expression, access, old) = (watch.expression.clone(), watch.access, watch.value.clone());
+        let (expression, access, old) = (watch.expression.clone(), watch.access, watch.shown.clone());
         let covers = |one: &Watchpoint| address.is_some_and(|address| address - one.address < one.length);
         let touched = watch.inserted.iter().any(covers);
-        let new = trace.value.as_ref().ok().cloned();
-        let changed = old
-            .as_ref()
-            .zip(new.as_ref())
-            .map_or(old.is_some() != new.is_some(), |(old, new)| !old.same_contents(new));
+        let changed = differ(&watch.value, &trace.value.as_ref().ok().cloned());
         if let Err(error) = self.follow(number, trace) {
             self.warn(format!("Watchpoint {number}: {error}"));
         }
+        let new = self.breakpoints.watch_mut(number)?.shown.clone().unwrap_or_default();
         let detail = match access {
-            Access::Write | Access::ReadWrite if changed => HitDetail::Changed {
-                expression,
-                access,
-                old: self.show(thread, old)?,
-                new: self.show(thread, new)?,
-            },
+            Access::Write | Access::ReadWrite if changed => {
+                HitDetail::Changed { expression, access, old: old.unwrap_or_default(), new }
+            }
             Access::Read | Access::ReadWrite if touched && !changed => {
-                HitDetail::Accessed { expression, access, value: self.show(thread, new)? }
+                HitDetail::Accessed { expression, access, value: new }
             }
             _ => return Ok(None),
         };
         self.consider(thread, number, None, detail)
     }
 
-    fn show(&mut self, thread: ThreadNumber, value: Option<Value>) -> Result<String> {
-        let Some(value) = value else { return Ok("<unreadable>".into()) };
-        let frame = self.paused_frame_id(thread, 0)?;
-        Ok(scry_expr_eval::format_or_error(
-            &mut self.scope(Some(frame))?,
-            &Ok(value),
-            &FormatOptions::default(),
-        ))
+    fn show(&mut self, number: BreakpointNumber, value: &Option<Value>) -> Result<String> {
+        let Some(value) = value.clone() else { return Ok("<unreadable>".into()) };
+        let frame = self.watch_frame(number)?;
+        Ok(scry_expr_eval::format_or_error(&mut self.scope(frame)?, &Ok(value), &FormatOptions::default()))
     }
 
     /// The watchpoints whose frame has just returned to `pc`. A disabled one is deleted without a stop.
@@ -350,6 +365,12 @@ impl Debugger {
             }
         }
     }
+}
+
+fn differ(old: &Option<Value>, new: &Option<Value>) -> bool {
+    old.as_ref()
+        .zip(new.as_ref())
+        .map_or(old.is_some() != new.is_some(), |(old, new)| !old.same_contents(new))
 }
 
 fn scope_ended(number: BreakpointNumber) -> Hit {

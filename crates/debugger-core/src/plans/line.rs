@@ -196,14 +196,14 @@ impl Plan for LineStep {
         if cause == Cause::Moved && self.range.contains(&pc) {
             return Ok(Verdict::GoOn);
         }
-        if self.body.take() == Some(pc) {
+        // After a jump past frames, the rest of the line that it lands in may be a whole handler.
+        if self.body.take() == Some(pc) || cause == Cause::Landed {
             thread.hide_unentered_inlines()?;
             return Ok(Verdict::Done);
         }
         let frame = thread.innermost()?;
-        let moved = matches!(cause, Cause::Moved | Cause::ChildDone);
         // Calls are told apart by the stack alone, so that skipping one reads none of its debug information.
-        if moved && frame.cfa != self.origin.frame.cfa {
+        if cause != Cause::Start && frame.cfa != self.origin.frame.cfa {
             if frame.is_signal_trampoline
                 && let Some(interrupted) = self.return_to(thread, 1)?
             {
@@ -214,8 +214,6 @@ impl Plan for LineStep {
             }
             // It has returned, into the middle of the line that made the call.
             self.move_origin(thread, &frame, pc - 1);
-        } else if cause == Cause::Landed {
-            self.move_origin(thread, &frame, pc);
         }
         let place = Place::at(thread.target, pc);
         if cause == Cause::Start {

@@ -8,7 +8,7 @@ use scry_symbols::Language;
 use scry_target_api::{LoadAddress, Motion};
 
 use super::trampoline::is_trampoline;
-use super::{Cause, Place, Plan, Verdict, Walker};
+use super::{Cause, Place, Plan, Resumption, RunTo, Verdict, Walker};
 use crate::target::Target;
 use crate::{Flow, Result};
 
@@ -66,7 +66,8 @@ impl Exits {
             None => None,
             Some((_, Exit::Longjmp)) => Some(Box::new(Longjmp { steps: 0, jumping: false })),
             Some((_, Exit::Unwind)) => {
-                Some(Box::new(LandingPad(LoadAddress(thread.target.argument(thread.number, 1)?))))
+                let pad = LoadAddress(thread.target.argument(thread.number, 1)?);
+                Some(Box::new(LandingPad { pad, stage: Landing::AwaitingPad }))
             }
         })
     }
@@ -96,7 +97,42 @@ impl Plan for Longjmp {
     }
 }
 
-struct LandingPad(LoadAddress);
+/// Follows an exception into one frame, and on into its handler if that frame has one.
+struct LandingPad {
+    pad: LoadAddress,
+    stage: Landing,
+}
+
+enum Landing {
+    AwaitingPad,
+    /// The frame's destructors run, and then it calls `__cxa_begin_catch`.
+    AwaitingCatch,
+    ReturningFromCatch,
+}
+
+impl LandingPad {
+    fn at_pad(&mut self, thread: &mut Walker<'_>) -> Result<Verdict> {
+        let function = Place::at(thread.target, self.pad).function;
+        // Rust's pads do not tell cleaning up from catching.
+        if function.is_some_and(|function| function.subprogram.language == Language::Rust) {
+            return Ok(Verdict::Landed);
+        }
+        // A selector of 0 means destructors only, after which unwinding goes on.
+        let register = crate::arch::of(thread.target.arch()?)?.exception_selector_register;
+        if thread.target.named_register(thread.number, register)? == 0 {
+            return Ok(Verdict::Vanish);
+        }
+        let catches =
+            thread.target.modules.iter().filter_map(|loaded| loaded.find_function("__cxa_begin_catch"));
+        let catches: Vec<_> = catches.collect();
+        if catches.is_empty() {
+            return Ok(Verdict::Landed);
+        }
+        self.stage = Landing::AwaitingCatch;
+        // A destructor may catch an exception of its own, deeper in the stack.
+        Ok(Verdict::push(RunTo::locations(catches, None, Some(thread.sp()?))))
+    }
+}
 
 impl Plan for LandingPad {
     fn motion(&self) -> Motion {
@@ -104,20 +140,19 @@ impl Plan for LandingPad {
     }
 
     fn traps(&self) -> Vec<LoadAddress> {
-        vec![self.0]
+        vec![self.pad]
     }
 
     fn decide(&mut self, thread: &mut Walker<'_>, _: Cause) -> Result<Verdict> {
-        if thread.pc()? != self.0 {
-            return Ok(Verdict::GoOn);
+        match self.stage {
+            Landing::AwaitingPad if thread.pc()? == self.pad => self.at_pad(thread),
+            Landing::AwaitingPad => Ok(Verdict::GoOn),
+            Landing::AwaitingCatch => {
+                self.stage = Landing::ReturningFromCatch;
+                let handler = thread.frame(1)?.map(|frame| RunTo::resumption(Resumption::of(&frame)));
+                Ok(handler.map_or(Verdict::Landed, Verdict::push))
+            }
+            Landing::ReturningFromCatch => Ok(Verdict::Landed),
         }
-        // A selector of 0 means destructors only, after which unwinding goes on. Rust always gives 0.
-        let register = crate::arch::of(thread.target.arch()?)?.exception_selector_register;
-        let is_handler = thread.target.named_register(thread.number, register)? != 0;
-        let is_rust = || {
-            let function = Place::at(thread.target, self.0).function;
-            function.is_some_and(|function| function.subprogram.language == Language::Rust)
-        };
-        Ok(if is_handler || is_rust() { Verdict::Landed } else { Verdict::Vanish })
     }
 }

@@ -11,6 +11,9 @@ use scry_target_api::{Arch, Operator, RegisterId, Term};
 use super::machine::{Backend, failed};
 use crate::{Error, Result};
 
+/// Outside these are null pointers and their members, and numbers that are no address at all.
+const USER_ADDRESSES: std::ops::Range<i64> = 1 << 16..1 << 47;
+
 /// Where a patch has put one of the program's registers, measured from its save area.
 #[derive(Clone, Copy, Debug)]
 pub enum SavedRegister {
@@ -83,6 +86,14 @@ impl Emitter<'_> {
             }
             Term::Load(address, size) => {
                 let address = self.term(address)?;
+                // A fault is harmless unless the thread blocks SIGSEGV, so the usual ones are not risked.
+                let (lowest, span) = (
+                    self.constant(USER_ADDRESSES.start),
+                    self.constant(USER_ADDRESSES.end - USER_ADDRESSES.start),
+                );
+                let distance = self.builder.ins().isub(address, lowest);
+                let is_outside = self.compare(IntCC::UnsignedGreaterThanOrEqual, distance, span);
+                self.give_up_if(is_outside);
                 self.load(address, *size)
             }
             Term::SignExtend(word, bits) | Term::ZeroExtend(word, bits) => {
