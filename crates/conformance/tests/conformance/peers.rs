@@ -27,7 +27,7 @@ pub(crate) const GDBSERVER: Peer = Peer {
         ("a_failed_launch_names_its_cause", "its errors have no text"),
         ("a_refused_attach_names_its_cause", "its errors have no text"),
         ("a_launch_has_its_settings_and_a_clean_slate", "it cannot redirect"),
-        ("a_process_killed_while_stopped_reports_its_end", "it sometimes hangs up instead"),
+        ("a_process_killed_while_stopped_reports_its_end", "it usually fails an assertion"),
         ("a_process_without_its_main_thread_can_be_attached_to", "it needs the main thread"),
         ("a_vforked_child_can_stop_while_its_parent_waits", "it hangs stopping the parent"),
         ("one_resumed_thread_may_end_the_process", "it first says that no thread runs"),
