@@ -136,6 +136,22 @@ def test_log_points_print_and_go_on(editor, shop):
     assert editor.output("console") == '""tea"": 1%\n""jam"": 2%\n""rye"": 3%\n'
 
 
+def test_a_log_point_shows_errors_in_place(editor, shop):
+    message = 'é {sum} {nosuch} {1 +} {sizeof "a\\n"}'
+    editor.begin(program=shop, breakpoints=[{"line": line("returns"), "logMessage": message}])
+    editor.event("exited")
+    assert re.fullmatch(r'é 660 <error: No symbol "nosuch".*> <error: .*> 3\n', editor.output("console"))
+
+
+@pytest.mark.parametrize(("mode", "status"), [("plain", 7), ("crash", 139)])
+def test_a_run_without_debugging_never_stops(editor, shop, mode, status):
+    editor.request("setFunctionBreakpoints", breakpoints=[{"name": "tax"}])
+    [answer] = editor.begin(program=shop, args=[mode], noDebug=True, stopOnEntry=True, at=["totals"])
+    assert not answer["verified"]
+    assert editor.event("breakpoint")["reason"] == "changed"
+    assert editor.event("exited")["exitCode"] == status
+
+
 def test_a_set_of_breakpoints_replaces_the_last(editor, shop):
     first, _ = editor.begin(program=shop, at=["returns", "prices"])
     editor.stop("breakpoint")
@@ -174,6 +190,7 @@ def test_a_throw_and_a_crash_are_exceptions(editor, shop):
     editor.stop("entry")
     editor.request("setExceptionBreakpoints", filters=["cpp_throw"])
     editor.move("continue", "exception")
+    assert editor.request("exceptionInfo", threadId=1)["exceptionId"] == "std::runtime_error"
     assert line("throws") in [
         frame["line"] for frame in editor.request("stackTrace", threadId=1)["stackFrames"]
     ]
@@ -203,6 +220,36 @@ def test_stepping(editor, shop):
     assert editor.children(editor.scope())["(returned)"]["value"] == "20"
     rows = editor.request("disassemble", memoryReference=before, instructionCount=2)["instructions"]
     assert editor.move("next", granularity="instruction")["instructionPointerReference"] == rows[1]["address"]
+
+
+def test_two_calls_of_a_function_are_told_apart(editor, shop):
+    editor.begin(program=shop, at=["nests"])
+    targets = editor.request("stepInTargets", frameId=editor.stop("breakpoint")["id"])["targets"]
+    assert [target["label"] for target in targets] == ["tax(int) #1", "tax(int) #2"]
+    editor.move("stepIn", targetId=targets[1]["id"])
+    assert editor.value("price") == "100"
+
+
+def test_a_restart_ends_the_old_threads(editor, shop):
+    editor.begin(program=shop, at=["totals"])
+    editor.stop("breakpoint")
+    editor.request("restart")
+    assert [editor.event("thread")["reason"] for _ in range(3)] == ["started", "exited", "started"]
+
+
+def test_a_pause_of_a_stopped_program_is_followed_by_a_stop(editor, shop):
+    editor.begin(program=shop, at=["totals"])
+    editor.stop("breakpoint")
+    assert editor.move("pause", "pause")["line"] == line("totals")
+
+
+def test_a_character_array_shows_its_text(editor, shop):
+    editor.begin(program=shop, at=["totals"])
+    editor.stop("breakpoint")
+    sign = editor.evaluate("sign")
+    assert (sign["result"], sign["indexedVariables"]) == ('"open"', 5)
+    changed = editor.request("setExpression", expression="sign", value='"shut"', format={"hex": True})
+    assert changed["value"] == '"shut"'
 
 
 def test_stacks_come_in_pages(editor, shop):
@@ -379,6 +426,30 @@ def test_an_endless_call_can_be_cancelled(editor, shop):
             editor.response(seq)
     assert editor.value("argc") == "1"
     editor.finish()
+
+
+@pytest.mark.parametrize("how", ["cancel", "vanish"])
+@pytest.mark.parametrize("prelude", ["", "trap '' TERM;"], ids=["willing", "stubborn"])
+def test_a_shell_command_can_be_ended(editor, shop, tmp_path, how, prelude):
+    editor.begin(program=shop, at=["totals"])
+    editor.stop("breakpoint")
+    os.mkfifo(tmp_path / "held")
+    with open(os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held:
+        command = f"shell {prelude} (echo; sleep 600; true) >held; true"
+        endless = editor.send("evaluate", expression=command, context="repl")
+        assert select.select([held], [], [], TIMEOUT_S)[0]
+        assert held.read(1) == b"\n"
+        if how == "cancel":
+            editor.request("cancel", requestId=endless)
+            with pytest.raises(RefusedError, match="cancelled"):
+                editor.response(endless)
+            editor.finish()
+        else:
+            editor.to_adapter.close()
+            editor.process.wait(TIMEOUT_S)
+        # The pipe ends only when the shell's descendants have all gone.
+        assert select.select([held], [], [], TIMEOUT_S)[0]
+        assert held.read(1) == b""
 
 
 def test_slow_loading_shows_progress(editor, build):

@@ -15,6 +15,7 @@ struct Item {
 std::atomic<bool> worker_ready;
 volatile bool spinning = true;
 int sold;
+char sign[5] = "open";
 
 int discount(int price) {
     return price / 10; // discounts
@@ -53,6 +54,7 @@ int main(int argc, char **argv) {
         squares.push_back(n * n);
     int sum = total(items); // totals
     descend(100);
+    tax(tax(500)); // nests
     if (mode == "spin") {
         std::thread worker([] {
             worker_ready = true;

@@ -1,14 +1,24 @@
 //! Commands that reach the system around the debugger.
 
-use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{self, Stdio};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Child, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 
 use super::arguments::{path, split_word, take_flag};
 use super::{Command, command};
 use crate::app::App;
 use crate::completion::Completer;
-use crate::error::{Result, file_error};
+use crate::error::{Error, Result, file_error};
+
+const INTERRUPT_CHECK_PERIOD: Duration = Duration::from_millis(20);
+/// How long an interrupted command has to clean up, as `make` does, before it is killed.
+const CLEAN_UP_TIME: Duration = Duration::from_millis(500);
 
 pub(super) const COMMANDS: &[Command] = &[
     command("shell", "[COMMAND]", shell)
@@ -58,18 +68,43 @@ fn run_shell(app: &mut App, line: &str, input: Option<&str>) -> Result<()> {
     if input.is_some() {
         shell.stdin(Stdio::piped());
     }
+    // At a terminal, Ctrl-C reaches the command by itself. An editor's interrupt has to be passed on.
+    let is_out_of_reach = !app.out.is_standard() && !io::stdin().is_terminal();
+    if is_out_of_reach {
+        shell.process_group(0);
+    }
     let mut child = shell.spawn()?;
-    let feed = child.stdin.take().zip(input);
-    let process::Output { status, stdout, stderr } = std::thread::scope(|scope| {
+    if let Some((mut stdin, input)) = child.stdin.take().zip(input.map(str::to_owned)) {
         // A filter such as `head` need not read it all.
-        scope.spawn(|| feed.map(|(mut stdin, input)| stdin.write_all(input.as_bytes())));
-        child.wait_with_output()
-    })?;
+        thread::spawn(move || stdin.write_all(input.as_bytes()));
+    }
+    let process::Output { status, stdout, stderr } =
+        if is_out_of_reach { wait_unless_interrupted(app, child)? } else { child.wait_with_output()? };
     app.out.write_verbatim(&String::from_utf8_lossy(&[stdout, stderr].concat()));
     // Ctrl-C was meant for the shell.
     app.debugger.take_interrupt();
     app.set_variable("_shell_exitcode", status.code().map(i64::from))?;
     app.set_variable("_shell_exitsignal", status.signal().map(i64::from))
+}
+
+/// Waits for the leader of a process group. An interrupt ends the whole group.
+fn wait_unless_interrupted(app: &App, leader: Child) -> Result<process::Output> {
+    let group = Pid::from_raw(leader.id().cast_signed());
+    let (sender, ended) = mpsc::channel();
+    thread::spawn(move || sender.send(leader.wait_with_output()));
+    while !app.debugger.take_interrupt() {
+        match ended.recv_timeout(INTERRUPT_CHECK_PERIOD) {
+            Ok(output) => return Ok(output?),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+    }
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        // This fails only if they have all gone already.
+        let _ = killpg(group, signal);
+        let _ = ended.recv_timeout(CLEAN_UP_TIME);
+    }
+    Err(Error::Quit)
 }
 
 fn pipe(app: &mut App, mut arguments: &str) -> Result<()> {

@@ -12,6 +12,8 @@ use super::{Adapter, sources, variables};
 use crate::app::App;
 use crate::error::Result;
 
+const NOT_DEBUGGING: &str = "The program runs without debugging.";
+
 struct ExceptionFilter {
     name: &'static str,
     label: &'static str,
@@ -173,6 +175,9 @@ fn replace(
     let mut answers = Vec::new();
     for (wish, kept) in wishes.into_iter().zip(kept) {
         let mut add = || -> Result<_> {
+            if adapter.run.borrow().runs_freely {
+                bail!("{NOT_DEBUGGING}");
+            }
             let trigger = trigger(app, &wish)?;
             Ok(app.debugger.add_breakpoint(trigger, options(&wish)?)?)
         };
@@ -188,6 +193,17 @@ fn replace(
         });
     }
     Ok(json!({"breakpoints": answers}))
+}
+
+/// Takes back the breakpoints that the client set before it asked for a run without debugging.
+pub(super) fn withdraw_all(adapter: &Adapter, app: &mut App) -> Result<()> {
+    for number in adapter.breakpoints.take().announced.into_keys() {
+        app.debugger.delete_breakpoint(number)?;
+        // A client that heard "removed" would forget the user's breakpoint.
+        let state = json!({"id": number.0, "verified": false, "reason": "failed", "message": NOT_DEBUGGING});
+        adapter.emit("breakpoint", json!({"reason": "changed", "breakpoint": state}));
+    }
+    Ok(())
 }
 
 fn options(wish: &Value) -> Result<BreakpointOptions> {
@@ -215,10 +231,11 @@ fn log_format(message: &str) -> Result<String> {
     for character in message.chars() {
         match (character, depth) {
             ('{', 0) => {
-                format += "%V";
-                arguments += ", (";
+                format += "%T";
+                arguments += ", \"";
             }
-            ('}', 1) => arguments.push(')'),
+            ('}', 1) => arguments.push('"'),
+            ('"' | '\\' | '\n', 1..) => arguments.extend(character.escape_default()),
             (_, 1..) => arguments.push(character),
             ('%', _) => format += "%%",
             ('"' | '\\' | '\n', _) => format.extend(character.escape_default()),
@@ -273,8 +290,8 @@ mod tests {
 
     #[test]
     fn a_log_message_stays_text_outside_its_braces() {
-        assert_eq!(log_format(r#"100% "{a[1]}" }"#).unwrap(), r#""100%% \"%V\" }\n", (a[1])"#);
-        assert_eq!(log_format("{{int}p}").unwrap(), r#""%V\n", ({int}p)"#);
+        assert_eq!(log_format(r#"100% "{a[1]}" }"#).unwrap(), r#""100%% \"%T\" }\n", "a[1]""#);
+        assert_eq!(log_format("{{int}p}").unwrap(), r#""%T\n", "{int}p""#);
         assert!(log_format("{x").is_err());
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use scry_debugger_core::{Event, ExitStatus, HitDetail, Interrupter, Progress, Stop, StopCause};
+use scry_debugger_core::{Catch, Event, ExitStatus, HitDetail, Interrupter, Progress, Stop, StopCause};
 use serde_json::{Value, json};
 
 use super::wire::Client;
@@ -44,9 +44,11 @@ pub(super) fn forward(adapter: &Adapter, app: &mut App, event: &Event) {
         }
         Event::Killed(_) | Event::Detached(_) => announce_end(adapter),
         Event::ThreadCreated(number, _) => {
+            adapter.run.borrow_mut().threads.insert(number.0);
             adapter.emit("thread", json!({"reason": "started", "threadId": number.0}))
         }
         Event::ThreadExited(number, _) => {
+            adapter.run.borrow_mut().threads.remove(&number.0);
             adapter.emit("thread", json!({"reason": "exited", "threadId": number.0}))
         }
         Event::ModuleLoaded(module) => {
@@ -85,6 +87,9 @@ impl Adapter {
 fn announce_end(adapter: &Adapter) {
     adapter.forget_handles();
     adapter.program_output.drain();
+    for thread in std::mem::take(&mut adapter.run.borrow_mut().threads) {
+        adapter.emit("thread", json!({"reason": "exited", "threadId": thread}));
+    }
     if adapter.run.borrow().has_begun {
         adapter.emit("terminated", Value::Null);
     }
@@ -95,7 +100,7 @@ pub(super) fn announce_stop(adapter: &Adapter, app: &mut App, stop: &Stop) {
     let at_main = adapter.run.borrow().at_main;
     let first_hit = stop.hits.iter().find(|hit| Some(hit.number) != at_main);
     let (reason, text) = match (first_hit, &stop.cause) {
-        _ if let Some((name, _)) = exception(adapter, stop) => ("exception", Some(name)),
+        _ if let Some((name, _)) = exception(adapter, app, stop) => ("exception", Some(name)),
         (Some(hit), _) => match &hit.detail {
             HitDetail::Changed { old, new, .. } => {
                 ("data breakpoint", Some(format!("Changed from {old} to {new}")))
@@ -129,17 +134,19 @@ pub(super) fn announce_stop(adapter: &Adapter, app: &mut App, stop: &Stop) {
 }
 
 /// The name and description of the signal, exception or panic that caused a stop.
-fn exception(adapter: &Adapter, stop: &Stop) -> Option<(String, String)> {
+fn exception(adapter: &Adapter, app: &mut App, stop: &Stop) -> Option<(String, String)> {
     if let StopCause::Signal(signal) = stop.cause {
         return Some((signal.to_string(), signal.meaning()));
     }
     let label = stop.hits.iter().find_map(|hit| adapter.breakpoints.borrow().exception_label(hit.number))?;
-    Some((label.to_owned(), format!("Stopped at a {label}")))
+    let is_throw = stop.hits.iter().any(|hit| matches!(hit.detail, HitDetail::Exception(Catch::Throw(_))));
+    let thrown = is_throw.then(|| app.debugger.thrown_type(stop.thread).ok()?).flatten();
+    Some((thrown.unwrap_or_else(|| label.to_owned()), format!("Stopped at a {label}")))
 }
 
 pub(super) fn exception_info(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<Value> {
-    let stop = app.motion.last_stop.as_ref().filter(|stop| arguments["threadId"] == stop.thread.0);
-    let found = stop.filter(|_| !app.debugger.is_running()).and_then(|stop| exception(adapter, stop));
+    let stop = app.motion.last_stop.clone().filter(|stop| arguments["threadId"] == stop.thread.0);
+    let found = stop.filter(|_| !app.debugger.is_running()).and_then(|stop| exception(adapter, app, &stop));
     let (name, description) = found.ok_or_else(|| failure!("That thread is not stopped at an exception."))?;
     Ok(json!({"exceptionId": name, "description": description, "breakMode": "always"}))
 }

@@ -3,15 +3,17 @@
 //! `launch` and `attach` leave the program stopped. It moves once `configurationDone` has come as well,
 //! in either order, so that no breakpoint is late.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use scry_debugger_core::{BreakpointNumber, BreakpointOptions, Disposition, LocationSpec, Run, Trigger};
+use scry_debugger_core::{
+    BreakpointNumber, BreakpointOptions, Disposition, LocationSpec, Run, Signal, SignalPolicy, Trigger,
+};
 use serde_json::{Value, json};
 
 use super::request::Fields;
-use super::{Adapter, events, terminal};
+use super::{Adapter, breakpoints, events, terminal};
 use crate::app::App;
 use crate::commands::ensure_backend;
 use crate::error::Result;
@@ -30,6 +32,10 @@ pub(super) struct RunState {
     breakpoints_are_set: bool,
     /// The program has been let go, so its stops and its end are news to the client.
     pub(super) has_begun: bool,
+    /// The client asked for `noDebug`.
+    pub(super) runs_freely: bool,
+    /// The threads that the client believes to be alive.
+    pub(super) threads: BTreeSet<u32>,
     /// The breakpoint that serves `stopAtMain`.
     pub(super) at_main: Option<BreakpointNumber>,
     /// The client's terminal is the program's for as long as this is open.
@@ -49,6 +55,12 @@ fn open(adapter: &Adapter, app: &mut App, kind: Kind, arguments: &Value) -> Resu
         bail!("A program is being debugged already.");
     }
     adapter.run.borrow_mut().has_begun = false;
+    let runs_freely = kind == Kind::Launch && arguments.or_default("noDebug")?;
+    adapter.run.borrow_mut().runs_freely = runs_freely;
+    if runs_freely {
+        breakpoints::withdraw_all(adapter, app)?;
+        pass_signals(app);
+    }
     run_commands(app, arguments, "initCommands")?;
     for (from, to) in arguments.or_default::<BTreeMap<String, String>>("sourceMap")? {
         app.run_line(&format!("set substitute-path {} {}", quoted(&from)?, quoted(&to)?))?;
@@ -82,6 +94,13 @@ fn open(adapter: &Adapter, app: &mut App, kind: Kind, arguments: &Value) -> Resu
     }
     adapter.run.borrow_mut().configuration = Some((kind, arguments.clone()));
     begin_if_ready(adapter, app)
+}
+
+/// Lets signals reach the program without a stop, other than the two that debugging itself uses.
+fn pass_signals(app: &mut App) {
+    for signal in (1..=64).map(Signal).filter(|signal| ![Signal::SIGINT, Signal::SIGTRAP].contains(signal)) {
+        app.debugger.set_signal_policy(signal, SignalPolicy { stop: false, print: false, pass: true });
+    }
 }
 
 fn quoted(word: &str) -> Result<String> {
@@ -138,9 +157,12 @@ fn begin_if_ready(adapter: &Adapter, app: &mut App) -> Result<Value> {
     let Some((_, arguments)) = ready else { return Ok(Value::Null) };
     run_commands(app, &arguments, "preRunCommands")?;
     adapter.run.borrow_mut().has_begun = true;
+    let runs_freely = adapter.run.borrow().runs_freely;
     let is_live = app.debugger.process().ok_or_else(|| failure!("The program has gone."))?.live;
     if let Some(stop) = app.motion.last_stop.clone().filter(|_| !is_live) {
         events::announce_stop(adapter, app, &stop);
+    } else if runs_freely {
+        app.resume(Run::Continue, 1, Pace::Foreground)?;
     } else if arguments.or_default("stopOnEntry")? {
         app.debugger.report_stop()?;
     } else {

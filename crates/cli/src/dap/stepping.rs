@@ -71,8 +71,14 @@ pub(super) fn step_out(adapter: &Adapter, app: &mut App, arguments: &Value) -> R
 }
 
 pub(super) fn pause(adapter: &Adapter, app: &mut App) -> Result<()> {
-    if app.debugger.is_running() && adapter.run.borrow().has_begun {
+    if !adapter.run.borrow().has_begun {
+        return Ok(());
+    }
+    if app.debugger.is_running() {
         app.debugger.interrupt(None)?;
+    } else if let Some(thread) = app.debugger.selected_thread() {
+        // A client waits for this after every pause.
+        adapter.emit("stopped", json!({"reason": "pause", "threadId": thread.0, "allThreadsStopped": true}));
     }
     Ok(())
 }
@@ -127,5 +133,18 @@ pub(super) fn step_in_targets(adapter: &Adapter, app: &mut App, arguments: &Valu
             "column": adapter.client_column(at.column),
         }));
     }
+    number_repeated_labels(&mut targets);
     Ok(json!({"targets": targets}))
+}
+
+/// Tells calls of one function apart, by their order in the code.
+fn number_repeated_labels(targets: &mut [Value]) {
+    let labels: Vec<_> =
+        targets.iter().map(|target| target["label"].as_str().unwrap_or("").to_owned()).collect();
+    for (index, label) in labels.iter().enumerate() {
+        let count_in = |labels: &[String]| labels.iter().filter(|&other| other == label).count();
+        if count_in(&labels) > 1 {
+            targets[index]["label"] = format!("{label} #{}", count_in(&labels[..=index])).into();
+        }
+    }
 }

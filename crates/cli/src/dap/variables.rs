@@ -146,7 +146,11 @@ pub(super) fn render(
     text_field: &str,
 ) -> Result<Value> {
     let mut scope = app.debugger.scope(frame)?;
-    let mut row = json!({text_field: expr::format_or_error(&mut scope, &variable.value, options), "variablesReference": 0});
+    // Its text says more than its length, and its children give the numbers.
+    let as_text = FormatOptions { style: Style::Nested, letter: None, ..options.clone() };
+    let is_text = variable.value.as_ref().is_ok_and(expr::Value::is_character_array);
+    let text = expr::format_or_error(&mut scope, &variable.value, if is_text { &as_text } else { options });
+    let mut row = json!({text_field: text, "variablesReference": 0});
     let Ok(value) = &variable.value else { return Ok(row) };
     row["type"] = expr::type_name(value.ty(), scope.language()).into();
     // The memory that one wants to see of a pointer is what it points to.

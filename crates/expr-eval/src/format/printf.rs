@@ -1,6 +1,6 @@
 //! `printf`.
 
-use super::{FormatOptions, format_value};
+use super::{FormatOptions, format_or_error, format_value};
 use crate::check::Checker;
 use crate::error::bail;
 use crate::float::FloatFormat;
@@ -10,7 +10,7 @@ use crate::types::TypeExt;
 use crate::value::bits::extend;
 use crate::value::number::Number;
 use crate::value::text::{End, Units};
-use crate::{Context, Error, Result, Value, syntax};
+use crate::{Context, Error, Result, Value, evaluate, syntax};
 
 /// The largest width or precision.
 const FIELD_LIMIT: usize = 4096;
@@ -25,7 +25,8 @@ struct Directive<'a> {
 }
 
 /// Formats as C's `printf` does. `arguments` is the format string and its operands, between commas.
-/// `%V` shows any value as `print` would.
+/// `%V` shows any value as `print` would. `%T` tries the expression in a string literal, and shows its
+/// value or why it has none.
 pub fn printf(cx: &mut dyn Context, arguments: &str) -> Result<String> {
     let arguments = Checker::new(cx).parse(arguments, syntax::arguments)?;
     let Some((ExprKind::Literal(Literal::String(units, _)), operands)) =
@@ -33,7 +34,8 @@ pub fn printf(cx: &mut dyn Context, arguments: &str) -> Result<String> {
     else {
         bail!("Bad format string");
     };
-    let format = Units { units: units.clone(), width: 1, end: End::Complete }.to_lossy_string();
+    let text_of = |units| Units { units, width: 1, end: End::Complete }.to_lossy_string();
+    let format = text_of(units.clone());
     let mut operands = operands.iter();
     let wrong_count = || Error::new("Wrong number of arguments for specified format-string");
     let (mut out, mut rest) = (String::new(), format.as_str());
@@ -46,6 +48,11 @@ pub fn printf(cx: &mut dyn Context, arguments: &str) -> Result<String> {
             continue;
         }
         let operand = operands.next().ok_or_else(wrong_count)?;
+        if let ('T', ExprKind::Literal(Literal::String(units, _))) = (directive.conversion, &operand.kind) {
+            let value = evaluate(cx, &text_of(units.clone()));
+            out += &format_or_error(cx, &value, &FormatOptions::default());
+            continue;
+        }
         let value = lowered(cx, |checker| checker.expression(operand))?;
         out += &directive.apply(cx, &value).map_err(|error| error.at(&operand.span))?;
     }

@@ -106,6 +106,12 @@ impl Value {
         ty.is_composite() || ty.as_array().is_some()
     }
 
+    /// Whether it is an array of characters, or a C++ reference to one.
+    pub fn is_character_array(&self) -> bool {
+        let ty = self.ty.referent().unwrap_or(&self.ty);
+        ty.as_array().is_some_and(|array| array.element.is_character() && !array.is_vector)
+    }
+
     /// The same bytes as another type.
     pub fn with_type(&self, ty: Type) -> Value {
         Value { ty, ..self.clone() }
