@@ -48,16 +48,18 @@ pub(crate) fn render(text: &str, colour: bool) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     let mut rendered = String::with_capacity(text.len());
-    for character in text.chars() {
+    let mut copied = 0;
+    for (at, character) in text.char_indices().filter(|&(_, character)| is_special(character)) {
+        rendered.push_str(&text[copied..at]);
+        copied = at + character.len_utf8();
         let code = character as u32;
-        if !is_special(character) {
-            rendered.push(character);
-        } else if !is_mark(character) {
+        if !is_mark(character) {
             let _ = write!(rendered, "\\{code:03o}");
         } else if colour {
             let _ = write!(rendered, "\x1b[{}m", CODES.get((code - FIRST_MARK) as usize).unwrap_or(&""));
         }
     }
+    rendered.push_str(&text[copied..]);
     Cow::Owned(rendered)
 }
 

@@ -115,6 +115,7 @@ impl Debugger {
 
     fn start_running(&mut self, only: Option<ThreadNumber>) {
         self.run.generation += 1;
+        self.run.may_be_running = true;
         self.run.new_threads_run = only.is_none() || self.run.non_stop;
         for thread in
             self.target.threads_mut().filter(|thread| only.is_none_or(|number| number == thread.number))

@@ -154,6 +154,7 @@ impl Debugger {
         }
         let all_stopped = !self.is_running();
         if all_stopped {
+            self.run.may_be_running = self.run.new_threads_run;
             self.host.program_stopped();
         }
         hits.sort_by_key(|hit| hit.number);

@@ -87,6 +87,8 @@ pub(crate) struct RunState {
     stop_requested: bool,
     /// Whether the last running thread has ended, and the backend has yet to say if the process has too.
     winding_down: bool,
+    /// False while every thread is known to be stopped, which saves asking each.
+    may_be_running: bool,
     /// Whether threads that appear count as running.
     new_threads_run: bool,
     /// Whether the backend starts them by itself.
@@ -117,7 +119,8 @@ impl RunState {
 impl Debugger {
     /// Whether any thread is running.
     pub fn is_running(&self) -> bool {
-        self.run.winding_down || self.target.threads().any(|thread| thread.control.running)
+        let any_thread = || self.target.threads().any(|thread| thread.control.running);
+        self.run.winding_down || (self.run.may_be_running || self.is_calling()) && any_thread()
     }
 
     /// Whether the program is just running: no thread is held, steps, or is in the middle of a fork.
