@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, execute, line_of, require
+from harness import PROGRAMS, SCRY, TIMEOUT_S, execute, line_of, require
 
 HOT = "control/hot.c"
 INSIDE = "condition tested inside the program"
@@ -189,7 +189,7 @@ print("results", *results)
 """
 
 
-def test_python_gives_the_same_results_with_thousands_of_false_conditions(scry, tmp_path):
+def test_python_gives_the_same_results_with_thousands_of_false_conditions(tmp_path):
     python = require("/usr/bin/python3.11d")
     places = [
         f"{file}:{line}"
@@ -197,16 +197,17 @@ def test_python_gives_the_same_results_with_thousands_of_false_conditions(scry, 
         for line in statement_lines(python, file)[::2]
     ]
     assert len(places) > 2000
-    # Code that cannot be patched would make the test slow, and prove nothing about patches.
     script = tmp_path / "conditions"
+
+    def debug(command):
+        flags = ["-nx", "-batch", "-x", script, "-ex", command, "--args", python, "-S", "-c", WORKLOAD]
+        return execute([SCRY, *flags], tmp_path, timeout=5 * TIMEOUT_S)
+
+    # Code that cannot be patched would make the test slow, and prove nothing about patches.
     script.write_text("".join(f"break {place} if Py_VerboseFlag == 99\n" for place in places))
-    rows = re.split(
-        r"^(?=\d+ +breakpoint)", scry(python, f"source {script}", "info breakpoints").text, flags=re.MULTILINE
-    )[1:]
+    rows = re.split(r"^(?=\d+ +breakpoint)", debug("info breakpoints").text, flags=re.MULTILINE)[1:]
     patched = [place for place, row in zip(places, rows, strict=True) if INSIDE + "\n" in row]
     assert len(patched) > 1000
     script.write_text("".join(f"break {place} if Py_VerboseFlag == 99\n" for place in patched))
     alone = execute([python, "-S", "-c", WORKLOAD], tmp_path).text
-    scry(python, f"source {script}", "run", args=["-S", "-c", WORKLOAD]).expect(
-        f"^{alone}", "exited normally"
-    )
+    debug("run").expect(f"^{alone}", "exited normally")
