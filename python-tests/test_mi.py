@@ -1,6 +1,7 @@
 """GDB/MI where it goes beyond GDB, or where timing keeps it from being compared with GDB."""
 
 import contextlib
+import itertools
 import os
 import pty
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from mi_client import Channel, Debugger
 
-from harness import SCRY, line_of, require
+from harness import SCRY, TIMEOUT_S, line_of, require
 
 STOCK = "mi/stock.cpp"
 FIRST, LAST, WAITING = (f"stock.cpp:{line_of(STOCK, f'// {mark}')}" for mark in ("first", "last", "waiting"))
@@ -203,6 +204,80 @@ def test_a_client_that_disappears_leaves_no_process(mi, is_async):
     assert not Path(f"/proc/{pid}").exists()
 
 
+def test_the_end_of_input_cancels_a_call_that_never_returns(mi):
+    run_to(mi, FIRST)
+    mi.send("-data-evaluate-expression wait_until_released()")
+    mi.process.stdin.close()
+    assert mi.result()["message"] == "error"
+    assert mi.process.wait(TIMEOUT_S) == 0
+    assert not Path(f"/proc/{mi.notice('thread-group-started')['pid']}").exists()
+
+
+def test_a_files_lines_are_those_of_gdb(start, build, tmp_path):
+    def lines(mi):
+        rows = mi("-symbol-list-lines shapes.c")["lines"]
+        return [next(same) for _, same in itertools.groupby(rows, lambda row: row["line"])]
+
+    program = build("mi/shapes.c")
+    with contextlib.closing(Debugger(require("gdb"), tmp_path, [program])) as gdb:
+        assert lines(start(program)) == lines(gdb)
+
+
+def test_only_files_are_listed_as_sources(mi):
+    names = [Path(each["file"]).name for each in mi("-file-list-exec-source-files")["files"]]
+    assert "stock.cpp" in names
+    assert "<built-in>" not in names
+
+
+def test_breakpoints_are_described_in_gdbs_words(mi):
+    line = line_of(STOCK, "// first")
+    made = mi(f"-break-insert --source stock.cpp --line {line}")["bkpt"]
+    assert made["original-location"] == f"-source stock.cpp -line {line}"
+    mi.stop("-exec-run --start")
+    hit = mi.notices("breakpoint-modified")[-1]["bkpt"]
+    assert (hit["original-location"], hit["times"], hit["enabled"]) == ("-qualified main", "1", "y")
+    assert mi.notice("breakpoint-deleted") == {"id": hit["number"]}
+    mi("catch syscall write")
+    assert mi.notices("breakpoint-created")[-1]["bkpt"]["what"] == "write"
+
+
+def test_only_the_programs_own_memory_is_said_to_change(mi):
+    run_to(mi, FIRST)
+    mi('print (int)strlen("literal")')
+    mi("set var bonus = 9")
+    assert [each["len"] for each in mi.notices("memory-changed")] == ["0x4"]
+
+
+def test_a_stop_for_libraries_names_them(mi):
+    mi("-gdb-set stop-on-solib-events 1")
+    stop = mi.stop("-exec-run")
+    while "libc.so" not in str(stop.get("added")):
+        assert stop["reason"] == "solib-event"
+        stop = mi.stop("-exec-continue")
+
+
+def test_a_condition_can_be_forced(mi):
+    mi(f"-break-insert {FIRST}")
+    mi("-break-condition --force 1 zz")
+    assert 'No symbol "yy"' in mi.error("-break-condition 1 yy")
+    assert mi.stop("-exec-run")["bkptno"] == "1"
+    assert 'No symbol "zz"' in mi.text("log")
+
+
+def test_the_requests_of_a_launch_sequence(mi):
+    mi("-gdb-set detach-on-fork off")
+    assert "one process at a time" in mi.text("log")
+    assert "cannot load" in mi.error("-target-download")
+    path = mi("-environment-path")["path"]
+    assert mi("-environment-path /a /b")["path"] == f"/a:/b:{path}"
+    assert mi("-environment-path -r /c")["path"] == f"/c:{path}"
+    mi("-exec-arguments one two")
+    mi("-exec-show-arguments")
+    assert '"one two"' in mi.text("console")
+    mi.send('7-interpreter-exec mi "-gdb-show detach-on-fork"')
+    assert (mi.result()["payload"], mi.result()["token"]) == ({"value": "on"}, 7)
+
+
 def test_attaching_detaching_and_a_core(start, build, tmp_path):
     with subprocess.Popen(
         [build(STOCK), "wait"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
@@ -224,7 +299,8 @@ def test_attaching_detaching_and_a_core(start, build, tmp_path):
             program.kill()
             mi.close()
     mi = start(build(STOCK))
-    assert mi.ask("-target-select core core")["message"] == "connected"
+    opened = mi.ask("-target-select core core")
+    assert (opened["message"], opened["payload"]["frame"]["level"]) == ("connected", "0")
     assert mi("-stack-list-frames --thread 1")["stack"][-1]["func"] == "main"
 
 
@@ -244,12 +320,17 @@ def test_a_second_channel_hears_of_the_consoles_doings(repl, build):
     console.until("total += prices[0];")
 
 
-def test_a_remote_target(mi, build):
+def test_a_remote_target(mi, build, tmp_path):
     assert (
         mi.ask(f"-target-select remote | {require('gdbserver')} - {build(STOCK)}")["message"] == "connected"
     )
     mi.stop()
     mi(f"-break-insert {FIRST}")
     assert mi.stop("-exec-continue")["frame"]["func"] == "count"
+    (tmp_path / "sent").write_text("text")
+    mi(f'-target-file-put sent "{tmp_path}/over there"')
+    mi(f'-target-file-get "{tmp_path}/over there" back')
+    mi(f'-target-file-delete "{tmp_path}/over there"')
+    assert ((tmp_path / "back").read_text(), (tmp_path / "over there").exists()) == ("text", False)
     mi("-exec-abort")
     assert mi.notices("thread-group-exited") == [{"id": "i1"}]

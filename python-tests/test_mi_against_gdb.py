@@ -130,6 +130,10 @@ SCRIPTS = {
         -data-disassemble -a area -- 0
         -symbol-info-functions --name ^area$
         -symbol-info-variables --name ^zero$ --type point
+        -interpreter-exec console "set var total = 9"
+        -data-evaluate-expression zero.y=3
+        -gdb-set height 0
+        -gdb-show height
         -gdb-set print elements 7
         -gdb-show print elements
         -interpreter-exec console "set print elements 9"

@@ -9,7 +9,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::sync::Mutex;
 
-use scry_debugger_core::{BreakpointNumber, Debugger, Debuginfod, Event};
+use scry_debugger_core::{BreakpointNumber, Debugger, Debuginfod, Event, LoadAddress};
 
 use crate::commands::remote::Remote;
 use crate::commands::{Displays, Examined, Listing, UserCommands};
@@ -33,6 +33,9 @@ pub(crate) trait FrontEnd {
 
     /// Hears of something that happened, whichever front end caused it.
     fn event(&self, app: &mut App, event: &Event);
+
+    /// Hears that the user has written to the program's memory.
+    fn memory_written(&self, _app: &App, _start: LoadAddress, _length: usize) {}
 }
 
 /// The engine, and all that the front ends share.
@@ -143,6 +146,9 @@ impl App {
     }
 
     fn deliver(&mut self, events: Vec<Event>) {
+        for (start, length) in self.debugger.take_writes() {
+            self.front_ends.iter().for_each(|front_end| front_end.memory_written(self, start, length));
+        }
         for event in events {
             self.note(&event);
             for front_end in self.front_ends.clone() {

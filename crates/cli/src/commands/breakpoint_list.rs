@@ -150,11 +150,13 @@ fn enable_until_hit(app: &mut App, text: &str, disposition: Disposition) -> Resu
 }
 
 fn condition(app: &mut App, mut text: &str) -> Result<()> {
-    take_flag(&mut text, &["-force"]);
+    let force = take_flag(&mut text, &["-force"]);
     let (word, expression) = split_word(required(text, "breakpoint number")?);
     let number = BreakpointNumber(number(app, word)?);
     let condition = Some(expression.to_owned()).filter(|condition| !condition.is_empty());
-    app.debugger.change_breakpoint(number, |options| options.condition = condition)?;
+    app.debugger.change_breakpoint(number, |options| {
+        (options.condition, options.force_condition) = (condition, force)
+    })?;
     if expression.is_empty() && app.is_interactive() {
         outln!(app, "Breakpoint {} now unconditional.", number.0);
     }

@@ -1,8 +1,8 @@
 //! The tuples that both results and notifications contain.
 
 use scry_debugger_core::{
-    Access, BreakpointNumber, Catch, CodeLocation, FrameId, FrameInfo, FrameKind, LoadAddress, ModuleInfo,
-    SourceFile, SourcePosition, ThreadInfo, Trigger,
+    Access, BreakpointNumber, Catch, CodeLocation, FrameId, FrameInfo, FrameKind, LoadAddress, LocationSpec,
+    ModuleInfo, SourceFile, SourcePosition, ThreadInfo, Trigger,
 };
 use scry_expr_eval::{Style, format_or_error};
 
@@ -140,15 +140,18 @@ fn code_location(app: &mut App, place: &CodeLocation) -> Fields {
 
 fn catchpoint(catch: &Catch) -> Fields {
     let event = catch_spelling(catch).split(' ').next().map(str::to_owned);
-    Fields::new()
-        .text("what", catch_subject(catch))
-        .maybe("catch-type", event)
-        .texts("thread-groups", [GROUP])
+    let what = match catch {
+        Catch::Syscall(calls) if calls.is_empty() => "<any syscall>".to_owned(),
+        Catch::Syscall(calls) => calls.join(", "),
+        _ => catch_subject(catch),
+    };
+    Fields::new().text("what", what).maybe("catch-type", event).texts("thread-groups", [GROUP])
 }
 
 /// `bkpt={...}`, and in the oldest dialect the locations after it.
 pub(super) fn breakpoint(app: &mut App, number: BreakpointNumber, dialect: Dialect) -> Result<Fields> {
-    let breakpoint = app.debugger.breakpoint(number)?;
+    let breakpoint =
+        app.debugger.spent_breakpoint(number).map_or_else(|| app.debugger.breakpoint(number), Ok)?;
     let (trigger, options, hits) = (breakpoint.trigger.clone(), breakpoint.options.clone(), breakpoint.hits);
     let mut fields = Fields::new()
         .text("number", number)
@@ -157,11 +160,18 @@ pub(super) fn breakpoint(app: &mut App, number: BreakpointNumber, dialect: Diale
         .text("enabled", yes_no(options.enabled));
     let places: Vec<_> = breakpoint.locations.iter().map(|each| (each.place.clone(), each.enabled)).collect();
     let mut locations = Vec::new();
+    let written = |spec: &LocationSpec| match (&options.spelling, spec) {
+        (Some(spelling), _) => spelling.clone(),
+        (None, LocationSpec::Function { name, file: None }) if name.starts_with("::") => {
+            format!("-qualified {}", &name[2..])
+        }
+        (None, _) => spec.to_string(),
+    };
     let (subject, original) = match (&trigger, &places[..]) {
         (Trigger::Code { spec, .. }, []) => {
-            (Fields::new().text("addr", "<PENDING>").text("pending", spec), Some(spec.to_string()))
+            (Fields::new().text("addr", "<PENDING>").text("pending", written(spec)), Some(written(spec)))
         }
-        (Trigger::Code { spec, .. }, [(only, true)]) => (code_location(app, only), Some(spec.to_string())),
+        (Trigger::Code { spec, .. }, [(only, true)]) => (code_location(app, only), Some(written(spec))),
         (Trigger::Code { spec, .. }, _) => {
             for (index, (place, enabled)) in (1..).zip(&places) {
                 let head = Fields::new()
@@ -169,7 +179,7 @@ pub(super) fn breakpoint(app: &mut App, number: BreakpointNumber, dialect: Diale
                     .text("enabled", yes_no(*enabled));
                 locations.push(head.and(code_location(app, place)));
             }
-            (Fields::new().text("addr", "<MULTIPLE>"), Some(spec.to_string()))
+            (Fields::new().text("addr", "<MULTIPLE>"), Some(written(spec)))
         }
         (Trigger::Watch { expression, by_location, .. }, _) => {
             let what = format!("{}{expression}", if *by_location { "-location " } else { "" });

@@ -26,7 +26,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use scry_debugger_core::{Event, ThreadNumber};
+use scry_debugger_core::{Event, LoadAddress, ThreadNumber};
 
 use self::commands::Handler;
 use self::notify::Known;
@@ -67,6 +67,8 @@ struct Current {
     answered: bool,
     /// It is about breakpoints, and its client needs no notice of what it asked for.
     changes_breakpoints: bool,
+    /// The same for memory.
+    writes_memory: bool,
 }
 
 struct Channel {
@@ -143,6 +145,7 @@ impl Channel {
             token: token.to_owned(),
             answered: false,
             changes_breakpoints: false,
+            writes_memory: false,
         }));
         let repeat = app.repeat.clone();
         let reply = {
@@ -184,6 +187,7 @@ impl Channel {
         if let Some(current) = &mut *self.current.borrow_mut() {
             current.changes_breakpoints =
                 ["break-", "catch-", "dprintf-"].iter().any(|family| name.starts_with(family));
+            current.writes_memory = name.starts_with("data-write-memory") || name == "var-assign";
         }
         let fields = in_context(app, &mut request, |app, request| {
             app.with_input(Input::Script(Script::default()), |app| match handler {
@@ -275,5 +279,9 @@ impl FrontEnd for Channel {
     fn event(&self, app: &mut App, event: &Event) {
         let notified = self.notify(app, event);
         app.report(notified);
+    }
+
+    fn memory_written(&self, app: &App, start: LoadAddress, length: usize) {
+        self.notify_write(app, start, length);
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use scry_debugger_core::{Access, Event, ExitStatus, Hit, HitDetail, Signal, Stop, StopCause, ThreadNumber};
+use scry_debugger_core::{
+    Access, Event, ExitStatus, Hit, HitDetail, LoadAddress, Signal, Stop, StopCause, ThreadNumber,
+};
 use scry_expr_eval::{Style, format_or_error};
 
 use super::Channel;
@@ -20,6 +22,8 @@ pub(super) struct Known {
     settings: Vec<String>,
     /// A step with a count is between two of its steps, which is no stop to the client.
     between_steps: bool,
+    /// The libraries that have come (`added`) or gone (`removed`) since the program was resumed.
+    libraries: Vec<(&'static str, String)>,
 }
 
 fn selection(app: &App) -> Option<(ThreadNumber, usize)> {
@@ -41,7 +45,28 @@ impl Known {
             selection: selection(app),
             settings: setting_values(app),
             between_steps: false,
+            libraries: Vec::new(),
         }
+    }
+
+    fn note_libraries(&mut self, event: &Event) {
+        let (change, module) = match event {
+            Event::Running(_) => return self.libraries.clear(),
+            Event::ModuleLoaded(module) => ("added", module),
+            Event::ModuleUnloaded(module) => ("removed", module),
+            _ => return,
+        };
+        if describe::library_names(module).is_some() {
+            self.libraries.push((change, module.path.display().to_string()));
+        }
+    }
+
+    fn library_changes(&self) -> Fields {
+        ["removed", "added"].into_iter().fold(Fields::new(), |all, wanted| {
+            let paths = self.libraries.iter().filter(|(change, _)| *change == wanted).map(|(_, path)| path);
+            let paths = Fields::repeated("library", paths);
+            if paths.is_empty() { all } else { all.list(wanted, paths) }
+        })
     }
 }
 
@@ -86,6 +111,7 @@ impl Channel {
 
     pub(super) fn notify(&self, app: &mut App, event: &Event) -> Result<()> {
         self.narrate(app, event);
+        self.known.borrow_mut().note_libraries(event);
         let is_own_doing = self.current.borrow().as_ref().is_some_and(|current| current.changes_breakpoints);
         let breakpoint = |app: &mut App, number| describe::breakpoint(app, number, self.dialect.get()).ok();
         let (head, fields) = match event {
@@ -98,7 +124,7 @@ impl Channel {
                 return Ok(());
             }
             Event::Stopped(stop) => {
-                let fields = stop_fields(app, stop)?;
+                let fields = stop_fields(app, stop, &self.known.borrow())?;
                 self.stopped(app, &fields);
                 return Ok(());
             }
@@ -155,6 +181,14 @@ impl Channel {
             self.wire.record("*running", &Fields::new().text("thread-id", number.0));
         }
         Ok(())
+    }
+
+    pub(super) fn notify_write(&self, app: &App, start: LoadAddress, length: usize) {
+        if !self.current.borrow().as_ref().is_some_and(|current| current.writes_memory) {
+            let fields =
+                Fields::new().text("thread-group", GROUP).text("addr", describe::address(app, start));
+            self.wire.record("=memory-changed", &fields.text("len", format!("{length:#x}")));
+        }
     }
 
     /// Writes the console's words for an event, if this channel stands in for the console.
@@ -215,7 +249,7 @@ fn thread_fields(number: ThreadNumber) -> Fields {
     Fields::new().text("id", number.0).text("group-id", GROUP)
 }
 
-fn stop_fields(app: &mut App, stop: &Stop) -> Result<Fields> {
+fn stop_fields(app: &mut App, stop: &Stop, known: &Known) -> Result<Fields> {
     let mut fields = match &stop.cause {
         // Of several breakpoints at one place, clients expect only the first.
         _ if !stop.hits.is_empty() => {
@@ -236,7 +270,7 @@ fn stop_fields(app: &mut App, stop: &Stop) -> Result<Fields> {
         StopCause::Interrupted => {
             reason("signal-received").text("signal-name", 0).text("signal-meaning", "Signal 0")
         }
-        StopCause::LibraryEvent => reason("solib-event"),
+        StopCause::LibraryEvent => reason("solib-event").and(known.library_changes()),
         StopCause::ThreadEnded => reason("no-resumed"),
         StopCause::Breakpoint | StopCause::Opened | StopCause::Failed(_) => Fields::new(),
     };

@@ -23,8 +23,10 @@ use crate::signals;
 const LINE_LIMIT: u64 = 16 << 20;
 /// How long `-exec-interrupt` waits for its turn before it cancels the request that is ahead of it.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// How long a program may run on after the input has ended, so that a piped script sees its last stop.
+/// How long the last request of an input that has ended may take, so that a piped script sees its last stop.
 const GRACE_MS: u16 = 2000;
+/// How often an input that has ended is checked for requests that are still waiting.
+const RECHECK_MS: u16 = 100;
 
 /// Where records go. Each is written whole, whichever thread writes it.
 #[derive(Clone)]
@@ -131,13 +133,26 @@ impl Inbox {
                 interrupter.interrupt();
             }
         }
-        for (supply, timeout) in [(Supply::Ended, GRACE_MS.into()), (Supply::Abandoned, PollTimeout::NONE)] {
-            self.queue().supply = supply;
-            interrupter.wake();
-            if wire.hangs_up(timeout) {
-                return wire.lose_client();
-            }
+        self.wind_down(wire, interrupter);
+        wire.lose_client();
+    }
+
+    /// Gives the requests that are left their time. Returns once the client stops listening.
+    fn wind_down(&self, wire: &Wire, interrupter: &Interrupter) {
+        self.queue().supply = Supply::Ended;
+        interrupter.wake();
+        while !self.queue().lines.is_empty() && !wire.hangs_up(RECHECK_MS.into()) {}
+        if wire.hangs_up(GRACE_MS.into()) {
+            return;
         }
+        self.queue().supply = Supply::Abandoned;
+        // Nobody is left to cancel a call that never returns.
+        if wire.is_vital {
+            interrupter.interrupt()
+        } else {
+            interrupter.wake()
+        }
+        wire.hangs_up(PollTimeout::NONE);
     }
 }
 

@@ -210,6 +210,7 @@ impl Setting {
             Field::Text(place) => value.clone_into(place(app)),
             Field::Choice(words, _, set) => set(app, parse_choice(words, value)?)?,
             Field::Custom(_, set) => set(app, value)?,
+            Field::Inert("unlimited") if value == "0" => drop(app.settings.inert.remove(self.name)),
             Field::Inert(_) => drop(
                 app.settings.inert.insert(self.name, if value.is_empty() { "on" } else { value }.to_owned()),
             ),

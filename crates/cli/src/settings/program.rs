@@ -95,7 +95,12 @@ pub(super) const SETTINGS: &[Setting] = &[
         Field::Choice(
             &["on", "off"],
             |_| 0,
-            |_, index| if index == 0 { Ok(()) } else { bail!("Scry debugs one process at a time.") },
+            |app, index| {
+                if index != 0 {
+                    app.out.warn("Scry debugs one process at a time, so it still lets go of the other.");
+                }
+                Ok(())
+            },
         ),
     ),
     setting("mi-async", "Whether MI takes requests while the program runs", MI_ASYNC),

@@ -125,7 +125,7 @@ impl Debugger {
         for hit in hits {
             let Ok(breakpoint) = self.breakpoint(hit.number) else { continue };
             let retired = match breakpoint.options.disposition {
-                _ if hit.temporary => self.delete_breakpoint(hit.number),
+                _ if hit.temporary => self.spend_breakpoint(hit.number),
                 Disposition::Disable => self.change_breakpoint(hit.number, |options| options.enabled = false),
                 _ => Ok(()),
             };

@@ -28,6 +28,8 @@ use crate::{Debugger, Error, Event, Result, ThreadNumber};
 pub(crate) struct Breakpoints {
     table: BTreeMap<BreakpointNumber, Breakpoint>,
     last_number: u32,
+    /// The temporary breakpoints that the latest hits deleted.
+    spent: Vec<Breakpoint>,
     /// The breakpoints that have a trap at each address.
     armed: HashMap<LoadAddress, Vec<BreakpointNumber>>,
     /// The watchpoints and catchpoints, which are looked at far more often than they are many.
@@ -74,6 +76,11 @@ impl Debugger {
     /// One of them.
     pub fn breakpoint(&self, number: BreakpointNumber) -> Result<&Breakpoint> {
         self.breakpoints.table.get(&number).ok_or(Error::NoBreakpoint(number))
+    }
+
+    /// A temporary breakpoint as it was at its hit, while the events of that hit are being delivered.
+    pub fn spent_breakpoint(&self, number: BreakpointNumber) -> Option<&Breakpoint> {
+        self.breakpoints.spent.iter().find(|spent| spent.number == number)
     }
 
     /// Makes a breakpoint, or fails with nothing changed. A location that names no code is
@@ -154,14 +161,29 @@ impl Debugger {
         Ok(())
     }
 
-    fn discard_breakpoint(&mut self, number: BreakpointNumber) -> Result<()> {
+    /// Deletes a temporary breakpoint that has been hit, and keeps it for [`Self::spent_breakpoint`].
+    fn spend_breakpoint(&mut self, number: BreakpointNumber) -> Result<()> {
+        let mut breakpoint = self.discard_breakpoint(number)?;
+        breakpoint.options.enabled = true;
+        self.breakpoints.spent.retain(|spent| {
+            self.events
+                .iter()
+                .any(|event| matches!(event, Event::BreakpointDeleted(it) if *it == spent.number))
+        });
+        self.breakpoints.spent.push(breakpoint);
+        self.events.push(Event::BreakpointDeleted(number));
+        Ok(())
+    }
+
+    fn discard_breakpoint(&mut self, number: BreakpointNumber) -> Result<Breakpoint> {
         self.breakpoints.get_mut(number)?.options.enabled = false;
         self.update_insertion(number)?;
-        if let Some(watch) = self.breakpoints.table.remove(&number).and_then(|breakpoint| breakpoint.watch) {
+        let mut breakpoint = self.breakpoints.table.remove(&number).ok_or(Error::NoBreakpoint(number))?;
+        if let Some(watch) = breakpoint.watch.take() {
             self.release_watch_scope(&watch);
         }
         self.breakpoints.monitors.retain(|&monitor| monitor != number);
-        Ok(())
+        Ok(breakpoint)
     }
 
     /// A condition must make sense at one of the places, if there are any yet.
@@ -170,7 +192,9 @@ impl Debugger {
             self.refresh_threads()?;
             self.target.thread(thread)?;
         }
-        let Some(text) = &options.condition else { return Ok(()) };
+        let Some(text) = options.condition.as_ref().filter(|_| !options.force_condition) else {
+            return Ok(());
+        };
         let mut first_error = None;
         for &address in places {
             match Program::compile(&mut self.scope_at(address)?, text, Default::default()) {

@@ -101,6 +101,10 @@ pub struct BreakpointOptions {
     pub printf: Option<String>,
     /// Whether it may be made although its location names no code yet.
     pub allow_pending: bool,
+    /// Whether its condition is accepted although it makes no sense at any location yet.
+    pub force_condition: bool,
+    /// Its location as it was written, for a client that knows it by that.
+    pub spelling: Option<String>,
 }
 
 impl Default for BreakpointOptions {
@@ -114,6 +118,8 @@ impl Default for BreakpointOptions {
             commands: Vec::new(),
             printf: None,
             allow_pending: false,
+            force_condition: false,
+            spelling: None,
         }
     }
 }

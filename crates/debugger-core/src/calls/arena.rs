@@ -3,6 +3,8 @@
 //! It is mapped, never taken from `malloc`, whose lock a stopped thread may hold. The program may keep
 //! any address that it is given, so nothing is reused.
 
+use std::ops::Range;
+
 use scry_target_api::{Error as TargetError, LoadAddress, Permissions};
 
 use crate::{Debugger, Error, Result, ThreadNumber};
@@ -22,11 +24,19 @@ pub(super) enum Purpose {
     Code,
 }
 
-/// For each purpose, where its free room starts and how large that is.
 #[derive(Default)]
-pub(super) struct Arenas([(LoadAddress, u64); 2]);
+pub(super) struct Arenas {
+    /// For each purpose, where its free room starts and how large that is.
+    free: [(LoadAddress, u64); 2],
+    mapped: Vec<Range<LoadAddress>>,
+}
 
 impl Debugger {
+    /// Whether `address` is in room that the debugger has mapped for itself.
+    pub(crate) fn is_own_memory(&self, address: LoadAddress) -> bool {
+        self.run.calls.arenas.mapped.iter().any(|range| range.contains(&address))
+    }
+
     /// Finds `size` bytes of zeros.
     pub(super) fn allocate(
         &mut self,
@@ -35,12 +45,13 @@ impl Debugger {
         purpose: Purpose,
     ) -> Result<LoadAddress> {
         let size = size.max(1).next_multiple_of(ALIGNMENT);
-        let (mut start, mut room) = self.run.calls.arenas.0[purpose as usize];
+        let (mut start, mut room) = self.run.calls.arenas.free[purpose as usize];
         if room < size {
             room = size.max(SMALLEST_MAPPING);
             start = self.map_memory(thread, room, purpose)?;
+            self.run.calls.arenas.mapped.push(start..start + room);
         }
-        self.run.calls.arenas.0[purpose as usize] = (start + size, room - size);
+        self.run.calls.arenas.free[purpose as usize] = (start + size, room - size);
         Ok(start)
     }
 

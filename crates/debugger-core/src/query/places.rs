@@ -48,6 +48,16 @@ impl Debugger {
         Some(LineExtent { position: row.position, range: loaded.loaded(&row.range) })
     }
 
+    /// The line table of the source files whose paths end in the components of `name`.
+    pub fn line_table(&self, name: &Path) -> Result<Vec<LineExtent>> {
+        self.search_own_first(|loaded| {
+            let rows = loaded.module.lines_of(name).into_iter();
+            Ok(rows
+                .map(|row| LineExtent { range: loaded.loaded(&row.range), position: row.position })
+                .collect())
+        })
+    }
+
     /// The compilation unit that holds the code at `address`.
     pub fn unit_at(&self, address: LoadAddress) -> Option<Arc<CompileUnit>> {
         let loaded = self.target.modules.at(address)?;

@@ -164,6 +164,14 @@ impl Debugger {
         }
         self.target.write(address, bytes)?;
         self.refresh_watched_values();
+        if !self.is_own_memory(address) {
+            self.written.push((address, bytes.len()));
+        }
         Ok(())
+    }
+
+    /// Where the user's writes since the last call began, and how long each was.
+    pub fn take_writes(&mut self) -> Vec<(LoadAddress, usize)> {
+        std::mem::take(&mut self.written)
     }
 }

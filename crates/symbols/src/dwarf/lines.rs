@@ -165,6 +165,18 @@ impl Dwarf {
             .map(|row| row.address)
     }
 
+    /// Every row of the matching files, by address.
+    pub(crate) fn lines_of(&self, pattern: &PathPattern) -> Vec<LineRow> {
+        let mut found = Vec::new();
+        for (id, files) in self.files_matching(pattern).iter() {
+            let Some(unit) = self.unit(*id) else { continue };
+            let rows = unit.lines().iter().enumerate().filter(|(_, row)| files.contains(&row.file));
+            found.extend(rows.filter_map(|(index, _)| unit.line_row(index)));
+        }
+        found.sort_by_key(|row| row.range.start);
+        found
+    }
+
     /// The statements of the first line, at or after `line`, that has any in a matching file.
     pub(crate) fn statements_from(&self, pattern: &PathPattern, line: u32) -> Vec<LineRow> {
         let matches = self.files_matching(pattern);

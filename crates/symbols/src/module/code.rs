@@ -75,6 +75,11 @@ impl Module {
         self.dwarf().map(|dwarf| dwarf.lines_in(range)).unwrap_or_default()
     }
 
+    /// Every row of the source files whose paths end in the components of `path`, by address.
+    pub fn lines_of(&self, path: &Path) -> Vec<LineRow> {
+        self.dwarf().map(|dwarf| dwarf.lines_of(&PathPattern::new(path))).unwrap_or_default()
+    }
+
     /// Every source file, by path.
     pub fn source_files(&self) -> Vec<Arc<SourceFile>> {
         self.distinct_source_files(None)
@@ -87,6 +92,8 @@ impl Module {
 
     fn distinct_source_files(&self, pattern: Option<&PathPattern>) -> Vec<Arc<SourceFile>> {
         let mut files = self.dwarf().map(|dwarf| dwarf.source_files(pattern)).unwrap_or_default();
+        // Compilers put names such as `<built-in>` and `<artificial>` among the files.
+        files.retain(|file| !matches!(file.base_name().as_os_str().as_encoded_bytes(), [b'<', .., b'>']));
         files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         files.dedup_by(|a, b| a.path == b.path);
         files

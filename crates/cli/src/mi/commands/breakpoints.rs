@@ -53,11 +53,19 @@ fn insert(channel: &Channel, app: &mut App, request: &mut Request) -> Result<Fie
             "--source" => file = Some(request.required("file")?),
             "--function" => function = Some(request.required("function")?),
             "--line" => line = Some(request.required("line")?),
-            "--qualified" | "--force-condition" => {}
+            "--force-condition" => options.force_condition = true,
+            "--qualified" => {}
             "-a" => bail!("Scry has no tracepoints."),
             _ => return Err(request.unknown(&option)),
         }
     }
+    let parts = [
+        ("source", file.clone()),
+        ("function", function.clone()),
+        ("line", line.as_ref().map(u32::to_string)),
+    ];
+    let parts = parts.into_iter().filter_map(|(name, value)| Some(format!("-{name} {}", value?)));
+    options.spelling = parts.reduce(|all, part| format!("{all} {part}"));
     let spec = match (line, function) {
         (Some(line), _) => LocationSpec::Line { file, line },
         (None, Some(name)) => LocationSpec::Function { name, file },
@@ -119,7 +127,7 @@ fn catch(
 }
 
 fn condition(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
-    request.flag("--force")?;
+    let force = request.flag("--force")?;
     let number = BreakpointNumber(request.required("number")?);
     // Clients send the expression bare as often as in quotes, and then its own strings must keep theirs.
     let condition = match &request.rest()?[..] {
@@ -127,7 +135,9 @@ fn condition(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields
         [only] => Some(only.clone()).filter(|only| !only.is_empty()),
         _ => request.text.split_once(&number.to_string()).map(|(_, written)| written.trim().to_owned()),
     };
-    app.debugger.change_breakpoint(number, |options| options.condition = condition)?;
+    app.debugger.change_breakpoint(number, |options| {
+        (options.condition, options.force_condition) = (condition, force)
+    })?;
     Ok(Fields::new())
 }
 

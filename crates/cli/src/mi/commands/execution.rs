@@ -17,6 +17,7 @@ pub(super) const COMMANDS: Table = &[
     ("exec-next-instruction", Own(|channel, app, request| resume(channel, app, request, "nexti"))),
     ("exec-return", Own(return_now)),
     ("exec-run", Own(run)),
+    ("exec-show-arguments", Console("show args")),
     ("exec-step", Own(|channel, app, request| resume(channel, app, request, "step"))),
     ("exec-step-instruction", Own(|channel, app, request| resume(channel, app, request, "stepi"))),
     ("exec-until", Own(|channel, app, request| resume(channel, app, request, "until"))),
@@ -24,7 +25,10 @@ pub(super) const COMMANDS: Table = &[
     ("target-detach", Own(|_, app, _| app.execute("detach").map(|()| Fields::new()))),
     ("target-disconnect", Console("disconnect")),
     ("target-download", Own(|_, _, _| bail!("Scry cannot load a program into a target."))),
-    ("target-select", Console("target")),
+    ("target-file-delete", Console("remote delete")),
+    ("target-file-get", Console("remote get")),
+    ("target-file-put", Console("remote put")),
+    ("target-select", Own(select_target)),
 ];
 
 fn resume(channel: &Channel, app: &mut App, request: &mut Request, command: &str) -> Result<Fields> {
@@ -50,6 +54,15 @@ fn interrupt(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields
     let thread = app.debugger.selected_thread().filter(|_| app.debugger.settings.non_stop && !request.all);
     app.debugger.interrupt(thread)?;
     Ok(Fields::new())
+}
+
+/// A core's frame is in the result, since a client awaits no stop of a program that cannot run.
+fn select_target(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
+    app.execute(&format!("target {}", request.text))?;
+    let is_core = app.debugger.process().is_some_and(|process| !process.live);
+    let id = app.debugger.selected_frame().ok().filter(|_| is_core);
+    let frame = id.and_then(|id| describe::numbered_frame(app, id, true).ok());
+    Ok(frame.map_or_else(Fields::new, |frame| Fields::new().tuple("frame", frame)))
 }
 
 fn return_now(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {

@@ -16,6 +16,7 @@ pub(super) const COMMANDS: Table = &[
     ("enable-pretty-printing", Own(|_, _, _| Ok(Fields::new()))),
     ("environment-cd", Own(change_directory)),
     ("environment-directory", Own(source_directories)),
+    ("environment-path", Own(search_path)),
     ("environment-pwd", Own(|_, _, _| Ok(Fields::new().text("cwd", std::env::current_dir()?.display())))),
     (
         "fix-breakpoint-script-output",
@@ -91,6 +92,21 @@ fn source_directories(_: &Channel, app: &mut App, request: &mut Request) -> Resu
     Ok(Fields::new().text("source-path", added.collect::<String>() + "$cdir:$cwd"))
 }
 
+/// Puts directories at the front of the program's `PATH`. `-r` first goes back to Scry's own.
+fn search_path(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
+    let (resets, launch) = (request.flag("-r")?, &mut app.debugger.settings.launch);
+    let old = match launch.environment.iter().rfind(|(name, _)| name == "PATH").filter(|_| !resets) {
+        Some((_, value)) => value.clone(),
+        None => std::env::var_os("PATH").filter(|_| resets || !launch.clear_environment),
+    };
+    let mut parts = request.rest()?;
+    let changes = resets || !parts.is_empty();
+    parts.extend(old.map(|old| old.display().to_string()));
+    let path = parts.join(":");
+    launch.environment.extend(changes.then(|| ("PATH".into(), Some(path.clone().into()))));
+    Ok(Fields::new().text("path", path))
+}
+
 fn set_terminal(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
     app.debugger.settings.launch.terminal = request.optional()?;
     Ok(Fields::new())
@@ -110,13 +126,19 @@ fn command_exists(_: &Channel, _: &mut App, request: &mut Request) -> Result<Fie
 
 fn interpreter_exec(channel: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
     let interpreter: String = request.required("interpreter")?;
-    if interpreter != "console" {
+    let is_mi = Dialect::named(&interpreter).is_ok();
+    if !is_mi && interpreter != "console" {
         bail!("-interpreter-exec: could not find interpreter \"{interpreter}\"");
     }
     // The selection that `--thread` and `--frame` made is the client's own doing.
     channel.notice_changes(app, false);
     for line in [request.required("command")?].into_iter().chain(request.rest()?) {
-        channel.console(app, &line)?;
+        if is_mi {
+            let (class, fields) = channel.carry_out(app, line.trim())?;
+            channel.wire.record(&format!("^{class}"), &fields);
+        } else {
+            channel.console(app, &line)?;
+        }
     }
     Ok(Fields::new())
 }

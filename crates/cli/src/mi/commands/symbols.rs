@@ -1,7 +1,7 @@
 //! `-file-*` and `-symbol-*`.
 
 use regex_lite::Regex;
-use scry_debugger_core::{DebugSymbol, LocationSpec, NameKind, SymbolQuery};
+use scry_debugger_core::{DebugSymbol, NameKind, SymbolQuery};
 
 use super::Handler::{Console, Own};
 use super::{Channel, Fields, Request, Table};
@@ -75,20 +75,14 @@ fn lines(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
     if app.debugger.find_source_files(name.as_ref()).is_empty() {
         bail!("-symbol-list-lines: Unknown source file name.");
     }
-    let (mut rows, mut line) = (Vec::new(), 1);
-    // A line without code resolves to the next that has some.
-    while let Ok(places) =
-        app.debugger.resolve_location(&LocationSpec::Line { file: Some(name.clone()), line })
-        && !places.is_empty()
-    {
-        app.check_interrupt()?;
-        let found: Vec<_> =
-            places.iter().filter_map(|place| Some((place.address, place.source.as_ref()?.line))).collect();
-        line = found.iter().map(|&(_, found)| found).min().unwrap_or(line).max(line) + 1;
-        rows.extend(found);
+    let (table, mut rows) = (app.debugger.line_table(name.as_ref())?, Vec::new());
+    for (index, row) in table.iter().enumerate() {
+        rows.push((row.range.start, row.position.line));
+        // Line 0 marks where a run of the file's code ends.
+        if table.get(index + 1).is_none_or(|next| next.range.start > row.range.end) {
+            rows.push((row.range.end, 0));
+        }
     }
-    rows.sort_unstable();
-    rows.dedup();
     let rows = rows
         .into_iter()
         .map(|(pc, line)| Fields::new().text("pc", describe::address(app, pc)).text("line", line));
