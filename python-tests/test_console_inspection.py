@@ -72,7 +72,9 @@ LIKE_GDB = {
         "info symbol &numbers[1]",
         "info address numbers",
     ],
-    "disassemble": ["disassemble", "x/3i $pc", "disassemble /r main, +4", "info registers rip eflags"],
+    "disassemble": ["disassemble", "x/3i $pc", "disassemble /r main, +4"],
+    # Left alone, the parity flag would follow the address of the stack.
+    "registers": ["set $eflags = 0x246", "info registers rip eflags"],
     "breakpoints": [
         "tbreak main",
         "b measure if scale == 2",
