@@ -144,3 +144,10 @@ def test_scry_uses_files_the_shell_and_the_process_list(daemon, board, build, sc
         ).reject("\x1b")
         assert process.wait(TIMEOUT_S) == 4
     assert (tmp_path / "fetched").read_text() == (board / "sub/my file").read_text() == "text\n"
+
+
+@pytest.mark.parametrize("non_stop", ["off", "on"])
+def test_scry_gets_the_programs_output(non_stop, daemon, board, build, scry):
+    commands = [f"set non-stop {non_stop}", f"platform connect :{daemon.place}", "run x y", "run z >out"]
+    scry(build(SOURCE), *commands).expect(r"^\[x\]\[y\]<unset>$", "exited with code 04").reject(r"\[z\]")
+    assert (board / "out").read_text() == "[z]<unset>\n"

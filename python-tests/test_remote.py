@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import SCRY_SERVER, TIMEOUT_S, line_of, require
+from harness import SCRY_SERVER, TIMEOUT_S, execute, line_of, require
 from served import Rig
 from stubs import SERVERS, piped, wait_until, waiting
 
@@ -201,6 +201,59 @@ def test_a_lost_server_is_reported_and_scry_stays_usable(blow, complaint, build,
         finally:
             server.process.send_signal(signal.SIGCONT)
     transcript.expect(f"The remote target is gone: .*(?:{complaint})", "exited with code 04")
+
+
+@pytest.mark.parametrize("steps", [[], ["next"]], ids=["on a breakpoint", "elsewhere"])
+def test_a_server_that_stalls_before_a_resume_is_reported(steps, build, scry, tmp_path):
+    program = build("remote/lines.c")
+    with Rig(tmp_path) as rig:
+        server = rig.server(":0", program)
+        commands = [f"target remote :{server.place}", "break main", "continue", *steps]
+        stall = [f"shell kill -STOP {server.process.pid}", "set remotetimeout 1"]
+        try:
+            transcript = scry(program, *commands, *stall, "next", "print 1+1")
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+    transcript.expect("Remote connection closed: .*no answer", r"^\$1 = 2")
+
+
+def test_a_program_may_run_for_longer_than_the_timeout(build, scry):
+    connect = f"target remote {piped('scry-server', require('sleep'), '1.5')}"
+    scry(None, connect, "set remotetimeout 1", "continue").expect("exited normally")
+
+
+@pytest.mark.parametrize("server", ["scry-server", "gdbserver"])
+@pytest.mark.parametrize(("ending", "outcome"), [("kill", "killed"), ("detach", "detached")])
+def test_a_stub_that_names_no_thread_in_its_stops(server, ending, outcome, build, scry):
+    address = piped(server, build(SOURCE)).replace("--once", "--once --disable-packet=threads")
+    transcript = scry(build(SOURCE), f"target remote {address}", GREETING, "continue", "info threads", ending)
+    transcript.expect("Breakpoint 1, greet", r"^  1 +Thread (\d+)\.\1 ", r"^\* 2 .* greet ", outcome)
+    transcript.reject(r"^[ *] 3 ").reject("refused")
+
+
+def test_a_command_that_outstays_its_link_is_ended_with_its_children(scry, tmp_path):
+    scry(None, "set remotetimeout 1", "target remote | sleep 100 2>&- & echo $! >pid; wait").expect(
+        "no answer"
+    )
+    pid = (tmp_path / "pid").read_text().strip()
+    wait_until(lambda: execute(["ps", "-o", "state=", "-p", pid], tmp_path).text.strip() in ("", "Z"))
+
+
+def test_gdbs_link_settings_do_not_end_a_script(scry, tmp_path):
+    settings = ["remote hardware-watchpoint-limit 2", "remote Z-packet off", "tcp connect-timeout 3"]
+    settings += ["remotelogfile log", "remote exec-file app", "remotetimeout 7"]
+    (tmp_path / "script").write_text("".join(f"set {setting}\n" for setting in settings))
+    scry(None, "source script", "show remote exec-file", "show remotetimeout").expect("app", "is 7")
+
+
+def test_scry_server_attaches_by_name(build, scry, tmp_path):
+    name = f"named-{os.getpid()}"
+    command = [require(SCRY_SERVER), "gdbserver", "--attach", name, ":0"]
+    assert execute(command, tmp_path).expect(f"No process is named {name}").status == 1
+    with waiting(shutil.copy(build(SOURCE), tmp_path / name)) as process, Rig(tmp_path) as rig:
+        server = rig.server(*command[1:])
+        scry(build(SOURCE), f"target remote :{server.place}", "print released = 1").expect(r"^\$1 = 1")
+        assert process.wait(TIMEOUT_S) == 4
 
 
 def test_bad_addresses_name_their_fault(scry):

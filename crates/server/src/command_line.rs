@@ -33,6 +33,7 @@ pub(crate) enum Subject {
     None,
     Program(OsString, Vec<OsString>),
     Process(Pid),
+    NamedProcess(PathBuf),
 }
 
 pub(crate) struct Settings {
@@ -174,7 +175,8 @@ fn parse_packets(list: &str) -> Result<Vec<String>, String> {
 fn parse_as_lldb_server(mut words: Words) -> Result<Invocation, String> {
     let mut flags = Flags { once: true, ..Flags::default() };
     let mut options = Options { dialect: Dialect::Lldb, disable_aslr: false, ..Options::default() };
-    let (mut descriptor, mut pid, mut reverse, mut operands) = (None, None, false, Words(VecDeque::new()));
+    let (mut descriptor, mut process, mut reverse, mut operands) =
+        (None, None, false, Words(VecDeque::new()));
     let any = |_: &str| true;
     while !words.0.is_empty() {
         let Some(flag) = words.flag() else {
@@ -184,7 +186,11 @@ fn parse_as_lldb_server(mut words: Words) -> Result<Invocation, String> {
         match flag.0.as_str() {
             "--" => operands.0.append(&mut words.0),
             "--help" | "-h" => return Ok(Invocation::Print(USAGE)),
-            "--attach" | "-a" => pid = Some(Pid(words.value(flag, any)?)),
+            "--attach" | "-a" => {
+                let word: String = words.value(flag, |word| !word.is_empty())?;
+                let pid = word.parse().map(Pid);
+                process = Some(pid.map_or_else(|_| Subject::NamedProcess(word.into()), Subject::Process));
+            }
             "--fd" | "-F" => descriptor = Some(words.value(flag, any)?),
             "--named-pipe" | "-N" => flags.named_pipe = Some(words.value(flag, any)?),
             "--pipe" | "-U" => flags.pipe = Some(words.value(flag, any)?),
@@ -201,7 +207,7 @@ fn parse_as_lldb_server(mut words: Words) -> Result<Invocation, String> {
         None if reverse => Transport::Connect(operands.address()?),
         None => Transport::Listen(operands.address()?),
     };
-    let subject = pid.map_or_else(|| operands.program(), Subject::Process);
+    let subject = process.unwrap_or_else(|| operands.program());
     Ok(Invocation::Serve(Box::new(Settings { transport, subject, flags, options })))
 }
 

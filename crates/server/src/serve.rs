@@ -48,6 +48,7 @@ pub(crate) fn run(Settings { transport, subject, flags, options }: Settings) -> 
         Subject::None => {}
         Subject::Program(program, arguments) => server.launch(program, arguments, flags.expand_arguments)?,
         Subject::Process(pid) => server.attach(pid)?,
+        Subject::NamedProcess(name) => server.attach_named(&name)?,
     }
     match rendezvous {
         Rendezvous::Connected(link) => drop(server.serve(link)),

@@ -25,6 +25,8 @@ pub(crate) struct Channel {
     /// Whether the stub owes a stop reply, and so answers nothing else.
     pub(crate) busy: bool,
     timeout: Option<Duration>,
+    /// When the latest resume was sent.
+    resumed_at: Instant,
     /// Requests that went ahead and whose replies are still to come: each in full if its reply is wanted.
     posted: VecDeque<Option<Vec<u8>>>,
     /// The replies to those.
@@ -44,6 +46,7 @@ impl Channel {
             packet_size: DEFAULT_PACKET_SIZE,
             busy: false,
             timeout,
+            resumed_at: Instant::now(),
             posted: VecDeque::new(),
             answers: HashMap::new(),
             unsolicited: VecDeque::new(),
@@ -171,6 +174,22 @@ impl Channel {
         Ok(())
     }
 
+    /// Sends a request that lets the program run, and is answered only by its next stop.
+    pub(crate) fn resume(&mut self, request: &str) -> Result<()> {
+        // A stalled stub looks like a running program, unless it owes some answer at once.
+        if self.pipelines() && self.posted.is_empty() {
+            self.post("vMustReplyEmpty")?;
+        }
+        self.send(request.as_bytes())?;
+        (self.busy, self.resumed_at) = (true, Instant::now());
+        self.flush()
+    }
+
+    /// When the requests that went ahead of a resume must have been answered, if any has not been.
+    pub(crate) fn answers_due(&self) -> Option<Instant> {
+        self.resumed_at.checked_add(self.timeout.filter(|_| self.busy && !self.posted.is_empty())?)
+    }
+
     /// The reply to the oldest request that was not posted.
     pub(crate) fn reply(&mut self) -> Result<Vec<u8>> {
         self.settle()?;
@@ -265,10 +284,14 @@ impl Channel {
         self.check()?;
         let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let incoming = self.connection.receive(wake, timeout).map_err(|error| self.fail(&error))?;
-        if let Some(Incoming::Notification(payload)) = &incoming
-            && let Some(stop) = payload.strip_prefix(b"Stop:")
-        {
-            self.notification = Some(stop.to_vec());
+        if let Some(Incoming::Notification(payload)) = &incoming {
+            if let Some(stop) = payload.strip_prefix(b"Stop:") {
+                self.notification = Some(stop.to_vec());
+            } else if let Some(output) = payload.strip_prefix(b"Stdio:")
+                && self.unsolicited.len() < MAX_UNSOLICITED
+            {
+                self.unsolicited.push_back(output.to_vec());
+            }
         }
         Ok(incoming)
     }

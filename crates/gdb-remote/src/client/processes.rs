@@ -43,6 +43,9 @@ impl Client {
         if spec.is_none() {
             spec = self.query_threads()?.first().copied();
         }
+        if spec.is_none() && self.features.has("qXfer:threads:read") {
+            spec = self.described_threads()?.first().map(|described| described.0);
+        }
         let thread = match spec.map(|spec| (spec.process(), spec.tid)) {
             Some((Some(pid), Selector::One(tid))) => ThreadId { pid, tid },
             Some((None, Selector::One(tid))) => {
@@ -179,7 +182,7 @@ impl Client {
         }
         // It may have ended meanwhile.
         if self.processes.contains_key(&pid) {
-            let request = if self.features.multiprocess { format!("D;{:x}", pid.0) } else { "D".to_owned() };
+            let request = if self.names_processes() { format!("D;{:x}", pid.0) } else { "D".to_owned() };
             self.channel.command(request, "detaching")?;
         }
         self.forget_process(pid);
@@ -231,8 +234,13 @@ impl Client {
         Ok(())
     }
 
+    /// Whether requests may carry a pid, which a made-up one must never be.
+    fn names_processes(&self) -> bool {
+        self.features.multiprocess && !self.threadless
+    }
+
     fn send_kill(&mut self, pid: Pid) -> Result<()> {
-        if self.features.multiprocess
+        if self.names_processes()
             && let Some(reply) = self.try_request("vKill", format!(";{:x}", pid.0))?
         {
             return accepted(reply, "killing").map(drop);

@@ -120,7 +120,7 @@ impl Client {
             return self.channel.command(ResumeAction::packet(actions), "resuming");
         }
         if self.features.resumes_with(b'c') {
-            self.channel.send(ResumeAction::packet(actions).as_bytes())?;
+            self.channel.resume(&ResumeAction::packet(actions))
         } else {
             // The older packets have one action, so only the thread that steps or takes a signal is sure to run.
             let special = actions.iter().find(|action| action.kind != ResumeKind::Continue(None));
@@ -131,10 +131,8 @@ impl Client {
             if !self.threadless {
                 self.channel.post(format!("Hc{threads}"))?;
             }
-            self.channel.send(action.kind.to_string().as_bytes())?;
+            self.channel.resume(&action.kind.to_string())
         }
-        self.channel.busy = true;
-        self.channel.flush()
     }
 
     /// Tells the stub whatever has changed in the filter.
@@ -213,6 +211,7 @@ impl Client {
         timeout: Option<Duration>,
     ) -> Result<Vec<Event>> {
         let deadline = deadline_after(timeout);
+        let has_passed = |limit: Option<Instant>| limit.is_some_and(|limit| limit <= Instant::now());
         while self.events.is_empty() {
             if let Some(stop) = self.channel.notification.take() {
                 self.drain_stops(stop)?;
@@ -224,16 +223,19 @@ impl Client {
                 }
                 _ => None,
             };
+            let due = self.channel.answers_due();
             let packet = match self.channel.unsolicited.pop_front() {
                 Some(packet) => Some(packet),
-                None => self.channel.poll(wake, deadline.into_iter().chain(patience).min())?,
+                None => self.channel.poll(wake, deadline.into_iter().chain(patience).chain(due).min())?,
             };
             match packet {
                 Some(packet) => self.take_packet(&packet)?,
-                None if self.channel.notification.is_some() => {}
-                None if patience.is_some_and(|limit| limit <= Instant::now()) => {
+                None if self.channel.notification.is_some() || !self.channel.unsolicited.is_empty() => {}
+                None if has_passed(patience) || has_passed(self.channel.answers_due()) => {
                     return Err(self.channel.stalled());
                 }
+                // The answers came in time, and the program runs on.
+                None if has_passed(due) => {}
                 None => break,
             }
         }

@@ -79,12 +79,14 @@ impl Client {
     fn report_stop(&mut self, stop: ThreadStop, interruption: Interruption) -> Result<()> {
         let resumed = mem::take(&mut self.last_resume);
         let current = self.current.ok_or(Malformed("a process"))?;
-        let thread = match stop.thread.and_then(|spec| self.identify(spec)) {
+        let named = stop.thread.and_then(|spec| self.identify(spec));
+        let likely = match named {
             Some(thread) => thread,
             None => resumed.actions.first().map_or(self.process(current)?.latest, |action| action.thread),
         };
         let known: HashSet<_> =
-            self.threads.keys().filter(|known| known.pid == thread.pid).copied().collect();
+            self.threads.keys().filter(|known| known.pid == likely.pid).copied().collect();
+        let thread = if named.is_some() { likely } else { self.find_stopped_thread(&stop, likely)? };
         self.absorb(thread, &stop)?;
         self.announce_threads(thread.pid, known)?;
         let mut stops = Vec::new();
@@ -146,6 +148,11 @@ impl Client {
         // A stop selects its thread, but lldb-server keeps to the process that it was on.
         let follows = self.features.dialect != Dialect::Lldb || self.chosen_process == Some(thread.pid);
         self.selected = follows.then_some(thread);
+        // If the thread was inferred, the reply's registers and the stub's selection may be another's.
+        if stop.thread.is_none() && !self.threadless {
+            self.selected = None;
+            self.thread(thread).registers = RegisterCache::default();
+        }
         self.expedited = ExpeditedMemory::of(stop, thread.pid);
         if let Some(tids) = stop.get("threads") {
             let id = |tid: &str| Ok(ThreadId { pid: thread.pid, tid: parse_hex(tid.as_bytes())? });

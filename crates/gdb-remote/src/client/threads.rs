@@ -6,6 +6,7 @@ use scry_target_api::{Error, Pid, Result, ThreadId};
 
 use super::channel::error_text;
 use super::features::Dialect;
+use super::registers::RegisterCache;
 use super::state::{Process, Thread};
 use super::{Client, xml};
 use crate::codec::{Selector, StopReply, ThreadSpec, ThreadStop, parse_hex_bytes};
@@ -124,13 +125,40 @@ impl Client {
         Ok(list)
     }
 
-    fn read_thread_object(&mut self) -> Result<Vec<ThreadId>> {
+    /// The threads in `qXfer:threads`, with their names.
+    pub(super) fn described_threads(&mut self) -> Result<Vec<(ThreadSpec, Option<String>)>> {
         let mut list = Vec::new();
         for element in xml::elements(&self.read_object("threads", "", "listing threads")?)? {
             let Some(id) = element.get("id") else { continue };
-            let Some(thread) = self.identify(ThreadSpec::parse(id.as_bytes())?) else { continue };
+            list.push((ThreadSpec::parse(id.as_bytes())?, element.get("name").map(str::to_owned)));
+        }
+        Ok(list)
+    }
+
+    /// The thread that a stop which names none is about: the one that is at the stop's pc.
+    pub(super) fn find_stopped_thread(&mut self, stop: &ThreadStop, likely: ThreadId) -> Result<ThreadId> {
+        if self.threadless || self.non_stop {
+            return Ok(likely);
+        }
+        let mut candidates = self.list_threads(likely.pid)?;
+        candidates.sort_by_key(|&thread| thread != likely);
+        for &thread in &candidates {
+            self.thread(thread).registers = RegisterCache::expedited(stop.registers.clone());
+            let reported = self.pc(thread)?;
+            self.thread(thread).registers = RegisterCache::default();
+            if self.pc(thread)? == reported {
+                return Ok(thread);
+            }
+        }
+        Ok(candidates.first().copied().unwrap_or(likely))
+    }
+
+    fn read_thread_object(&mut self) -> Result<Vec<ThreadId>> {
+        let mut list = Vec::new();
+        for (spec, name) in self.described_threads()? {
+            let Some(thread) = self.identify(spec) else { continue };
             if self.processes.contains_key(&thread.pid) {
-                self.thread(thread).name = element.get("name").map(str::to_owned);
+                self.thread(thread).name = name;
                 list.push(thread);
             }
         }

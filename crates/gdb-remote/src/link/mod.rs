@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
 use nix::sys::socket::{setsockopt, sockopt};
 
 pub use address::Address;
@@ -45,7 +46,10 @@ impl Drop for LinkCommand {
         while matches!(self.0.try_wait(), Ok(None)) && Instant::now() < deadline {
             thread::sleep(RETRY_INTERVAL);
         }
-        let _ = self.0.kill();
+        // The shell leads a group, and may only be waiting for the stub.
+        if matches!(self.0.try_wait(), Ok(None)) {
+            let _ = killpg(nix::unistd::Pid::from_raw(self.0.id() as i32), Signal::SIGKILL);
+        }
         let _ = self.0.wait();
     }
 }

@@ -114,8 +114,12 @@ impl Launcher {
             locate(self.program.as_ref().ok_or_else(|| Error::Other("No program was named.".into()))?);
         let (mut command, preludes) = self.command(&program, options)?;
         // lldb-server passes the program's input and output over the connection. gdbserver shares its own.
-        let relays = dialect == Dialect::Lldb && self.streams.contains(&None);
-        let terminal = relays.then(|| self.open_terminal()).transpose();
+        let relays = [dialect, options.dialect].contains(&Dialect::Lldb) && self.streams.contains(&None);
+        // Only LLDB sends input, and expects a terminal's line endings.
+        let output_only = relays && dialect != Dialect::Lldb;
+        let terminal = relays.then(|| self.open_terminal(output_only)).transpose();
+        let mut redirects = self.redirects(options.stdio_is_link && !relays);
+        redirects.splice(..0, output_only.then(|| Redirect::Read(0, "/dev/null".into())));
         let config = LaunchConfig {
             program: locate(Path::new(&command.remove(0))),
             arguments: command,
@@ -124,7 +128,7 @@ impl Launcher {
             directory: self.directory.clone(),
             terminal: terminal
                 .map_err(|source| Error::Os { context: "Cannot open a terminal".into(), source })?,
-            redirects: self.redirects(options.stdio_is_link && !relays),
+            redirects,
             disable_aslr: self.disable_aslr,
         };
         let thread = target.launch(&config, preludes)?;
@@ -155,8 +159,8 @@ impl Launcher {
         Ok((vec![shell, "-c".into(), script], wrappers + 1))
     }
 
-    fn open_terminal(&mut self) -> io::Result<PathBuf> {
-        self.terminal.insert(RelayedTerminal::open()?).path()
+    fn open_terminal(&mut self, raw: bool) -> io::Result<PathBuf> {
+        self.terminal.insert(RelayedTerminal::open(raw)?).path()
     }
 
     fn redirects(&self, avoid_stdio: bool) -> Vec<Redirect> {

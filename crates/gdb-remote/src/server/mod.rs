@@ -35,8 +35,9 @@ mod xml;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
-use scry_target_api::{Backend, Pid, Result};
+use scry_target_api::{Backend, Error, Pid, Result};
 
 use crate::link::Link;
 use launcher::{Arguments, Launcher};
@@ -132,6 +133,16 @@ impl Server {
     /// Attaches to a process, which stays stopped until a client resumes it.
     pub fn attach(&mut self, pid: Pid) -> Result<()> {
         self.target.attach(pid).map(drop)
+    }
+
+    /// Attaches to the only process whose executable has this name or path.
+    pub fn attach_named(&mut self, name: &Path) -> Result<()> {
+        let refusal = |problem| Err(Error::Other(format!("{problem} named {}.", name.display())));
+        match Vec::from_iter(system::named(name)?)[..] {
+            [pid] => self.attach(pid),
+            [] => refusal("No process is"),
+            _ => refusal("Several processes are"),
+        }
     }
 
     /// Serves one connection to its end. Then the programs that it had attached to are released, and

@@ -162,7 +162,8 @@ impl Session<'_> {
             if self.notifications.output.is_empty() {
                 self.connection.notify(format!("Stdio:{payload}").as_bytes())?;
             }
-            if self.notifications.output.len() < OUTPUT_BACKLOG {
+            // Scry acknowledges no output.
+            if self.notifications.output.len() < OUTPUT_BACKLOG && !self.client.offers("scry+") {
                 self.notifications.output.push_back(payload);
             }
         }

@@ -11,14 +11,14 @@ use super::reply::{Code, Outcome, reply};
 use super::session::Session;
 use super::xml::{element, escape};
 use crate::Incoming;
-use crate::codec::{encode_text, parse_hex_path};
+use crate::codec::{Malformed, encode_text, parse_hex_path};
 use crate::platform::{ProcessInfo, machine, processes};
 
 /// Linux does not announce new processes to an ordinary user, so we look this often.
 const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 
 /// The processes whose executable has this path, or this name.
-fn named(name: &Path) -> Outcome<HashSet<Pid>> {
+pub(super) fn named(name: &Path) -> Result<HashSet<Pid>, Malformed> {
     let is_match =
         |process: &ProcessInfo| process.program.ends_with(name) && process.pid.0 != std::process::id();
     Ok(processes::matching(b"")?.into_iter().filter(is_match).map(|process| process.pid).collect())

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::termios;
 use nix::unistd;
 use scry_target_api::Pid;
 
@@ -23,12 +24,18 @@ pub(super) struct RelayedTerminal {
 }
 
 impl RelayedTerminal {
-    pub(super) fn open() -> io::Result<RelayedTerminal> {
+    /// With `raw`, bytes pass unchanged.
+    pub(super) fn open(raw: bool) -> io::Result<RelayedTerminal> {
         let nix::pty::OpenptyResult { master, slave } = nix::pty::openpty(None, None)?;
         for side in [&master, &slave] {
             fcntl(side, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
         }
         fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        if raw {
+            let mut settings = termios::tcgetattr(&slave)?;
+            termios::cfmakeraw(&mut settings);
+            termios::tcsetattr(&slave, termios::SetArg::TCSANOW, &settings)?;
+        }
         Ok(RelayedTerminal { master: master.into(), slave })
     }
 
