@@ -60,6 +60,7 @@ pub(crate) const LLDB_SERVER: Peer = Peer {
         ("a_process_killed_while_stopped_reports_its_end", "it first refuses the resume"),
         ("a_vforked_child_can_stop_while_its_parent_waits", "it runs one process at a time"),
         ("a_launch_has_its_settings_and_a_clean_slate", "the program inherits an ignored SIGPIPE"),
+        ("the_hosts_other_children_are_left_to_it", "it may refuse a resume that ends the process"),
         ("a_thousand_threads_stop_together", "it is too slow"),
         ("watchpoints_split_share_and_run_out", "it cannot remove a watchpoint after refusing one"),
         ("any_thread_may_exec", "it hangs"),
