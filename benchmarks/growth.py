@@ -51,9 +51,13 @@ def breakpoints(folder: Path, size: int) -> tuple[list[str], list[str]]:
 def elements(folder: Path, size: int) -> tuple[list[str], list[str]]:
     fill = f"for (int i = 0; i < {size}; i++) table[i] = i;"
     build(
-        folder, f"#include <map>\nstd::map<int, int> table;\nint main() {{ {fill} }}", "-O2", compiler="g++"
+        folder,
+        f'#include <cstdio>\n#include <map>\nstd::map<int, int> table;\nint main() {{ {fill} puts(""); }}',
+        "-O2",
+        "-fno-builtin",
+        compiler="g++",
     )
-    return ["break exit", "run", "set print elements unlimited", "print table"], []
+    return ["break puts", "run", "set print elements unlimited", "print table"], []
 
 
 def dwarf(folder: Path, size: int) -> tuple[list[str], list[str]]:
