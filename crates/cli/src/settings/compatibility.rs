@@ -52,7 +52,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     ignored("print vtbl", "off"),
     ignored("python", "off"),
     ignored("remote", "auto"),
-    ignored("remotelogfile", ""),
+    ignored("remotelogfile", "off"),
     ignored("startup-with-shell", "on"),
     ignored("step-mode", "off"),
     ignored("style", "default"),
