@@ -32,8 +32,12 @@ impl Arch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Os {
-    /// Linux.
+    /// Linux, of which Android is a kind.
     Linux,
+    /// Windows.
+    Windows,
+    /// macOS and its relatives.
+    Darwin,
     /// None, or one that the target does not name.
     Unknown,
 }
