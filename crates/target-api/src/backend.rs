@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Error, Event, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop, TargetDescription, Term,
-    ThreadId,
+    Error, Event, Image, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop, TargetDescription,
+    Term, ThreadId,
 };
 
 /// What a backend can do.
@@ -343,6 +343,12 @@ pub trait Backend {
     /// The raw ELF auxiliary vector.
     fn auxiliary_vector(&mut self, _pid: Pid) -> Result<Vec<u8>> {
         Err(Error::Unsupported("the auxiliary vector"))
+    }
+
+    /// What the process has loaded, from a target that keeps the list itself: a Windows stub, or a
+    /// minidump. A live one announces each change with [`crate::StopReason::Libraries`].
+    fn images(&mut self, _pid: Pid) -> Result<Vec<Image>> {
+        Err(Error::Unsupported("listing libraries"))
     }
 
     /// The executable's path on the target.

@@ -59,6 +59,8 @@ pub enum StopReason {
     VforkDone,
     /// Its process runs a new program. Other threads, breakpoints and watchpoints are gone.
     Exec,
+    /// It loaded or unloaded a library, so [`crate::Backend::images`] has changed. No signal is owed.
+    Libraries,
     /// It is entering this system call.
     SyscallEntry(u32),
     /// It is leaving this system call.

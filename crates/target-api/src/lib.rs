@@ -9,6 +9,7 @@ mod condition;
 mod error;
 mod event;
 mod ids;
+mod image;
 mod launch;
 mod maps;
 mod registers;
@@ -25,6 +26,7 @@ pub use condition::{Operator, Term};
 pub use error::{Error, Result};
 pub use event::{Event, ExitStatus, Stop, StopReason};
 pub use ids::{Pid, ThreadId};
+pub use image::{Image, ImageId, Placement};
 pub use launch::{LaunchConfig, Redirect};
 pub use registers::{
     Arch, ByteOrder, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo, RegisterRole,

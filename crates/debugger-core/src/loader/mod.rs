@@ -1,23 +1,37 @@
 //! Finds the executable and its libraries in a process, and follows them as they come and go.
+//!
+//! Each [`Kind`] of loader has a file, with a method that starts it in a new process and one that brings
+//! the modules up to date. The second is called at the loader's hook, or when the target announces a change.
 
 mod auxv;
 mod files;
 mod link_map;
+mod reported;
+mod svr4;
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use scry_symbols::Module;
 use scry_target_api::{BreakpointKind, LoadAddress};
 
-use self::auxv::Auxv;
-use self::link_map::{Entry, LinkMap, Update};
+use self::link_map::LinkMap;
+use self::reported::Reported;
 use crate::target::{LoadedModule, Role};
 use crate::{Debugger, Event, Result};
 
-/// The empty function that a dynamic loader calls around each change to its list.
-const HOOKS: [&str; 2] = ["_dl_debug_state", "r_debug_state"];
+/// Who knows what a process has loaded.
+#[derive(Default)]
+enum Kind {
+    /// Nobody: the program is alone, as on bare metal.
+    #[default]
+    None,
+    /// An ELF dynamic loader.
+    Svr4(LinkMap),
+    /// The target itself.
+    Reported(Reported),
+}
 
 #[derive(Default)]
 pub(crate) struct Loader {
@@ -25,7 +39,7 @@ pub(crate) struct Loader {
     pub(crate) program: Option<PathBuf>,
     /// Where the dynamic loader announces changes.
     pub(crate) hook: Option<LoadAddress>,
-    link_map: Option<LinkMap>,
+    kind: Kind,
     /// The files opened so far, whose indexes a later run can reuse.
     opened: HashMap<PathBuf, Arc<Module>>,
 }
@@ -63,83 +77,60 @@ impl Debugger {
 
     fn locate_initial_modules(&mut self) -> Result<()> {
         self.remove_modules(|loaded| loaded.role != Role::Executable);
-        self.loader.link_map = None;
+        self.loader.kind = Kind::None;
         if let Some(hook) = self.loader.hook.take() {
             self.release_trap(hook, BreakpointKind::Software);
         }
-        let auxv = Auxv::read(&mut self.target)?;
+        if !self.start_reported()? {
+            self.start_svr4()?;
+        }
+        self.update_libraries();
+        Ok(())
+    }
+
+    /// Brings the libraries up to date with the loader's list.
+    pub(crate) fn update_libraries(&mut self) -> Changes {
+        match &mut self.loader.kind {
+            Kind::None => Changes::default(),
+            Kind::Svr4(link_map) => {
+                let update = link_map.update(&mut self.target);
+                self.apply_link_map(update)
+            }
+            Kind::Reported(_) => self.update_reported(),
+        }
+    }
+
+    /// Whether the dynamic loader has relocated the program, so that its functions can be called.
+    pub(crate) fn is_linked(&self) -> bool {
+        match self.loader.kind {
+            Kind::None => false,
+            Kind::Svr4(_) => self.target.modules.executable().is_some_and(|loaded| loaded.link_map.is_some()),
+            Kind::Reported(_) => true,
+        }
+    }
+
+    /// Has `update_libraries` called whenever a thread comes to `hook`.
+    fn set_loader_hook(&mut self, hook: LoadAddress) -> Result<()> {
+        if self.target.is_live() {
+            self.acquire_trap(hook, BreakpointKind::Software)?;
+            self.loader.hook = Some(hook);
+        }
+        Ok(())
+    }
+
+    /// Asks the target for the executable, if the user named none.
+    fn ensure_executable(&mut self) {
         if self.target.modules.executable().is_none() {
             match self.open_process_executable() {
                 Ok(module) => self.set_executable(Some(module)),
                 Err(error) => self.warn(format!("The executable is not known, so use \"file\": {error}")),
             }
         }
-        let Some(executable) = self.relocate_executable(auxv.entry) else { return Ok(()) };
-        if self.matches_memory(&executable.module, executable.bias) == Some(false) {
-            let path = executable.path.display();
-            self.warn(format!("{path} is not the program that this process runs: their build ids differ."));
-        }
-        let interpreter = executable.module.interpreter().zip(auxv.interpreter);
-        let interpreter =
-            interpreter.and_then(|(path, base)| self.open_library(path, base.0, Role::Interpreter));
-        let vdso = auxv.vdso.and_then(|address| self.open_vdso(address).ok());
-        // A static program has the loader inside it, for dlopen.
-        let loader = interpreter.clone().unwrap_or(executable);
-        self.add_modules(interpreter.into_iter().chain(vdso).collect());
-
-        let find = |name: &str| {
-            let exported = loader.module.exported_symbol(name);
-            let symbol = exported.or_else(|| loader.module.symbols_named(name).into_iter().next())?;
-            Some(symbol.address.loaded(loader.bias))
-        };
-        self.loader.link_map = find("_r_debug").map(LinkMap::new);
-        if self.target.is_live()
-            && let Some(hook) = HOOKS.into_iter().find_map(find)
-        {
-            self.acquire_trap(hook, BreakpointKind::Software)?;
-            self.loader.hook = Some(hook);
-        }
-        self.update_libraries();
-        Ok(())
     }
 
-    /// Brings the libraries up to date with the loader's list. A damaged list is worth a warning only.
-    pub(crate) fn update_libraries(&mut self) -> Changes {
-        let Some(link_map) = &mut self.loader.link_map else { return Changes::default() };
-        let Update { entries, whole, damage } = link_map.update(&mut self.target);
-        let mut changes = Changes::default();
-        if let Some(error) = damage {
-            self.warn(format!("The list of shared libraries is damaged: {error}"));
-        } else if whole {
-            let listed: HashSet<_> = entries.iter().map(|entry| (Some(entry.address), entry.bias)).collect();
-            changes.removed = self.remove_modules(|loaded| {
-                loaded.role == Role::Library && !listed.contains(&(loaded.link_map, loaded.bias))
-            });
-        }
-        changes.added = entries.iter().filter_map(|entry| self.open_entry(entry)).collect();
-        self.add_modules(changes.added.clone());
-        changes
-    }
-
-    /// Whether the dynamic loader has relocated the program, so that its functions can be called.
-    pub(crate) fn is_linked(&self) -> bool {
-        self.target.modules.executable().is_some_and(|loaded| loaded.link_map.is_some())
-    }
-
-    /// The module for an entry of the loader's list, unless it is known already or cannot be found.
-    fn open_entry(&mut self, entry: &Entry) -> Option<LoadedModule> {
-        let within = if entry.path == Path::new("") { self.target.entry_point()? } else { entry.dynamic };
-        if self.target.modules.set_link_map(within, entry.address) || !entry.names_a_file() {
-            return None;
-        }
-        let loaded = self.open_library(&entry.path, entry.bias, Role::Library)?;
-        Some(LoadedModule { link_map: Some(entry.address), ..loaded })
-    }
-
-    fn relocate_executable(&mut self, entry: Option<LoadAddress>) -> Option<LoadedModule> {
+    /// Moves the executable, with its breakpoints, to `bias` from where it was linked.
+    fn place_executable(&mut self, bias: u64) -> Option<LoadedModule> {
         let old = self.target.modules.remove(|loaded| loaded.role == Role::Executable).pop()?;
-        let moved = entry.filter(|_| old.module.is_position_independent());
-        let bias = moved.map_or(0, |entry| entry.0.wrapping_sub(old.module.entry().0));
         let new = LoadedModule { bias, link_map: None, ..old.clone() };
         self.target.modules.add(new.clone());
         self.modules_changed();

@@ -55,6 +55,14 @@ impl Debugger {
             }
             StopReason::Signal(signal) => return self.receive_signal(thread, signal),
             StopReason::Interrupted | StopReason::Cloned(_) => return Ok(()),
+            StopReason::Libraries => {
+                let mut hits = Vec::new();
+                return match self.follow_libraries(thread, &mut hits)? {
+                    true => self.stop(thread, StopCause::LibraryEvent, hits),
+                    false if hits.is_empty() => Ok(()),
+                    false => self.stop(thread, StopCause::Breakpoint, hits),
+                };
+            }
             StopReason::VforkDone => return self.end_solo(thread),
             StopReason::Fork(child) | StopReason::Vfork(child) => {
                 let vfork = matches!(reason, StopReason::Vfork(_));
@@ -74,17 +82,8 @@ impl Debugger {
         let pc = self.target.pc(thread)?;
         let is_new = self.control(thread)?.arrived_at.replace(pc) != Some(pc);
         if is_new && self.run.traps.contains(pc) && !self.resume_arrival(thread)? {
-            if self.loader.hook == Some(pc) {
-                let was_linked = self.is_linked();
-                let changes = self.update_libraries();
-                if !was_linked && self.is_linked() {
-                    self.bind_all_indirect_functions();
-                }
-                hits.extend(self.check_catchpoints(thread, &Occurrence::Libraries(&changes))?);
-                let changed = !changes.added.is_empty() || !changes.removed.is_empty();
-                if hits.is_empty() && changed && self.settings.stop_on_solib_events && !self.is_calling() {
-                    return self.stop(thread, StopCause::LibraryEvent, hits);
-                }
+            if self.loader.hook == Some(pc) && self.follow_libraries(thread, &mut hits)? {
+                return self.stop(thread, StopCause::LibraryEvent, hits);
             }
             hits.extend(self.check_breakpoints(thread, pc)?);
             if hits.is_empty() && self.target.thread(thread).is_ok() {
@@ -99,6 +98,18 @@ impl Debugger {
         } else {
             self.stop(thread, StopCause::Breakpoint, hits)
         }
+    }
+
+    /// Takes in a change to the libraries. Returns whether that alone is to stop the program.
+    fn follow_libraries(&mut self, thread: ThreadNumber, hits: &mut Vec<Hit>) -> Result<bool> {
+        let was_linked = self.is_linked();
+        let changes = self.update_libraries();
+        if !was_linked && self.is_linked() {
+            self.bind_all_indirect_functions();
+        }
+        hits.extend(self.check_catchpoints(thread, &Occurrence::Libraries(&changes))?);
+        let changed = !changes.added.is_empty() || !changes.removed.is_empty();
+        Ok(hits.is_empty() && changed && self.settings.stop_on_solib_events && !self.is_calling())
     }
 
     fn receive_signal(&mut self, thread: ThreadNumber, signal: Signal) -> Result<()> {

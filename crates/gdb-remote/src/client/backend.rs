@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use scry_target_api::{
-    Backend, BreakpointKind, Capabilities, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
+    Backend, BreakpointKind, Capabilities, Error, Event, Image, LaunchConfig, LoadAddress, MemoryRegion,
     Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter, SyscallFilter, TargetDescription,
     Term, ThreadId, Watchpoint,
 };
@@ -179,6 +179,10 @@ impl Backend for Client {
     fn auxiliary_vector(&mut self, pid: Pid) -> Result<Vec<u8>> {
         self.select_process(pid)?;
         self.read_object("auxv", "", "the auxiliary vector")
+    }
+
+    fn images(&mut self, pid: Pid) -> Result<Vec<Image>> {
+        self.list_images(pid)
     }
 
     fn executable_path(&mut self, pid: Pid) -> Result<PathBuf> {

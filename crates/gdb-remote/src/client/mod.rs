@@ -13,6 +13,7 @@ mod conditions;
 mod features;
 mod files;
 mod hardware;
+mod images;
 mod launch;
 mod layout;
 mod memory;

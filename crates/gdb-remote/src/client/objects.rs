@@ -27,7 +27,7 @@ impl Client {
         Ok(())
     }
 
-    fn offers_object(&self, object: &str) -> bool {
+    pub(super) fn offers_object(&self, object: &str) -> bool {
         self.features.has(&format!("qXfer:{object}:read"))
     }
 

@@ -198,6 +198,7 @@ impl Client {
             (Some(StopCause::SyscallEntry(number)), _) => StopReason::SyscallEntry(*number),
             (Some(StopCause::SyscallReturn(number)), _) => StopReason::SyscallExit(*number),
             (Some(StopCause::Created | StopCause::Cloned(_)), _) => StopReason::Interrupted,
+            _ if stop.get("library").is_some() => StopReason::Libraries,
             (_, Some("watchpoint")) => StopReason::Watchpoint(watched_address(stop)?),
             (_, Some("trace")) => StopReason::Stepped,
             (_, Some("breakpoint")) => self.explain_lldb_trap(thread, order)?,

@@ -1,0 +1,71 @@
+//! The dynamic loaders of ELF systems, which keep a list of libraries in the process's memory.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::auxv::Auxv;
+use super::link_map::{Entry, LinkMap, Update};
+use super::{Changes, Kind};
+use crate::target::{LoadedModule, Role};
+use crate::{Debugger, Result};
+
+/// The empty function that a dynamic loader calls around each change to its list.
+const HOOKS: [&str; 2] = ["_dl_debug_state", "r_debug_state"];
+
+impl Debugger {
+    /// Finds the executable, the dynamic loader and its list. A program with no list keeps [`Kind::None`].
+    pub(super) fn start_svr4(&mut self) -> Result<()> {
+        let auxv = Auxv::read(&mut self.target)?;
+        self.ensure_executable();
+        let bias = self.target.modules.executable().map_or(0, |loaded| {
+            let moved = auxv.entry.filter(|_| loaded.module.is_position_independent());
+            moved.map_or(0, |entry| entry.0.wrapping_sub(loaded.module.entry().0))
+        });
+        let Some(executable) = self.place_executable(bias) else { return Ok(()) };
+        if self.matches_memory(&executable.module, executable.bias) == Some(false) {
+            let path = executable.path.display();
+            self.warn(format!("{path} is not the program that this process runs: their build ids differ."));
+        }
+        let interpreter = executable.module.interpreter().zip(auxv.interpreter);
+        let interpreter =
+            interpreter.and_then(|(path, base)| self.open_library(path, base.0, Role::Interpreter));
+        let vdso = auxv.vdso.and_then(|address| self.open_vdso(address).ok());
+        // A static program has the loader inside it, for dlopen.
+        let loader = interpreter.clone().unwrap_or(executable);
+        self.add_modules(interpreter.into_iter().chain(vdso).collect());
+
+        let find = |name: &str| {
+            let exported = loader.module.exported_symbol(name);
+            let symbol = exported.or_else(|| loader.module.symbols_named(name).into_iter().next())?;
+            Some(symbol.address.loaded(loader.bias))
+        };
+        self.loader.kind = find("_r_debug").map(LinkMap::new).map_or(Kind::None, Kind::Svr4);
+        HOOKS.into_iter().find_map(find).map_or(Ok(()), |hook| self.set_loader_hook(hook))
+    }
+
+    /// A damaged list is worth a warning only.
+    pub(super) fn apply_link_map(&mut self, Update { entries, whole, damage }: Update) -> Changes {
+        let mut changes = Changes::default();
+        if let Some(error) = damage {
+            self.warn(format!("The list of shared libraries is damaged: {error}"));
+        } else if whole {
+            let listed: HashSet<_> = entries.iter().map(|entry| (Some(entry.address), entry.bias)).collect();
+            changes.removed = self.remove_modules(|loaded| {
+                loaded.role == Role::Library && !listed.contains(&(loaded.link_map, loaded.bias))
+            });
+        }
+        changes.added = entries.iter().filter_map(|entry| self.open_entry(entry)).collect();
+        self.add_modules(changes.added.clone());
+        changes
+    }
+
+    /// The module for an entry of the loader's list, unless it is known already or cannot be found.
+    fn open_entry(&mut self, entry: &Entry) -> Option<LoadedModule> {
+        let within = if entry.path == Path::new("") { self.target.entry_point()? } else { entry.dynamic };
+        if self.target.modules.set_link_map(within, entry.address) || !entry.names_a_file() {
+            return None;
+        }
+        let loaded = self.open_library(&entry.path, entry.bias, Role::Library)?;
+        Some(LoadedModule { link_map: Some(entry.address), ..loaded })
+    }
+}
