@@ -3,18 +3,24 @@
 //! A backend is a live process on this machine, a gdb-remote stub, or a dump. It knows threads,
 //! registers, memory and traps, and nothing about symbols. The engine and `scry-server` both drive it.
 
+pub mod aarch64;
 mod address;
+pub mod arm;
 mod backend;
 mod condition;
 mod error;
 mod event;
+pub mod i386;
 mod ids;
 mod image;
+mod kernel;
 mod launch;
 mod maps;
 mod registers;
+pub mod riscv;
 mod signal;
 mod views;
+mod x86;
 pub mod x86_64;
 
 pub use address::{FileAddress, LoadAddress};
@@ -27,6 +33,7 @@ pub use error::{Error, Result};
 pub use event::{Event, ExitStatus, Stop, StopReason};
 pub use ids::{Pid, ThreadId};
 pub use image::{Image, ImageId, Placement};
+pub use kernel::{Area, KernelLayout};
 pub use launch::{LaunchConfig, Redirect};
 pub use registers::{
     Arch, ByteOrder, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo, RegisterRole,

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, FileKind, ReadCache, ReadRef};
-use scry_target_api::x86_64::{self, Area};
+use scry_target_api::{Arch, Area, KernelLayout, x86_64};
 use scry_target_api::{
     Backend, Capabilities, Error, LoadAddress, MemoryRegion, Permissions, Pid, RegisterId, Result, Signal,
     Stop, StopReason, TargetDescription, ThreadId,
@@ -194,9 +194,9 @@ impl Backend for ElfCore {
 
     fn read_register(&mut self, thread: ThreadId, register: RegisterId) -> Result<Option<Vec<u8>>> {
         let thread = self.thread(thread)?;
-        Ok(x86_64::area(register).and_then(|area| match area {
-            Area::General => x86_64::read(register, &thread.general),
-            Area::Extended => x86_64::read(register, &thread.extended),
+        Ok(KernelLayout::of(Arch::X86_64).area(register).and_then(|area| match area {
+            Area::General => KernelLayout::of(Arch::X86_64).read(register, &thread.general),
+            _ => KernelLayout::of(Arch::X86_64).read(register, &thread.extended),
         }))
     }
 

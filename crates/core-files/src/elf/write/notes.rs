@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use object::elf::{self, ELF_NOTE_CORE, ELF_NOTE_LINUX};
-use scry_target_api::x86_64::{self, Area};
+use scry_target_api::{Arch, Area, KernelLayout, x86_64};
 use scry_target_api::{Backend, MemoryRegion, Pid, RegisterId, Result, Signal, ThreadId};
 
 use super::usage::mapped_file;
@@ -62,11 +62,11 @@ fn append_thread(
         let Some(id) = theirs.by_name(&register.name) else { continue };
         let Some(mut value) = backend.read_register(thread, id)? else { continue };
         value.resize(register.size, 0);
-        let area = match x86_64::area(RegisterId(index)) {
+        let area = match KernelLayout::of(Arch::X86_64).area(RegisterId(index)) {
             Some(Area::General) => &mut general[status::REGISTERS],
             _ => &mut extended,
         };
-        x86_64::write(RegisterId(index), area, &value);
+        KernelLayout::of(Arch::X86_64).write(RegisterId(index), area, &value);
     }
     general[status::SIGNAL] = signal.map_or(0, |signal| signal.0);
     general[status::TID].copy_from_slice(&(thread.tid as u32).to_le_bytes());

@@ -7,7 +7,8 @@ use std::mem::offset_of;
 use std::sync::{Arc, LazyLock};
 
 use libc::{c_int, user_regs_struct};
-use scry_target_api::x86_64::{self, Area, GENERAL_SIZE};
+use scry_target_api::x86_64::{self, GENERAL_SIZE};
+use scry_target_api::{Arch, Area, KernelLayout};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
 use crate::ptrace::{self, Tid};
@@ -82,7 +83,7 @@ impl Registers {
             Area::Extended if is_x86_feature_detected!("xsave") => {
                 (&mut self.extended, NT_X86_XSTATE, EXTENDED_CAPACITY)
             }
-            Area::Extended => (&mut self.extended, libc::NT_PRFPREG, EXTENDED_CAPACITY),
+            _ => (&mut self.extended, libc::NT_PRFPREG, EXTENDED_CAPACITY),
         }
     }
 
@@ -119,14 +120,16 @@ impl Registers {
     }
 
     pub(crate) fn read(&mut self, register: RegisterId) -> io::Result<Option<Vec<u8>>> {
-        let Some(area) = x86_64::area(register) else { return Ok(None) };
-        Ok(x86_64::read(register, self.fetch(area)?))
+        let Some(area) = KernelLayout::of(Arch::X86_64).area(register) else { return Ok(None) };
+        Ok(KernelLayout::of(Arch::X86_64).read(register, self.fetch(area)?))
     }
 
     pub(crate) fn write(&mut self, register: RegisterId, value: &[u8]) -> io::Result<()> {
-        let area = x86_64::area(register).ok_or(io::ErrorKind::InvalidInput)?;
+        let area = KernelLayout::of(Arch::X86_64).area(register).ok_or(io::ErrorKind::InvalidInput)?;
         let mut bytes = self.fetch(area)?.to_vec();
-        x86_64::write(register, &mut bytes, value).ok_or(io::ErrorKind::InvalidInput)?;
+        KernelLayout::of(Arch::X86_64)
+            .write(register, &mut bytes, value)
+            .ok_or(io::ErrorKind::InvalidInput)?;
         self.store(area, &bytes)
     }
 
