@@ -3,15 +3,18 @@
 //! Everything starts from a [`Module`].
 
 mod debug_files;
+mod debug_info;
 mod dwarf;
 mod elf;
 mod error;
+mod file;
 mod mapping;
 mod model;
 mod module;
 mod names;
 mod options;
 mod paths;
+mod pe;
 mod range_map;
 pub mod unwind;
 

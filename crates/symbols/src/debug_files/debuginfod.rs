@@ -11,7 +11,7 @@ use std::{
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use crate::{elf::ElfFile, options::Task};
+use crate::{file::ObjectFile, options::Task};
 
 const RESERVED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 /// What the other clients wait by default. A server may have to unpack a package before it answers.
@@ -63,12 +63,12 @@ impl Debuginfod {
         (!servers.is_empty()).then(|| Debuginfod { servers: Arc::new(servers.into()), cache, timeout })
     }
 
-    pub(crate) fn debug_file(&self, build_id: &[u8], owner: &ElfFile) -> Option<PathBuf> {
+    pub(crate) fn debug_file(&self, build_id: &[u8], owner: &ObjectFile) -> Option<PathBuf> {
         let what = format!("debug information for {}", owner.path.display());
         self.fetch(build_id, "debuginfo", "debuginfo", &what, owner)
     }
 
-    pub(crate) fn source(&self, path: &Path, owner: &ElfFile) -> Option<PathBuf> {
+    pub(crate) fn source(&self, path: &Path, owner: &ObjectFile) -> Option<PathBuf> {
         let separator = if path.is_absolute() { "" } else { "/" };
         let request = percent_encode(path.as_os_str().as_bytes(), RESERVED_IN_PATH);
         // The path comes from the debug information, so it must not be able to leave the cache.
@@ -77,7 +77,14 @@ impl Debuginfod {
         self.fetch(build_id, &format!("source{separator}{request}"), &cached, &what, owner)
     }
 
-    fn fetch(&self, id: &[u8], request: &str, cached: &str, what: &str, owner: &ElfFile) -> Option<PathBuf> {
+    fn fetch(
+        &self,
+        id: &[u8],
+        request: &str,
+        cached: &str,
+        what: &str,
+        owner: &ObjectFile,
+    ) -> Option<PathBuf> {
         let (id, environment) = (hex::encode(id), &owner.environment);
         let path = self.cache.join(&id).join(cached);
         if let Ok(file) = fs::metadata(&path) {

@@ -8,10 +8,10 @@ use std::{
 };
 
 pub use self::debuginfod::Debuginfod;
-use crate::{Options, elf::ElfFile, mapping::Bytes};
+use crate::{Options, file::ObjectFile, mapping::Bytes};
 
 /// The separate debug file of `binary`: by build id, by its debug link, or from a server.
-pub(crate) fn separate(binary: &ElfFile) -> Option<ElfFile> {
+pub(crate) fn separate(binary: &ObjectFile) -> Option<ObjectFile> {
     let (options, build_id) = (&binary.environment.options, binary.headers.build_id.as_deref());
     let link = binary.debug_link();
     let mut candidates = by_build_id(options, build_id);
@@ -26,7 +26,7 @@ pub(crate) fn separate(binary: &ElfFile) -> Option<ElfFile> {
     // A link may have the binary's own name, for a debug file that is kept in another directory.
     let is_binary = |path: &PathBuf| fs::canonicalize(path).ok() == fs::canonicalize(&binary.path).ok();
     candidates.retain(|path| path.exists() && !is_binary(path));
-    let belongs = |file: &ElfFile| match (build_id, &file.headers.build_id) {
+    let belongs = |file: &ObjectFile| match (build_id, &file.headers.build_id) {
         (Some(wanted), Some(found)) => wanted == found,
         _ => link.is_some_and(|(_, checksum)| crc32fast::hash(file.bytes()) == checksum),
     };
@@ -34,7 +34,7 @@ pub(crate) fn separate(binary: &ElfFile) -> Option<ElfFile> {
 }
 
 /// The file into which `dwz` moved what `debug_file` shares with others.
-pub(crate) fn supplement(debug_file: &ElfFile) -> Option<ElfFile> {
+pub(crate) fn supplement(debug_file: &ObjectFile) -> Option<ObjectFile> {
     let (name, build_id) = debug_file.supplement_link()?;
     let options = &debug_file.environment.options;
     let mut candidates: Vec<_> = directories_of(&debug_file.path).map(|d| d.join(name)).collect();
@@ -43,7 +43,7 @@ pub(crate) fn supplement(debug_file: &ElfFile) -> Option<ElfFile> {
     }
     candidates.extend(by_build_id(options, build_id));
     candidates.retain(|path| path.exists());
-    let belongs = |file: &ElfFile| build_id.is_none() || file.headers.build_id.as_deref() == build_id;
+    let belongs = |file: &ObjectFile| build_id.is_none() || file.headers.build_id.as_deref() == build_id;
     let found = first_belonging(debug_file, candidates, build_id, &belongs);
     if found.is_none() {
         let (path, name) = (debug_file.path.display(), name.display());
@@ -63,7 +63,7 @@ pub(crate) fn split_unit_candidates(binary: &Path, directory: &Path, name: &Path
 }
 
 /// The `.dwp` package that holds all the split units of `binary`.
-pub(crate) fn package(binary: &ElfFile) -> Option<ElfFile> {
+pub(crate) fn package(binary: &ObjectFile) -> Option<ObjectFile> {
     let mut candidates = vec![binary.path.clone()];
     candidates.extend(fs::canonicalize(&binary.path));
     candidates.extend(
@@ -75,26 +75,27 @@ pub(crate) fn package(binary: &ElfFile) -> Option<ElfFile> {
 }
 
 /// The small ELF file of symbols that some distributions compress into a stripped binary.
-pub(crate) fn embedded_symbols(binary: &ElfFile) -> Option<ElfFile> {
+pub(crate) fn embedded_symbols(binary: &ObjectFile) -> Option<ObjectFile> {
     let (mut compressed, mut bytes) = (binary.section_data(".gnu_debugdata")?.bytes, Vec::new());
     let file =
         lzma_rs::xz_decompress(&mut compressed, &mut bytes).map_err(|e| e.to_string()).and_then(|()| {
-            ElfFile::parse(&binary.path, Bytes::Owned(bytes), &binary.environment).map_err(|e| e.to_string())
+            ObjectFile::parse(&binary.path, Bytes::Owned(bytes), &binary.environment)
+                .map_err(|e| e.to_string())
         });
     let path = binary.path.display();
     file.map_err(|error| binary.environment.warn(format!("{path}: cannot read .gnu_debugdata: {error}"))).ok()
 }
 
 fn first_belonging(
-    owner: &ElfFile,
+    owner: &ObjectFile,
     candidates: Vec<PathBuf>,
     build_id: Option<&[u8]>,
-    belongs: &dyn Fn(&ElfFile) -> bool,
-) -> Option<ElfFile> {
+    belongs: &dyn Fn(&ObjectFile) -> bool,
+) -> Option<ObjectFile> {
     let environment = &owner.environment;
     let download = || environment.options.debuginfod.as_ref()?.debug_file(build_id?, owner);
     candidates.into_iter().chain(std::iter::once_with(download).flatten()).find_map(|path| {
-        match ElfFile::open(&path, environment) {
+        match ObjectFile::open(&path, environment) {
             Ok(file) if belongs(&file) => return Some(file),
             Ok(_) => environment.warn(format!(
                 "the debug information in {} does not match {}, and is ignored",

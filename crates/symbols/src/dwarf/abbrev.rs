@@ -3,7 +3,7 @@
 use gimli::{DwAt, DwForm, DwTag, Encoding, Reader as _, constants::*};
 
 use super::form;
-use crate::elf::Reader;
+use crate::file::Reader;
 
 /// Compilers number abbreviations from 1 with few gaps, if any.
 const MAX_CODE: u64 = 1 << 18;

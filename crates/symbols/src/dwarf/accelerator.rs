@@ -3,7 +3,7 @@
 use gimli::{DebugNames, NameIndex, NameTableIndex, NameTypeUnit};
 
 use super::{Dwarf, FileId, UnitId, file::SectionId};
-use crate::{NameKind, elf::Reader, names::Key};
+use crate::{NameKind, file::Reader, names::Key};
 
 /// The tables are searched by stem, because their own hashes cover template arguments too.
 pub(super) struct Accelerator {
@@ -42,7 +42,7 @@ impl Dwarf {
         let uncovered = (0..).zip(is_covered).filter(|(_, is_covered)| !is_covered).map(|(index, _)| index);
         let uncovered: Vec<u32> = uncovered.collect();
         // With much left out the whole index is needed anyway, and building that can be interrupted.
-        let has_supplement = self.elf().supplement_link().is_some();
+        let has_supplement = self.object().supplement_link().is_some();
         (!has_supplement && uncovered.len() <= self.main.units().len() / 2)
             .then_some(Accelerator { tables, uncovered })
     }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     ArgumentSlot, LocationContext, Piece, Place, SimpleLocation, Unavailable,
-    elf::{Reader, endian},
+    file::{Reader, endian},
 };
 
 /// Real expressions run a few hundred operations at most.
@@ -38,7 +38,7 @@ impl<'a> Evaluator<'a> {
         Evaluator {
             unit: Some(unit),
             encoding: unit.header.encoding,
-            order: unit.file.elf.headers.byte_order,
+            order: unit.file.object.headers.byte_order,
         }
     }
 

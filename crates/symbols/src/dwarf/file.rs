@@ -9,7 +9,7 @@ use super::{
     abbrev::Abbreviations,
     unit::{Contributions, Unit},
 };
-use crate::elf::{ElfFile, Reader};
+use crate::file::{ObjectFile, Reader};
 
 #[derive(Clone, Copy)]
 pub(super) enum SectionId {
@@ -46,7 +46,7 @@ const SECTION_NAMES: [&str; 13] = [
 ];
 
 pub(super) struct DwarfFile {
-    pub elf: Arc<ElfFile>,
+    pub object: Arc<ObjectFile>,
     /// Whether it is a `.dwo` or a `.dwp`.
     pub is_split: bool,
     sections: [Option<usize>; SECTION_NAMES.len()],
@@ -56,28 +56,28 @@ pub(super) struct DwarfFile {
 }
 
 impl DwarfFile {
-    pub(super) fn new(elf: Arc<ElfFile>, is_split: bool) -> DwarfFile {
-        let sections = SECTION_NAMES.map(|name| elf.sections_named(&full_name(name, is_split)).next());
+    pub(super) fn new(object: Arc<ObjectFile>, is_split: bool) -> DwarfFile {
+        let sections = SECTION_NAMES.map(|name| object.sections_named(&full_name(name, is_split)).next());
         let (units, by_signature, abbreviations) = Default::default();
-        DwarfFile { elf, is_split, sections, units, by_signature, abbreviations }
+        DwarfFile { object, is_split, sections, units, by_signature, abbreviations }
     }
 
     #[inline]
     pub(super) fn section(&self, id: SectionId) -> &[u8] {
-        self.sections[id as usize].map_or(&[], |index| self.elf.contents(index))
+        self.sections[id as usize].map_or(&[], |index| self.object.contents(index))
     }
 
     /// A section from `offset` on, which is empty if that is past the end.
     pub(super) fn reader(&self, id: SectionId, offset: usize) -> Reader<'_> {
-        self.elf.reader(self.section(id).get(offset..).unwrap_or_default())
+        self.object.reader(self.section(id).get(offset..).unwrap_or_default())
     }
 
     pub(super) fn bytes_to_inflate(&self, id: SectionId) -> u64 {
-        self.sections[id as usize].map_or(0, |index| self.elf.bytes_to_inflate(index))
+        self.sections[id as usize].map_or(0, |index| self.object.bytes_to_inflate(index))
     }
 
     pub(super) fn warn(&self, problem: impl std::fmt::Display) {
-        self.elf.environment.warn(format!("{}: {problem}", self.elf.path.display()));
+        self.object.environment.warn(format!("{}: {problem}", self.object.path.display()));
     }
 
     pub(super) fn abbreviations(&self, offset: usize, encoding: Encoding) -> Option<Arc<Abbreviations>> {
@@ -111,8 +111,8 @@ impl DwarfFile {
         let (mut units, package) = (Vec::new(), self.read_package_index());
         // gcc gives each type unit of a `.dwo` a section of its own.
         for name in ["info", "types"] {
-            for section in self.elf.sections_named(&full_name(name, self.is_split)) {
-                let bytes = self.elf.reader(self.elf.contents(section));
+            for section in self.object.sections_named(&full_name(name, self.is_split)) {
+                let bytes = self.object.reader(self.object.contents(section));
                 let headers: &mut dyn Iterator<Item = gimli::Result<UnitHeader<Reader<'_>>>> = match name {
                     "info" => &mut DebugInfo::from(bytes).units(),
                     _ => &mut DebugTypes::from(bytes).units(),
@@ -139,8 +139,8 @@ impl DwarfFile {
     fn read_package_index(&self) -> FxHashMap<(bool, usize), Contributions> {
         let mut rows = FxHashMap::default();
         for name in [".debug_cu_index", ".debug_tu_index"] {
-            let Some(data) = self.elf.section_data(name) else { continue };
-            let Ok(index) = DebugCuIndex::from(self.elf.reader(data.bytes)).index() else {
+            let Some(data) = self.object.section_data(name) else { continue };
+            let Ok(index) = DebugCuIndex::from(self.object.reader(data.bytes)).index() else {
                 self.warn(format!("{name} is corrupt"));
                 continue;
             };

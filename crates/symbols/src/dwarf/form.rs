@@ -2,7 +2,7 @@
 
 use gimli::{DwForm, Encoding, Reader as _, constants::*};
 
-use crate::elf::Reader;
+use crate::file::Reader;
 
 /// An attribute's value, before any index or offset in it is followed.
 #[derive(Clone, Copy, Debug)]

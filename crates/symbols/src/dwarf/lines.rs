@@ -4,7 +4,7 @@ use gimli::{ColumnType, DebugLine, DebugLineOffset, IncompleteLineProgram, const
 use scry_target_api::FileAddress;
 
 use super::{Dwarf, file::SectionId, unit::UnitRef};
-use crate::{AddressRange, Function, LineRow, ScopeId, SourcePosition, elf::Reader, paths::PathPattern};
+use crate::{AddressRange, Function, LineRow, ScopeId, SourcePosition, file::Reader, paths::PathPattern};
 
 /// A unit's rows by address. Each sequence of them ends with one that is `END`.
 pub(super) type LineTable = Vec<Row>;

@@ -224,10 +224,10 @@ impl Die<'_> {
         let Some(value) = owner.attribute(DW_AT_const_value) else { return owner.location(DW_AT_location) };
         let constant = match value {
             Value::Block(bytes) => Some(Constant::Bytes(bytes.into())),
-            _ => {
-                (self.bits(value).map(|bits| Constant::Integer(bits, self.unit.file.elf.headers.byte_order)))
-                    .or_else(|| Some(Constant::Bytes(owner.unit.string(value)?.into())))
-            }
+            _ => (self
+                .bits(value)
+                .map(|bits| Constant::Integer(bits, self.unit.file.object.headers.byte_order)))
+            .or_else(|| Some(Constant::Bytes(owner.unit.string(value)?.into()))),
         };
         Location(constant.map(|constant| Arc::new(constant) as _))
     }
@@ -241,7 +241,7 @@ impl Die<'_> {
         let Some(variable) = named else { return self.location(name) };
         let size = variable.plain_type_entry().and_then(|ty| ty.number(DW_AT_byte_size));
         let size = size.unwrap_or(self.unit.header.encoding.address_size.into()).clamp(1, 8);
-        let order = self.unit.file.elf.headers.byte_order;
+        let order = self.unit.file.object.headers.byte_order;
         Location(Some(Arc::new(ValueOf { variable: variable.variable_location(), size, order })))
     }
 }

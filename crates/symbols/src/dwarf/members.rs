@@ -73,7 +73,7 @@ impl<'a> Die<'a> {
     /// The number in an expression that holds nothing else, which is how DWARF 2 writes offsets.
     fn wrapped_number(&self, value: Value<'_>) -> Option<u64> {
         let Value::Block(bytes) = value else { return value.number() };
-        let mut input = self.unit.file.elf.reader(bytes);
+        let mut input = self.unit.file.object.reader(bytes);
         match Operation::parse(&mut input, self.unit.header.encoding).ok().filter(|_| input.is_empty())? {
             Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
             _ => None,
@@ -101,7 +101,7 @@ impl<'a> Die<'a> {
     fn field(&self, owner: &Die<'_>) -> Field {
         let bit_size = self.number(DW_AT_bit_size);
         // Before DWARF 4 a bit-field's offset counts from the most significant bit of its storage.
-        let within_storage = |from_top: u64| match self.unit.file.elf.headers.byte_order {
+        let within_storage = |from_top: u64| match self.unit.file.object.headers.byte_order {
             ByteOrder::Big => Some(from_top),
             ByteOrder::Little => {
                 let size = self

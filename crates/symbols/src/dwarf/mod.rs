@@ -21,6 +21,7 @@ mod location;
 mod members;
 mod outline;
 mod search;
+mod source;
 mod source_files;
 mod split;
 mod types;
@@ -40,7 +41,7 @@ use self::{
     unit::UnitRef,
 };
 use crate::{
-    AddressRange, Function, Language, Subprogram, Type, debug_files, elf::ElfFile, names::Key,
+    AddressRange, Function, Language, Subprogram, Type, debug_files, file::ObjectFile, names::Key,
     paths::PathPattern, range_map::RangeMap,
 };
 
@@ -76,7 +77,7 @@ struct DieId {
 pub(crate) struct Dwarf {
     /// For the types and locations that are handed out, which must not keep the files open.
     this: Weak<Dwarf>,
-    binary: Arc<ElfFile>,
+    binary: Arc<ObjectFile>,
     main: DwarfFile,
     supplement: OnceLock<Option<DwarfFile>>,
     package: OnceLock<Option<DwarfFile>>,
@@ -100,7 +101,7 @@ pub(crate) struct Dwarf {
 }
 
 impl Dwarf {
-    pub(crate) fn new(binary: Arc<ElfFile>, debug_file: Arc<ElfFile>) -> Arc<Dwarf> {
+    pub(crate) fn new(binary: Arc<ObjectFile>, debug_file: Arc<ObjectFile>) -> Arc<Dwarf> {
         let code = debug_file.headers.sections.iter().filter(|s| s.executable).map(|s| s.range.clone());
         Arc::new_cyclic(|this| Dwarf {
             this: this.clone(),
@@ -126,13 +127,15 @@ impl Dwarf {
         })
     }
 
-    pub(crate) fn elf(&self) -> &ElfFile {
-        &self.main.elf
+    fn object(&self) -> &ObjectFile {
+        &self.main.object
     }
 
     #[inline]
     fn file(&self, id: FileId) -> Option<&DwarfFile> {
-        let wrap = |elf: Option<ElfFile>, is_split| elf.map(|elf| DwarfFile::new(Arc::new(elf), is_split));
+        let wrap = |object: Option<ObjectFile>, is_split| {
+            object.map(|object| DwarfFile::new(Arc::new(object), is_split))
+        };
         match id {
             FileId::Main => Some(&self.main),
             FileId::Split(index) => self.split_files.get()?.get(index as usize)?.get()?.as_deref(),
@@ -140,7 +143,7 @@ impl Dwarf {
                 self.package.get_or_init(|| wrap(debug_files::package(&self.binary), true)).as_ref()
             }
             FileId::Supplement => {
-                self.supplement.get_or_init(|| wrap(debug_files::supplement(self.elf()), false)).as_ref()
+                self.supplement.get_or_init(|| wrap(debug_files::supplement(self.object()), false)).as_ref()
             }
         }
     }
@@ -192,14 +195,14 @@ impl Dwarf {
     /// behind, with the address 0, 1 or -1.
     fn is_live_code(&self, address: FileAddress) -> bool {
         let starts_function =
-            || self.elf().static_symbols().at(address).is_some_and(|s| s.is_code() && s.size > 0);
+            || self.object().static_symbols().at(address).is_some_and(|s| s.is_code() && s.size > 0);
         self.code.iter().any(|range| range.contains(&address)) && (address.0 > 1 || starts_function())
     }
 
     /// Whether `address` is what a linker leaves for a variable that it dropped.
     fn is_dropped_data(&self, address: FileAddress) -> bool {
         let is_tombstone = [0, u32::MAX.into(), u64::MAX].contains(&address.0);
-        is_tombstone && self.elf().static_symbols().at(address).is_none()
+        is_tombstone && self.object().static_symbols().at(address).is_none()
     }
 
     fn shared_language(&self) -> Language {

@@ -10,7 +10,7 @@ use std::{
 use gimli::{AttributeValue, constants::DW_AT_comp_dir};
 
 use super::{Dwarf, FileId, UnitId, cached, file::SectionId, form::Value, unit::UnitRef};
-use crate::{SourceFile, elf::Reader, paths::PathPattern};
+use crate::{SourceFile, file::Reader, paths::PathPattern};
 
 /// Units in order, each with the numbers that it gives to some files.
 pub(super) type FileNumbers = Arc<[(UnitId, Vec<u32>)]>;

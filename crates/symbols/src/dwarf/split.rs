@@ -6,7 +6,7 @@ use gimli::constants::*;
 use rustc_hash::FxHashMap;
 
 use super::{Dwarf, FileId, UnitId, file::DwarfFile, unit::UnitRef};
-use crate::{debug_files, elf::ElfFile};
+use crate::{debug_files, file::ObjectFile};
 
 impl<'a> UnitRef<'a> {
     /// The unit that has this one's entries: itself, unless it is a skeleton.
@@ -36,9 +36,9 @@ impl<'a> UnitRef<'a> {
         let file = files[self.id.index as usize].get_or_init(|| {
             let directory = self.root_path(DW_AT_comp_dir);
             let candidates = debug_files::split_unit_candidates(&dwarf.binary.path, directory, name);
-            let elf =
-                candidates.iter().find_map(|path| ElfFile::open(path, &dwarf.binary.environment).ok())?;
-            Some(Box::new(DwarfFile::new(Arc::new(elf), true)))
+            let object =
+                candidates.iter().find_map(|path| ObjectFile::open(path, &dwarf.binary.environment).ok())?;
+            Some(Box::new(DwarfFile::new(Arc::new(object), true)))
         });
         let Some(file) = file else {
             self.file.warn(format!("cannot find {}, which holds some variables and types", name.display()));

@@ -214,7 +214,7 @@ impl<'a> Die<'a> {
         match value {
             Value::Signed(number) => Some(number as u128),
             Value::Block(bytes) => {
-                Some(super::location::integer(bytes, self.unit.file.elf.headers.byte_order))
+                Some(super::location::integer(bytes, self.unit.file.object.headers.byte_order))
             }
             other => other.number().map(u128::from),
         }

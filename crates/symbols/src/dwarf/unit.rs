@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     AddressRange, CompileUnit, Language, SourceFile,
-    elf::{Reader, string_at},
+    file::{Reader, string_at},
 };
 
 /// A unit's header, and all that is later worked out about it.
@@ -122,7 +122,7 @@ impl Dwarf {
             }
             table
         });
-        let bytes = &file.elf.contents(header.section)[header.range.clone()];
+        let bytes = &file.object.contents(header.section)[header.range.clone()];
         Some(UnitRef { dwarf: self, file, id, header, abbreviations: abbreviations.as_deref()?, bytes })
     }
 }
@@ -176,7 +176,7 @@ impl<'a> UnitRef<'a> {
 
     #[inline]
     pub(super) fn reader(self, bytes: &'a [u8]) -> Reader<'a> {
-        self.file.elf.reader(bytes)
+        self.file.object.reader(bytes)
     }
 
     /// The bytes from the start of a string to the end of its section. Finding the end costs extra.

@@ -1,46 +1,23 @@
 //! The file, program and section headers, for either class of ELF.
 
-use std::{ffi::OsStr, ops::Range, os::unix::ffi::OsStrExt, path::PathBuf, sync::OnceLock};
+use std::{ffi::OsStr, ops::Range, os::unix::ffi::OsStrExt, sync::OnceLock};
 
 use object::{
     Endianness, elf,
     read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader},
 };
-use scry_target_api::{Arch, ByteOrder, FileAddress};
+use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
-use super::{Codec, Storage};
-use crate::{AddressRange, Section, Segment};
-
-pub(crate) struct Headers {
-    pub arch: Arch,
-    pub byte_order: ByteOrder,
-    pub is_64_bit: bool,
-    pub is_position_independent: bool,
-    /// Whether it is a compiler's output that no linker has given addresses to.
-    pub is_unlinked: bool,
-    pub entry: FileAddress,
-    pub build_id: Option<Vec<u8>>,
-    pub interpreter: Option<PathBuf>,
-    pub segments: Vec<Segment>,
-    pub dynamic: Option<AddressRange>,
-    pub program_headers: Option<FileAddress>,
-    pub tls: Option<(AddressRange, u64)>,
-    pub eh_frame_header: Option<AddressRange>,
-    /// By section index.
-    pub sections: Vec<Section>,
-    pub(super) storage: Vec<Storage>,
-    /// What is wrong with a file that can be used all the same.
-    pub(super) damage: Option<String>,
-}
+use crate::{
+    Section, Segment,
+    file::{Codec, Headers, Storage},
+};
 
 impl Headers {
-    pub(super) fn parse(bytes: &[u8]) -> Result<Headers, String> {
-        match bytes {
-            [0x7f, b'E', b'L', b'F', 1, ..] => Headers::parse_class::<elf::FileHeader32<Endianness>>(bytes),
-            [0x7f, b'E', b'L', b'F', ..] => Headers::parse_class::<elf::FileHeader64<Endianness>>(bytes),
-            [b'#', b'!', ..] => Err("this is a script; debug its interpreter instead".into()),
-            [] => Err("the file is empty".into()),
-            _ => Err("not in executable format: file format not recognized".into()),
+    pub(crate) fn parse_elf(bytes: &[u8]) -> Result<Headers, String> {
+        match bytes.get(4) {
+            Some(&elf::ELFCLASS32) => Headers::parse_class::<elf::FileHeader32<Endianness>>(bytes),
+            _ => Headers::parse_class::<elf::FileHeader64<Endianness>>(bytes),
         }
     }
 
@@ -58,22 +35,12 @@ impl Headers {
             other => return Err(format!("its architecture (ELF machine {other}) is not supported")),
         };
         let mut headers = Headers {
-            arch,
             byte_order: if header.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big },
             is_64_bit: header.is_type_64(),
             is_position_independent: header.e_type(endian) == elf::ET_DYN,
             is_unlinked: header.e_type(endian) == elf::ET_REL,
             entry: code_address(arch, header.e_entry(endian).into()),
-            build_id: None,
-            interpreter: None,
-            segments: Vec::new(),
-            dynamic: None,
-            program_headers: None,
-            tls: None,
-            eh_frame_header: None,
-            sections: Vec::new(),
-            storage: Vec::new(),
-            damage: None,
+            ..Headers::new(&super::Elf, arch, Os::Linux)
         };
         for program in header.program_headers(endian, bytes).map_err(corrupt)? {
             headers.add_segment(program, header.e_phoff(endian).into(), endian, bytes);
@@ -178,10 +145,6 @@ impl Headers {
                 self.build_id = Some(note.desc().to_vec()).filter(|id| !id.is_empty());
             }
         }
-    }
-
-    pub(crate) fn word_size(&self) -> u8 {
-        if self.is_64_bit { 8 } else { 4 }
     }
 }
 

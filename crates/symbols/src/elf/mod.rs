@@ -1,169 +1,46 @@
-//! ELF files: headers, sections and linker symbols.
+//! ELF files.
 
-mod compression;
 mod headers;
 mod notes;
 mod stubs;
 mod symbols;
 
-use std::{
-    fs::{self, File},
-    io,
-    ops::Range,
-    path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+use std::path::Path;
+
+use object::elf;
+use scry_target_api::FileAddress;
+
+use crate::{
+    Symbol,
+    file::{Format, ObjectFile, SymbolTable},
 };
 
-use gimli::{EndianSlice, RunTimeEndian};
-use scry_target_api::{ByteOrder, FileAddress};
+struct Elf;
 
-pub(crate) use self::symbols::Symbols;
-use self::{compression::Codec, headers::Headers, symbols::SymbolTable};
-use crate::{Error, Result, Section, SectionData, mapping::Bytes, options::Environment};
-
-/// Reads integers in a file's byte order.
-pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
-
-pub(crate) fn endian(order: ByteOrder) -> RunTimeEndian {
-    match order {
-        ByteOrder::Little => RunTimeEndian::Little,
-        ByteOrder::Big => RunTimeEndian::Big,
-    }
-}
-
-/// The bytes from `offset` up to the next NUL.
-pub(crate) fn string_at(bytes: &[u8], offset: usize) -> Option<&[u8]> {
-    let rest = bytes.get(offset..)?;
-    Some(&rest[..memchr::memchr(0, rest)?])
-}
-
-/// An executable, a library or a file of debug information.
-pub(crate) struct ElfFile {
-    pub path: PathBuf,
-    pub headers: Headers,
-    pub environment: Arc<Environment>,
-    bytes: Bytes,
-    /// What the file on disk was like when it was opened.
-    metadata: Option<fs::Metadata>,
-    static_symbols: OnceLock<SymbolTable>,
-    dynamic_symbols: OnceLock<SymbolTable>,
-    stubs: OnceLock<Vec<crate::Symbol>>,
-    copies: OnceLock<Vec<FileAddress>>,
-}
-
-/// How a section's bytes are stored.
-struct Storage {
-    kind: u32,
-    link: usize,
-    /// Where they are in the file, after any compression header.
-    range: Range<usize>,
-    /// How they are compressed, and their size once inflated.
-    compression: Option<(Codec, u64)>,
-    inflated: OnceLock<Bytes>,
-}
-
-impl ElfFile {
-    pub(crate) fn open(path: &Path, environment: &Arc<Environment>) -> Result<ElfFile> {
-        let read = || {
-            // Opening a FIFO would block.
-            if !fs::metadata(path)?.is_file() {
-                return Err(io::Error::other("not a regular file"));
-            }
-            let file = File::open(path)?;
-            let metadata = file.metadata()?;
-            Ok((Bytes::of_file(&file, metadata.len())?, metadata))
-        };
-        let (bytes, metadata) = read().map_err(|source| Error::Io { path: path.into(), source })?;
-        Ok(ElfFile { metadata: Some(metadata), ..ElfFile::parse(path, bytes, environment)? })
+impl Format for Elf {
+    fn has_static_symbols(&self, file: &ObjectFile) -> bool {
+        file.section_of_kind(elf::SHT_SYMTAB).is_some()
     }
 
-    pub(crate) fn parse(path: &Path, bytes: Bytes, environment: &Arc<Environment>) -> Result<ElfFile> {
-        let headers = Headers::parse(&bytes).map_err(|reason| Error::Format { path: path.into(), reason })?;
-        if let Some(damage) = &headers.damage {
-            environment.warn(format!("{}: {damage}", path.display()));
-        }
-        Ok(ElfFile {
-            path: path.into(),
-            headers,
-            environment: environment.clone(),
-            bytes,
-            metadata: None,
-            static_symbols: OnceLock::new(),
-            dynamic_symbols: OnceLock::new(),
-            stubs: OnceLock::new(),
-            copies: OnceLock::new(),
-        })
+    fn static_symbols(&self, file: &ObjectFile) -> SymbolTable {
+        file.read_table(elf::SHT_SYMTAB)
     }
 
-    pub(crate) fn has_changed_on_disk(&self) -> bool {
-        use std::os::unix::fs::MetadataExt;
-        let identity = |file: &fs::Metadata| (file.dev(), file.ino(), file.len(), file.modified().ok());
-        self.metadata
-            .as_ref()
-            .is_some_and(|then| fs::metadata(&self.path).map_or(true, |now| identity(&now) != identity(then)))
+    fn dynamic_symbols(&self, file: &ObjectFile) -> SymbolTable {
+        file.read_table(elf::SHT_DYNSYM)
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.bytes
+    fn stubs(&self, file: &ObjectFile) -> Vec<Symbol> {
+        file.read_stubs()
     }
 
-    pub(crate) fn reader<'a>(&self, bytes: &'a [u8]) -> Reader<'a> {
-        Reader::new(bytes, endian(self.headers.byte_order))
+    fn is_stub_code(&self, file: &ObjectFile, address: FileAddress) -> bool {
+        file.section_at(address).is_some_and(|section| section.name.contains("plt") && section.executable)
     }
 
-    /// The indices of the sections with this name that have bytes in this file.
-    pub(crate) fn sections_named(&self, name: &str) -> impl Iterator<Item = usize> {
-        let sections = self.headers.sections.iter().enumerate();
-        sections.filter(move |(_, s)| s.name == name && s.file_offset.is_some()).map(|(index, _)| index)
-    }
-
-    pub(crate) fn section_data(&self, name: &str) -> Option<SectionData<'_>> {
-        let index = self.sections_named(name).next()?;
-        Some(SectionData { address: self.headers.sections[index].range.start, bytes: self.contents(index) })
-    }
-
-    /// A section's bytes, inflated on first use. They are empty if they cannot be had.
-    pub(crate) fn contents(&self, index: usize) -> &[u8] {
-        let Some(storage) = self.headers.storage.get(index) else { return &[] };
-        let stored = &self.bytes[storage.range.clone()];
-        let Some((codec, size)) = storage.compression else { return stored };
-        storage.inflated.get_or_init(|| {
-            compression::inflate(codec, stored, size).unwrap_or_else(|reason| {
-                let (path, name) = (self.path.display(), &self.headers.sections[index].name);
-                self.environment.warn(format!("{path}: cannot inflate {name}: {reason}"));
-                Bytes::Owned(Vec::new())
-            })
-        })
-    }
-
-    /// How many bytes must be inflated before a section can be read.
-    pub(crate) fn bytes_to_inflate(&self, index: usize) -> u64 {
-        let storage = &self.headers.storage[index];
-        storage.compression.filter(|_| storage.inflated.get().is_none()).map_or(0, |(_, size)| size)
-    }
-
-    pub(crate) fn section_at(&self, address: FileAddress) -> Option<&Section> {
-        self.headers.sections.iter().find(|section| section.allocated && section.range.contains(&address))
-    }
-
-    pub(crate) fn bytes_at(&self, address: FileAddress) -> Option<&[u8]> {
-        let segment = self.headers.segments.iter().find(|s| address - s.range.start < s.file_size)?;
-        let start = segment.file_offset.checked_add(address - segment.range.start)?;
-        let end = segment.file_offset.saturating_add(segment.file_size).min(self.bytes.len() as u64);
-        self.bytes.get(usize::try_from(start).ok()?..end as usize)
-    }
-
-    /// Whether it is a library that came with the system, which a user seldom wants to look into.
-    pub(crate) fn is_system_library(&self) -> bool {
-        let root = self.environment.options.sysroot.as_ref();
-        let path = root.and_then(|root| self.path.strip_prefix(root).ok()).unwrap_or(&self.path);
-        let path = path.strip_prefix("/").unwrap_or(path);
+    fn is_system_library(&self, path: &Path) -> bool {
         let path = path.strip_prefix("usr").unwrap_or(path);
         ["lib", "lib32", "lib64"].iter().any(|directory| path.starts_with(directory))
             && path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"))
-    }
-
-    pub(crate) fn has_dwarf(&self) -> bool {
-        self.sections_named(".debug_info").next().is_some()
     }
 }

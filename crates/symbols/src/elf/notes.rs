@@ -5,12 +5,14 @@ use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 use gimli::Reader as _;
 use scry_target_api::FileAddress;
 
-use super::{ElfFile, Reader, string_at};
-use crate::Probe;
+use crate::{
+    Probe,
+    file::{ObjectFile, Reader, string_at},
+};
 
 const NT_STAPSDT: u32 = 3;
 
-impl ElfFile {
+impl ObjectFile {
     pub(crate) fn probes(&self) -> Vec<Probe> {
         let mut notes = self.reader(self.section_data(".note.stapsdt").map_or(&[], |data| data.bytes));
         let mut probes = Vec::new();

@@ -7,8 +7,10 @@ use object::elf;
 use rustc_hash::FxHashMap;
 use scry_target_api::{Arch, FileAddress};
 
-use super::{ElfFile, string_at};
-use crate::{Binding, Symbol, SymbolKind};
+use crate::{
+    Binding, Symbol, SymbolKind,
+    file::{ObjectFile, aarch64_slot, string_at},
+};
 
 struct Relocation {
     place: FileAddress,
@@ -23,12 +25,7 @@ type Jump = (usize, u64);
 const X86_END_BRANCH: [u8; 3] = [0xf3, 0x0f, 0x1e];
 const AARCH64_BTI_C: u32 = 0xd503_245f;
 
-impl ElfFile {
-    /// The PLT stubs, by address.
-    pub(crate) fn stubs(&self) -> &[Symbol] {
-        self.stubs.get_or_init(|| self.read_stubs())
-    }
-
+impl ObjectFile {
     /// Whether the loader copies a library's variable to `address`.
     pub(crate) fn is_copy(&self, address: FileAddress) -> bool {
         let copy = match self.headers.arch {
@@ -59,7 +56,7 @@ impl ElfFile {
         })
     }
 
-    fn read_stubs(&self) -> Vec<Symbol> {
+    pub(super) fn read_stubs(&self) -> Vec<Symbol> {
         let mut stubs = Vec::new();
         for name in [".plt", ".plt.sec", ".plt.got", ".iplt"] {
             let Some(data) = self.section_data(name) else { continue };
@@ -108,7 +105,7 @@ impl ElfFile {
                 Arch::X86_64 | Arch::X86 if !offset.is_multiple_of(8) => return None,
                 Arch::X86_64 => x86_slot(&code[offset..], Some(address), got)?,
                 Arch::X86 => x86_slot(&code[offset..], None, got)?,
-                Arch::Aarch64 => aarch64_slot(address, word(offset)?, word(offset + 4)?)?,
+                Arch::Aarch64 => aarch64_slot(address, word(offset)?, word(offset + 4)?, 17)?,
                 Arch::Arm => arm_slot(address, (offset..).step_by(4).map_while(word))?,
                 _ => riscv_slot(address, word(offset)?, word(offset + 4)?)?,
             };
@@ -133,15 +130,6 @@ fn x86_slot(code: &[u8], address: Option<u64>, got: u64) -> Option<u64> {
         (0xa3, None) => Some(got.wrapping_add_signed(displacement.into())),
         _ => None,
     }
-}
-
-/// `adrp x16, page; ldr x17, [x16, offset]`.
-fn aarch64_slot(address: u64, adrp: u32, ldr: u32) -> Option<u64> {
-    if adrp & 0x9f00_001f != 0x9000_0010 || ldr & 0xffc0_03ff != 0xf940_0211 {
-        return None;
-    }
-    let pages = ((adrp << 8) as i32 >> 13 << 2) | (adrp >> 29 & 3) as i32;
-    Some((address & !0xfff).wrapping_add_signed((i64::from(pages) << 12) + i64::from(ldr >> 10 & 0xfff) * 8))
 }
 
 /// `add ip, pc, #a; add ip, ip, #b` once or twice; `ldr pc, [ip, #c]!`.

@@ -25,7 +25,7 @@ pub struct Segment {
 }
 
 /// A named part of the file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Section {
     /// Its name, such as `.text`.
     pub name: String,

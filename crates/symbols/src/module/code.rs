@@ -16,35 +16,35 @@ use crate::{
 impl Module {
     /// The function whose code holds `address`. Asking again gives the same one.
     pub fn function_at(&self, address: FileAddress) -> Option<Arc<Function>> {
-        self.dwarf()?.function_at(address)
+        self.debug_info()?.function_at(address)
     }
 
     /// The unit whose code holds `address`.
     pub fn unit_at(&self, address: FileAddress) -> Option<Arc<CompileUnit>> {
-        self.dwarf()?.compile_unit_at(address)
+        self.debug_info()?.compile_unit_at(address)
     }
 
     /// What the unit at `address` imports outside its functions.
     pub fn imports_at(&self, address: FileAddress) -> Vec<Import> {
-        self.dwarf().map(|dwarf| dwarf.imports_at(address)).unwrap_or_default()
+        self.debug_info().map(|info| info.imports_at(address)).unwrap_or_default()
     }
 
     /// The first instruction at which a function's parameters can be read.
     pub fn after_prologue(&self, function: &Function) -> FileAddress {
         let entry = function.entry;
-        let (Some(dwarf), Some(range)) =
-            (self.dwarf(), function.ranges().iter().find(|r| r.contains(&entry)))
+        let (Some(info), Some(range)) =
+            (self.debug_info(), function.ranges().iter().find(|r| r.contains(&entry)))
         else {
             return entry;
         };
-        if let Some(address) = dwarf.marked_prologue_end(entry..range.end) {
+        if let Some(address) = info.marked_prologue_end(entry..range.end) {
             return address;
         }
         // An optimising gcc describes the parameters from the first instruction, and may branch at once.
         if function.is_optimized || function.unit.language == Language::Assembly {
             return entry;
         }
-        let mut rows = dwarf.lines_in(entry..range.end);
+        let mut rows = info.lines_in(entry..range.end);
         rows.retain(|row| row.is_statement && row.position.line != 0);
         match &rows[..] {
             // Setting up a stack canary repeats the opening brace.
@@ -62,22 +62,22 @@ impl Module {
 
     /// The row that covers `address`. Where several start at it, the last that begins a statement.
     pub fn line_at(&self, address: FileAddress) -> Option<LineRow> {
-        self.dwarf()?.line_at(address, false)
+        self.debug_info()?.line_at(address, false)
     }
 
     /// As [`line_at`](Self::line_at), widened over the neighbouring rows of the same line.
     pub fn line_range_at(&self, address: FileAddress) -> Option<LineRow> {
-        self.dwarf()?.line_at(address, true)
+        self.debug_info()?.line_at(address, true)
     }
 
     /// Every row in `range`, empty ones too, by address.
     pub fn lines_in(&self, range: AddressRange) -> Vec<LineRow> {
-        self.dwarf().map(|dwarf| dwarf.lines_in(range)).unwrap_or_default()
+        self.debug_info().map(|info| info.lines_in(range)).unwrap_or_default()
     }
 
     /// Every row of the source files whose paths end in the components of `path`, by address.
     pub fn lines_of(&self, path: &Path) -> Vec<LineRow> {
-        self.dwarf().map(|dwarf| dwarf.lines_of(&PathPattern::new(path))).unwrap_or_default()
+        self.debug_info().map(|info| info.lines_of(&PathPattern::new(path))).unwrap_or_default()
     }
 
     /// Every source file, by path.
@@ -91,7 +91,7 @@ impl Module {
     }
 
     fn distinct_source_files(&self, pattern: Option<&PathPattern>) -> Vec<Arc<SourceFile>> {
-        let mut files = self.dwarf().map(|dwarf| dwarf.source_files(pattern)).unwrap_or_default();
+        let mut files = self.debug_info().map(|info| info.source_files(pattern)).unwrap_or_default();
         // Compilers put names such as `<built-in>` and `<artificial>` among the files.
         files.retain(|file| !matches!(file.base_name().as_os_str().as_encoded_bytes(), [b'<', .., b'>']));
         files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));

@@ -18,9 +18,9 @@ impl Module {
     /// Where to stop for the first line, at or after `line`, that has code: once in each function,
     /// inlined copy and separate block that has any, and in each copy that an optimiser made.
     pub fn find_line(&self, path: &Path, line: u32) -> Vec<CodeLocation> {
-        let Some(dwarf) = self.dwarf() else { return Vec::new() };
+        let Some(info) = self.debug_info() else { return Vec::new() };
         let (mut locations, mut frames) = (Vec::new(), FxHashMap::default());
-        for LineRow { range, position, .. } in dwarf.statements_from(&PathPattern::new(path), line.max(1)) {
+        for LineRow { range, position, .. } in info.statements_from(&PathPattern::new(path), line.max(1)) {
             let Some(function) = self.function_at(range.start) else {
                 locations.push(self.bare_location(range.start, Some(position)));
                 continue;

@@ -12,11 +12,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use scry_target_api::{Arch, ByteOrder, FileAddress};
+use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
 use crate::{
-    AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_files, dwarf::Dwarf,
-    elf::ElfFile, mapping::Bytes, options::Environment,
+    AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_info::DebugInfo,
+    dwarf::Dwarf, file::ObjectFile, mapping::Bytes, options::Environment,
 };
 
 /// An executable or a shared library, with its debug information wherever that is kept.
@@ -24,10 +24,10 @@ use crate::{
 /// Opening one reads only its headers, and everything else is read when first asked for. Corrupt debug
 /// information gives empty answers and [warnings](Module::take_warnings), not errors.
 pub struct Module {
-    binary: Arc<ElfFile>,
-    separate: OnceLock<Option<Arc<ElfFile>>>,
-    embedded_symbols: OnceLock<Option<ElfFile>>,
-    dwarf: OnceLock<Option<Arc<Dwarf>>>,
+    pub(crate) binary: Arc<ObjectFile>,
+    separate: OnceLock<Option<Arc<ObjectFile>>>,
+    embedded_symbols: OnceLock<Option<ObjectFile>>,
+    debug_info: OnceLock<Option<Arc<dyn DebugInfo>>>,
     pub(crate) unwind: crate::unwind::Indexes,
 }
 
@@ -40,34 +40,39 @@ impl fmt::Debug for Module {
 impl Module {
     /// Opens a file.
     pub fn open(path: &Path, options: &Options) -> Result<Arc<Module>> {
-        ElfFile::open(path, &Environment::new(options)).and_then(Module::new)
+        ObjectFile::open(path, &Environment::new(options)).and_then(Module::new)
     }
 
     /// Opens an image that is not a local file, such as the vDSO.
     pub fn from_bytes(name: &Path, bytes: Vec<u8>, options: &Options) -> Result<Arc<Module>> {
-        ElfFile::parse(name, Bytes::Owned(bytes), &Environment::new(options)).and_then(Module::new)
+        ObjectFile::parse(name, Bytes::Owned(bytes), &Environment::new(options)).and_then(Module::new)
     }
 
-    fn new(binary: ElfFile) -> Result<Arc<Module>> {
+    fn new(binary: ObjectFile) -> Result<Arc<Module>> {
         if binary.headers.is_unlinked {
             let reason = "this is an object file; link it into a program or a library first".into();
             return Err(Error::Format { path: binary.path, reason });
         }
-        let (separate, embedded_symbols, dwarf, unwind) = Default::default();
-        Ok(Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, dwarf, unwind }))
+        let (separate, embedded_symbols, debug_info, unwind) = Default::default();
+        Ok(Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, debug_info, unwind }))
     }
 
-    fn separate(&self) -> Option<&Arc<ElfFile>> {
-        let find = || (!self.binary.has_dwarf()).then(|| debug_files::separate(&self.binary))?.map(Arc::new);
+    fn separate(&self) -> Option<&Arc<ObjectFile>> {
+        let find = || {
+            (!self.binary.has_dwarf())
+                .then(|| self.binary.headers.format.separate_file(&self.binary))?
+                .map(Arc::new)
+        };
         self.separate.get_or_init(find).as_ref()
     }
 
-    fn dwarf(&self) -> Option<&Dwarf> {
+    fn debug_info(&self) -> Option<&dyn DebugInfo> {
         let open = || {
-            let file = Some(self.separate().unwrap_or(&self.binary)).filter(|file| file.has_dwarf())?;
-            Some(Dwarf::new(self.binary.clone(), file.clone()))
+            let file = Some(self.separate().unwrap_or(&self.binary)).filter(|file| file.has_dwarf());
+            let dwarf = file.map(|file| Dwarf::new(self.binary.clone(), file.clone()) as _);
+            self.binary.headers.format.debug_info(&self.binary, dwarf)
         };
-        self.dwarf.get_or_init(open).as_deref()
+        self.debug_info.get_or_init(open).as_deref()
     }
 
     /// The problems met since this was last called, such as a debug file that does not match.
@@ -88,6 +93,11 @@ impl Module {
     /// Its instruction set.
     pub fn arch(&self) -> Arch {
         self.binary.headers.arch
+    }
+
+    /// The system that its format belongs to.
+    pub fn os(&self) -> Os {
+        self.binary.headers.os
     }
 
     /// Its byte order.
@@ -128,7 +138,7 @@ impl Module {
 
     /// Its sections, in the file's order.
     pub fn sections(&self) -> &[Section] {
-        // The first header of an ELF file describes no section.
+        // Every format numbers its sections from 1.
         self.binary.headers.sections.get(1..).unwrap_or_default()
     }
 
@@ -192,13 +202,13 @@ impl Module {
         self.binary.has_changed_on_disk()
     }
 
-    /// Whether the binary itself holds debug information.
+    /// Whether the binary itself holds debug information, or says where the build left it.
     pub fn has_own_debug_info(&self) -> bool {
-        self.binary.has_dwarf()
+        self.binary.has_dwarf() || self.binary.headers.format.names_debug_info(&self.binary)
     }
 
     /// The file that holds its debug information, which may have to be searched for or downloaded.
     pub fn debug_file(&self) -> Option<&Path> {
-        self.dwarf().map(|dwarf| dwarf.elf().path.as_path())
+        self.debug_info().map(DebugInfo::path)
     }
 }

@@ -13,8 +13,8 @@ use super::Module;
 use crate::{
     CodeLocation, Enumerator, Function, Global, Language, NameKind, Result, Scope, ScopeId, Subprogram,
     Symbol, SymbolKind, Type, TypeKind,
-    dwarf::Dwarf,
-    elf::Symbols,
+    debug_info::DebugInfo,
+    file::Symbols,
     names::{Query, symbol_name},
 };
 
@@ -22,8 +22,8 @@ use crate::{
 const FUNCTIONS_WORTH_SHARING: usize = 32;
 
 impl Module {
-    pub(super) fn search<T: Default>(&self, search: impl FnOnce(&Dwarf) -> Result<T>) -> Result<T> {
-        self.dwarf().map_or_else(|| Ok(T::default()), search)
+    pub(super) fn search<T: Default>(&self, search: impl FnOnce(&dyn DebugInfo) -> Result<T>) -> Result<T> {
+        self.debug_info().map_or_else(|| Ok(T::default()), search)
     }
 
     /// A cheap guess at whether a search for `name` is worth making. A system library whose debug
@@ -53,7 +53,7 @@ impl Module {
     /// every such symbol. `query` may have a parameter list, or be a linker's name.
     pub fn find_functions(&self, query: &str) -> Result<Vec<CodeLocation>> {
         let (text, query) = (query, Query::parse(query));
-        let addresses = self.search(|dwarf| dwarf.function_addresses(&query, true))?;
+        let addresses = self.search(|info| info.function_addresses(&query, true))?;
         Ok(self.locations(&addresses, &|f| query.matches_subprogram(f), self.code_symbols(text, &query)))
     }
 
@@ -62,7 +62,7 @@ impl Module {
         &self,
         matches: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<Vec<CodeLocation>> {
-        let addresses = self.search(|dwarf| dwarf.function_addresses_matching(matches))?;
+        let addresses = self.search(|info| info.function_addresses_matching(matches))?;
         let mut symbols: Vec<_> = self.tables().flat_map(Symbols::all).collect();
         symbols.retain(|s| {
             s.is_code() && matches(&symbol_name(&s.name)) && self.function_at(s.address).is_none()
@@ -113,7 +113,7 @@ impl Module {
     /// The functions of this name that have debug information and can be called as they are declared.
     pub fn find_callable(&self, query: &str) -> Result<Vec<Arc<Function>>> {
         let (text, query) = (query, Query::parse(query));
-        let addresses = self.search(|dwarf| dwarf.function_addresses(&query, false))?;
+        let addresses = self.search(|info| info.function_addresses(&query, false))?;
         let mut functions: Vec<_> = addresses.into_iter().filter_map(|at| self.function_at(at)).collect();
         functions.retain(|function| query.matches_subprogram(&function.subprogram));
         // Only the linker knows a function's aliases.
@@ -131,37 +131,37 @@ impl Module {
 
     /// The variables and constants of this name outside any function, external ones first.
     pub fn find_globals(&self, query: &str) -> Result<Vec<Global>> {
-        self.search(|dwarf| dwarf.globals(&Query::parse_type(query)))
+        self.search(|info| info.globals(&Query::parse_type(query)))
     }
 
     /// The type with which the unit at `address` declares a variable or a function that it does not define.
     pub fn declared_type(&self, name: &str, address: FileAddress) -> Result<Option<Type>> {
-        self.search(|dwarf| Ok(dwarf.declared_type(name, address)))
+        self.search(|info| Ok(info.declared_type(name, address)))
     }
 
     /// The variable outside any function that starts at `address`.
     pub fn global_at(&self, address: FileAddress) -> Result<Option<Global>> {
-        self.search(|dwarf| dwarf.global_at(address))
+        self.search(|info| info.global_at(address))
     }
 
     /// The definitions of types of this name: one for each qualified name, kind and size.
     pub fn find_types(&self, query: &str) -> Result<Vec<Type>> {
-        self.search(|dwarf| dwarf.types(&Query::parse_type(query), None))
+        self.search(|info| info.types(&Query::parse_type(query), None))
     }
 
     /// As [`find_types`](Self::find_types), with those of the unit at `address` first.
     pub fn find_type_near(&self, query: &str, address: FileAddress) -> Result<Vec<Type>> {
-        self.search(|dwarf| dwarf.types(&Query::parse_type(query), Some(address)))
+        self.search(|info| info.types(&Query::parse_type(query), Some(address)))
     }
 
     /// The enumerators of this name, each with its enumeration.
     pub fn find_enumerators(&self, query: &str) -> Result<Vec<(Type, Enumerator)>> {
-        self.search(|dwarf| dwarf.enumerators(&Query::parse_type(query)))
+        self.search(|info| info.enumerators(&Query::parse_type(query)))
     }
 
     /// Whether it has a namespace of this name.
     pub fn has_namespace(&self, query: &str) -> Result<bool> {
-        self.search(|dwarf| dwarf.has_namespace(&Query::parse_type(query)))
+        self.search(|info| info.has_namespace(&Query::parse_type(query)))
     }
 
     /// Its definition of a type that this or another module only declares.
@@ -179,7 +179,7 @@ impl Module {
 
     /// The qualified names of one kind that `matches` accepts, sorted.
     pub fn names(&self, kind: NameKind, matches: &(dyn Fn(&str) -> bool + Sync)) -> Result<Vec<String>> {
-        Ok(sorted(self.search(|dwarf| dwarf.qualified_names(kind, matches))?))
+        Ok(sorted(self.search(|info| info.qualified_names(kind, matches))?))
     }
 
     /// The name of the function where the user's own code starts: `main`, or a Rust crate's.
@@ -187,7 +187,7 @@ impl Module {
         let symbol = self.symbols_named("main").into_iter().find(Symbol::is_code)?;
         let is_written =
             self.function_at(symbol.address).is_some_and(|f| f.subprogram.language != Language::Rust);
-        let marked = if is_written { None } else { self.dwarf().and_then(Dwarf::marked_main) };
+        let marked = if is_written { None } else { self.debug_info().and_then(DebugInfo::marked_main) };
         marked.or(Some(symbol.name))
     }
 }

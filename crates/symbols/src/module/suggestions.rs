@@ -3,7 +3,7 @@
 use super::Module;
 use crate::{
     NameKind, Result,
-    elf::Symbols,
+    file::Symbols,
     names::{self, Component, Lister, Query, split, symbol_name},
 };
 
@@ -60,13 +60,13 @@ impl Module {
         is_wanted: &dyn Fn(&str) -> bool,
         lister: &Lister<'_>,
     ) -> Result<Vec<String>> {
-        let mut names = self.search(|dwarf| dwarf.list(kinds, is_wanted, lister))?;
-        let has_dwarf = self.dwarf().is_some();
+        let mut names = self.search(|info| info.list(kinds, is_wanted, lister))?;
+        let has_debug_info = self.debug_info().is_some();
         for symbol in self.tables().flat_map(Symbols::all) {
             let kind = if symbol.is_code() { NameKind::Function } else { NameKind::Variable };
             // Demangling is slow, and the debug information has those names already.
             let is_mangled = symbol.name.starts_with("_Z") || symbol.name.starts_with("_R");
-            if kinds.contains(&kind) && !(is_mangled && has_dwarf) && !symbol.name.contains('.') {
+            if kinds.contains(&kind) && !(is_mangled && has_debug_info) && !symbol.name.contains('.') {
                 let name = symbol_name(&symbol.name);
                 if split(&name).pop().is_some_and(|own| is_wanted(stem(own))) {
                     names.extend(lister(&mut Component::outward(&name)));

@@ -3,7 +3,7 @@
 use scry_target_api::FileAddress;
 
 use super::Module;
-use crate::{Symbol, SymbolKind, debug_files, elf::Symbols};
+use crate::{Symbol, SymbolKind, debug_files, debug_info::DebugInfo, file::Symbols};
 
 impl Module {
     pub(super) fn own_tables(&self) -> [Symbols<'_>; 2] {
@@ -13,7 +13,13 @@ impl Module {
     /// Every table, with those in other files last and not opened until they are reached.
     pub(super) fn tables(&self) -> impl Iterator<Item = Symbols<'_>> {
         let stripped_out = || {
-            if self.binary.has_static_symbols() {
+            let format = self.binary.headers.format;
+            if format.names_debug_info(&self.binary)
+                && let Some(table) = self.debug_info().and_then(DebugInfo::symbols)
+            {
+                return Some(table.of(&self.binary));
+            }
+            if format.has_static_symbols(&self.binary) {
                 return None;
             }
             let embedded =
@@ -30,8 +36,7 @@ impl Module {
 
     /// The symbol that covers `address`. Code that has lost its own never gets a neighbour's.
     pub fn symbol_at(&self, address: FileAddress) -> Option<Symbol> {
-        if self.section_at(address).is_some_and(|section| section.name.contains("plt") && section.executable)
-        {
+        if self.binary.headers.format.is_stub_code(&self.binary, address) {
             return self.binary.stubs().iter().find(|stub| address - stub.address < stub.size).cloned();
         }
         self.tables().find_map(|table| table.at(address)).map(|symbol| self.mark_copy(symbol))

@@ -7,7 +7,7 @@ const MAX_INFLATED_SIZE: u64 = 64 << 30;
 const HUGE_PAGE_SIZE: usize = 2 << 20;
 
 #[derive(Clone, Copy)]
-pub(super) enum Codec {
+pub(crate) enum Codec {
     Zlib,
     Zstd,
     Unknown,
