@@ -2,6 +2,7 @@
 //!
 //! Everything starts from a [`Module`].
 
+mod content;
 mod debug_files;
 mod debug_info;
 mod dwarf;
@@ -20,6 +21,7 @@ pub mod unwind;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use content::Content;
 pub use debug_files::Debuginfod;
 pub use error::{Error, Result};
 pub use model::*;

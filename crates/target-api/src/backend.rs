@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use crate::{
     Error, Event, Image, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop, TargetDescription,
-    Term, ThreadId,
+    Term, ThreadId, TrapForm,
 };
 
 /// What a backend can do.
@@ -297,6 +297,15 @@ pub trait Backend {
     /// Unmaps what `allocate_memory` returned.
     fn free_memory(&mut self, _pid: Pid, _address: LoadAddress) -> Result<()> {
         Err(Error::Unsupported("allocating memory"))
+    }
+
+    /// Says what kind of instruction is at `address`, before a breakpoint is inserted there. This outlasts
+    /// a removal and reinsertion. Where it has not been said, the form is [`TrapForm::Full`].
+    fn set_trap_form(&mut self, _pid: Pid, _address: LoadAddress, _form: TrapForm) {}
+
+    /// Whether a thread can be moved by one instruction. If not, every [`Motion`] must be `Continue`.
+    fn can_step(&mut self, _pid: Pid) -> bool {
+        true
     }
 
     /// Inserts a breakpoint. Inserting one that is there already does nothing.

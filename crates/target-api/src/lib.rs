@@ -19,6 +19,7 @@ mod maps;
 mod registers;
 pub mod riscv;
 mod signal;
+mod trap_form;
 mod views;
 mod x86;
 pub mod x86_64;
@@ -40,4 +41,5 @@ pub use registers::{
     TargetDescription,
 };
 pub use signal::Signal;
+pub use trap_form::TrapForm;
 pub use views::{RegisterShape, RegisterView};

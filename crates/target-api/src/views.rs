@@ -50,7 +50,7 @@ const X86_MXCSR: &[(u8, &str)] = &[
 ];
 
 impl TargetDescription {
-    /// What `name` stands for: a register, one of `pc`, `sp`, `fp` and `ps`, or a view that the
+    /// What `name` stands for: a register, one of `pc`, `sp`, `fp`, `lr` and `ps`, or a view that the
     /// architecture defines.
     pub fn view(&self, name: &str) -> Option<RegisterView> {
         let role = match name {
@@ -58,14 +58,86 @@ impl TargetDescription {
             "sp" => Some(RegisterRole::Sp),
             "fp" => Some(RegisterRole::Fp),
             "ps" => Some(RegisterRole::Flags),
+            "lr" => Some(RegisterRole::ReturnAddress),
             _ => None,
         };
-        match self.by_name(name).or_else(|| self.by_role(role?)) {
+        match self.by_name(name).or_else(|| self.by_role(role?)).or_else(|| self.by_alias(name)) {
             Some(register) => {
                 Some(RegisterView { parts: vec![self.whole(register)], shape: self.shape(register) })
             }
-            None if self.arch == Arch::X86_64 => self.x86_wide_vector(name).or_else(|| self.x86_part(name)),
-            None => None,
+            None => match self.arch {
+                Arch::X86_64 | Arch::X86 => self.x86_wide_vector(name).or_else(|| self.x86_part(name)),
+                Arch::Aarch64 => self.aarch64_part(name),
+                Arch::Arm => self.arm_float(name),
+                Arch::Riscv64 | Arch::Riscv32 => None,
+            },
+        }
+    }
+
+    /// The register that has this DWARF number or that has such a part, and which of its bytes are meant.
+    pub fn dwarf_part(&self, number: u16) -> Option<(RegisterId, Range<usize>)> {
+        match self.by_dwarf(number) {
+            Some(register) => Some(self.whole(register)),
+            None => self.view(&self.dwarf_name(number)?)?.parts.pop(),
+        }
+    }
+
+    /// The name of the register or view that has this DWARF number.
+    pub fn dwarf_name(&self, number: u16) -> Option<String> {
+        match (self.by_dwarf(number), self.arch, number) {
+            (Some(register), ..) => Some(self.registers[register.0].name.clone()),
+            (None, Arch::Arm, 64..96) => Some(format!("s{}", number - 64)),
+            (None, Arch::Aarch64, 96..128) => Some(format!("z{}", number - 96)),
+            _ => None,
+        }
+    }
+
+    /// A register by another of the names that assemblers take.
+    fn by_alias(&self, name: &str) -> Option<RegisterId> {
+        self.by_dwarf(match (self.arch, numbered(name)) {
+            (Arch::Arm, Some(("r", number @ 13..=15))) => number,
+            (Arch::Arm, _) => 9 + ["sb", "sl", "fp", "ip"].iter().position(|&it| it == name)? as u16,
+            (Arch::Riscv64 | Arch::Riscv32, Some(("x", number @ 0..32))) => number,
+            (Arch::Riscv64 | Arch::Riscv32, Some(("f", number @ 0..32))) => 32 + number,
+            (Arch::Riscv64 | Arch::Riscv32, _) if name == "s0" => 8,
+            _ => return None,
+        })
+    }
+
+    fn part(&self, name: &str, bytes: Range<usize>, shape: RegisterShape) -> Option<RegisterView> {
+        let register = self.by_name(name)?;
+        // A stub may describe the register as narrower than it is.
+        (bytes.end <= self.registers[register.0].size)
+            .then(|| RegisterView { parts: vec![(register, bytes)], shape })
+    }
+
+    fn aarch64_part(&self, name: &str) -> Option<RegisterView> {
+        let (size, number) = numbered(name)?;
+        let (whole, size, shape) = match size {
+            "w" => ('x', 4, RegisterShape::Integer),
+            "b" => ('v', 1, RegisterShape::Integer),
+            "h" => ('v', 2, RegisterShape::Float),
+            "s" => ('v', 4, RegisterShape::Float),
+            "d" => ('v', 8, RegisterShape::Float),
+            "q" => ('v', 16, RegisterShape::Vector),
+            _ => return None,
+        };
+        self.part(&format!("{whole}{number}"), 0..size, shape)
+    }
+
+    /// Two `s` registers make a `d`, and two of those a `q`.
+    fn arm_float(&self, name: &str) -> Option<RegisterView> {
+        let double = |number: u16| self.by_name(&format!("d{number}")).map(|register| self.whole(register));
+        match numbered(name)? {
+            ("s", number @ 0..32) => {
+                let start = usize::from(number % 2) * 4;
+                self.part(&format!("d{}", number / 2), start..start + 4, RegisterShape::Float)
+            }
+            ("q", number @ 0..16) => {
+                let parts = vec![double(2 * number)?, double(2 * number + 1)?];
+                Some(RegisterView { parts, shape: RegisterShape::Vector })
+            }
+            _ => None,
         }
     }
 
@@ -84,6 +156,7 @@ impl TargetDescription {
         match (register.name.as_str(), register.role, register.encoding) {
             ("eflags", ..) => RegisterShape::Flags(X86_EFLAGS),
             ("mxcsr", ..) => RegisterShape::Flags(X86_MXCSR),
+            (_, Some(RegisterRole::ReturnAddress), _) => RegisterShape::CodeAddress,
             (_, Some(RegisterRole::Pc), _) => RegisterShape::CodeAddress,
             (_, Some(RegisterRole::Sp | RegisterRole::Fp), _) => RegisterShape::DataAddress,
             (.., RegisterEncoding::Integer) => RegisterShape::Integer,
@@ -116,16 +189,20 @@ impl TargetDescription {
             b"sil" | b"dil" | b"bpl" | b"spl" => (name[..2].to_owned(), 0..1),
             _ => return None,
         };
-        let register = self.by_name(&format!("r{stem}"))?;
-        // A stub may describe the register as narrower than it is.
-        (bytes.end <= self.registers[register.0].size)
-            .then(|| RegisterView { parts: vec![(register, bytes)], shape: RegisterShape::Integer })
+        let prefix = if self.arch == Arch::X86 { 'e' } else { 'r' };
+        self.part(&format!("{prefix}{stem}"), bytes, RegisterShape::Integer)
     }
+}
+
+/// The letters and the number of a name such as `x12`.
+fn numbered(name: &str) -> Option<(&str, u16)> {
+    let (letters, digits) = name.split_at(name.find(|character: char| character.is_ascii_digit())?);
+    Some((letters, digits.parse().ok().filter(|number: &u16| number.to_string() == digits)?))
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::x86_64;
+    use crate::{aarch64, arm, i386, riscv, x86_64};
 
     #[test]
     fn parts_of_x86_registers_have_names() {
@@ -139,6 +216,29 @@ mod tests {
             assert_eq!(machine.view(name).unwrap().parts, [(machine.by_name(register).unwrap(), bytes)]);
         }
         for name in ["r16d", "eex", "r8x", "r1é", "ymm16", "x", ""] {
+            assert_eq!(machine.view(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn parts_and_aliases_of_other_machines_have_names() {
+        let (aarch64, arm, i386) = (aarch64::description(false), arm::description(), i386::description(true));
+        let riscv = riscv::description_32();
+        #[rustfmt::skip]
+        let views = [
+            (&aarch64, "w30", "x30", 0..4), (&aarch64, "lr", "x30", 0..8), (&aarch64, "d31", "v31", 0..8),
+            (&aarch64, "s1", "v1", 0..4), (&arm, "s3", "d1", 4..8), (&arm, "r13", "sp", 0..4),
+            (&arm, "ip", "r12", 0..4), (&riscv, "x10", "a0", 0..4), (&riscv, "s0", "fp", 0..4),
+            (&riscv, "f10", "fa0", 0..8), (&i386, "ah", "eax", 1..2), (&i386, "si", "esi", 0..2),
+        ];
+        for (machine, name, register, bytes) in views {
+            assert_eq!(machine.view(name).unwrap().parts, [(machine.by_name(register).unwrap(), bytes)]);
+        }
+        assert_eq!(arm.view("q15").unwrap().size(), 16);
+        assert_eq!(arm.dwarf_part(64 + 3), arm.view("s3").unwrap().parts.pop());
+        for (machine, name) in
+            [(&aarch64, "w31"), (&aarch64, "w01"), (&arm, "s32"), (&arm, "ip1"), (&riscv, "x")]
+        {
             assert_eq!(machine.view(name), None, "{name}");
         }
     }

@@ -1,5 +1,7 @@
 //! Instructions, in terms that name no architecture.
 
+use std::rc::Rc;
+
 use scry_target_api::LoadAddress;
 
 /// The syntax of x86 disassembly.
@@ -33,11 +35,15 @@ pub enum Flow {
     Other,
 }
 
-/// One thing that an instruction does to the integer registers, which go by their DWARF numbers.
+/// One thing that an instruction does to the registers, which go by their DWARF numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     /// `register = base + offset`
     Set { register: u16, base: u16, offset: i64 },
+    /// `register = base + other`, or `base - other`
+    Add { register: u16, base: u16, other: u16, subtracts: bool },
+    /// `register = value`
+    Constant { register: u16, value: i64 },
     /// `register = memory[base + offset]`
     Load { register: u16, base: u16, offset: i64 },
     /// `memory[base + offset] = register`
@@ -57,6 +63,40 @@ pub(crate) struct Decoded {
     pub reference: Option<LoadAddress>,
     /// In order. Those of a call are as seen once it has returned.
     pub effects: Vec<Effect>,
+    /// Whether it may be skipped, whatever its flow.
+    pub is_conditional: bool,
+    #[expect(dead_code)]
+    pub exclusive: Option<Exclusive>,
+}
+
+impl Decoded {
+    pub(crate) fn new(length: u64, flow: Flow) -> Decoded {
+        let effects = Vec::new();
+        Decoded {
+            length,
+            flow,
+            target: None,
+            reference: None,
+            effects,
+            is_conditional: false,
+            exclusive: None,
+        }
+    }
+}
+
+/// The ends of an atomic sequence, which fails and starts again if its thread is stopped within it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exclusive {
+    Load,
+    Store,
+}
+
+/// A stopped thread.
+pub(crate) trait Cpu {
+    fn register(&mut self, number: u16) -> Option<u64>;
+
+    /// The unsigned number of `size` bytes at `address`.
+    fn memory(&mut self, address: LoadAddress, size: usize) -> Option<u64>;
 }
 
 /// Reads the instruction at the start of some bytes, which lie at `address`.
@@ -65,4 +105,26 @@ pub(crate) trait Decoder {
 
     /// Its assembly text. The target of a direct branch comes last.
     fn text(&self, bytes: &[u8], address: LoadAddress, flavor: Flavor) -> Option<String>;
+
+    /// The decoder for the Thumb instruction that follows the code `before`.
+    fn for_thumb(&self, _before: &[u8]) -> Option<Rc<dyn Decoder>> {
+        None
+    }
+
+    /// Pointers to code, one of which `cpu` reaches as soon as it has run the instruction. `bytes` go on
+    /// past it. The first effect of a branch to a computed address is to set the pc.
+    #[expect(dead_code)]
+    fn successors(&self, bytes: &[u8], address: LoadAddress, cpu: &mut dyn Cpu) -> Option<Vec<u64>> {
+        let instruction = self.decode(bytes, address)?;
+        let next = (address + instruction.length).0;
+        match (instruction.flow, instruction.target, instruction.effects.first()) {
+            (Flow::Other | Flow::Syscall | Flow::Trap, ..) => Some(vec![next]),
+            (Flow::ConditionalJump, Some(target), _) => Some(vec![target.0, next]),
+            (_, Some(target), _) => Some(vec![target.0]),
+            (.., Some(&Effect::Set { base, offset, .. })) => {
+                Some(vec![cpu.register(base)?.wrapping_add_signed(offset) & !1])
+            }
+            _ => None,
+        }
+    }
 }

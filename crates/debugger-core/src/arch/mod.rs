@@ -1,19 +1,31 @@
 //! What the engine knows of each instruction set and its calling convention, a folder for each.
 
+mod aarch64;
+mod arm;
+mod bits;
+mod frames;
+mod i386;
 mod instruction;
 mod patching;
+mod riscv;
+pub(crate) mod text;
 mod x86_64;
 
-pub(crate) use instruction::{Decoded, Decoder, Effect};
+pub(crate) use arm::{IT_BITS, LONGEST_IT_BLOCK, THUMB_BIT};
+pub(crate) use frames::SignalReturn;
+pub(crate) use instruction::{Cpu, Decoded, Decoder, Effect, Exclusive};
 pub use instruction::{Flavor, Flow};
 pub(crate) use patching::{Displaced, Patching, Stage, Trampoline};
 
 use std::ops::RangeInclusive;
 
 use scry_symbols::unwind::Plan;
-use scry_target_api::{Arch, TargetDescription};
+use scry_target_api::{Arch, RegisterId, RegisterInfo, RegisterRole, TargetDescription};
 
 use crate::{Error, Result};
+
+/// The number that unwind plans give to a status register that DWARF has none for.
+pub(crate) const FLAGS: u16 = u16::MAX;
 
 /// One instruction set, as Linux uses it. Registers are given by name or by DWARF number.
 pub(crate) struct Architecture {
@@ -26,32 +38,47 @@ pub(crate) struct Architecture {
     pub stack_pointer: u16,
     pub frame_pointer: u16,
     pub program_counter: u16,
+    /// Where a call leaves its return address, if not on the stack.
+    pub link_register: Option<u16>,
     /// The registers that a function must leave as it found them.
     pub callee_saved: &'static [u16],
+    /// How many bytes of those it must leave, if they are wider.
+    pub callee_saved_size: usize,
     /// The registers that belong to the thread, and are the same in all its frames.
     pub thread_wide: &'static [u16],
     /// How many bytes a call instruction pushes.
     pub call_pushes: i64,
-    pub trap_instruction: &'static [u8],
+    /// The length of the shortest instruction that every processor has, in every mode.
     pub shortest_instruction: u64,
     pub longest_instruction: usize,
     /// The lengths that a call instruction can have.
     pub call_lengths: RangeInclusive<u64>,
-    /// The instructions that end a signal handler, each with the offset that it has in their sequence.
-    pub signal_return: &'static [(u64, &'static [u8])],
-    /// The plan for those instructions.
-    pub signal_plan: fn() -> Plan,
+    pub signal_returns: &'static [SignalReturn],
     /// The plan for a function that has set up the frame pointer.
     pub frame_pointer_plan: fn() -> Plan,
     /// The registers to assume until there is a process.
     pub usual_registers: fn() -> TargetDescription,
     pub new_decoder: fn() -> Result<Box<dyn Decoder>>,
-    pub patching: Patching,
+    pub patching: Option<Patching>,
     syscall_name: fn(u32) -> Option<&'static str>,
     syscall_number: fn(&str) -> Option<u32>,
 }
 
 impl Architecture {
+    /// The number that a register has in unwind plans.
+    pub(crate) fn number_of(&self, register: &RegisterInfo) -> Option<u16> {
+        register.dwarf.or(match register.role {
+            Some(RegisterRole::Pc) => Some(self.program_counter),
+            Some(RegisterRole::Flags) => Some(FLAGS),
+            _ => None,
+        })
+    }
+
+    /// The register that has `number` in unwind plans.
+    pub(crate) fn register(&self, machine: &TargetDescription, number: u16) -> Option<RegisterId> {
+        machine.registers.iter().position(|register| self.number_of(register) == Some(number)).map(RegisterId)
+    }
+
     pub(crate) fn syscall_name(&self, number: u32) -> Option<&'static str> {
         (self.syscall_name)(number)
     }
@@ -64,6 +91,11 @@ impl Architecture {
 pub(crate) fn of(arch: Arch) -> Result<&'static Architecture> {
     match arch {
         Arch::X86_64 => Ok(&x86_64::ARCHITECTURE),
+        Arch::X86 => Ok(&i386::ARCHITECTURE),
+        Arch::Aarch64 => Ok(&aarch64::ARCHITECTURE),
+        Arch::Arm => Ok(&arm::ARCHITECTURE),
+        Arch::Riscv64 => Ok(&riscv::ARCHITECTURE_64),
+        Arch::Riscv32 => Ok(&riscv::ARCHITECTURE_32),
         other => Err(Error::Other(format!("Scry cannot debug {other:?} programs."))),
     }
 }

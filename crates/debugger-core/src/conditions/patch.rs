@@ -32,7 +32,8 @@ pub(super) struct Arena {
 
 impl Debugger {
     fn patching(&self) -> Result<&'static Patching> {
-        Ok(&crate::arch::of(self.target.arch()?)?.patching)
+        let patching = crate::arch::of(self.target.arch()?)?.patching.as_ref();
+        patching.ok_or_else(|| crate::Error::other("Code cannot be patched on this architecture."))
     }
 
     /// The patch that is in the program for the breakpoints at `address`.

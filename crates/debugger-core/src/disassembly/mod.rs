@@ -1,13 +1,14 @@
 //! Machine code as text, with the names of the addresses in it.
 
+mod decoding;
+
 use std::fmt;
 use std::ops::Range;
-use std::rc::Rc;
 
 use scry_symbols::SourcePosition;
-use scry_target_api::LoadAddress;
+use scry_target_api::{Arch, LoadAddress};
 
-use crate::arch::{self, Decoded, Decoder, Flow};
+use crate::arch::{self, Flow};
 use crate::target::Target;
 use crate::{Debugger, Error, Result};
 
@@ -70,38 +71,15 @@ pub struct FunctionExtent {
 }
 
 impl Target {
-    pub(crate) fn decoder(&mut self) -> Result<Rc<dyn Decoder>> {
-        let decoder = match self.modules.unwinding.decoder.take() {
-            Some(decoder) => decoder,
-            None => (arch::of(self.arch()?)?.new_decoder)()?.into(),
-        };
-        Ok(Rc::clone(self.modules.unwinding.decoder.insert(decoder)))
-    }
-
-    /// Enough bytes for any instruction, or as many as can be read: at least one.
-    fn instruction_bytes(&mut self, address: LoadAddress) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; arch::of(self.arch()?)?.longest_instruction];
-        match self.read(address, &mut bytes)? {
-            0 => return Err(scry_target_api::Error::Memory(address).into()),
-            count => bytes.truncate(count),
-        }
-        Ok(bytes)
-    }
-
-    /// What the instruction at `address` does. An invalid one is a trap of one byte.
-    pub(crate) fn instruction_at(&mut self, address: LoadAddress) -> Result<Decoded> {
-        let bytes = self.instruction_bytes(address)?;
-        let invalid =
-            Decoded { length: 1, flow: Flow::Trap, target: None, reference: None, effects: Vec::new() };
-        Ok(self.decoder()?.decode(&bytes, address).unwrap_or(invalid))
-    }
-
     /// The symbol that covers `address`.
     pub(crate) fn symbol_offset(&self, address: LoadAddress) -> Option<SymbolOffset> {
+        let address = self.untagged(address);
         let loaded = self.modules.at(address)?;
-        let address = address.in_file(loaded.bias);
-        let symbol = loaded.module.symbol_at(address)?;
-        Some(SymbolOffset { name: symbol.display_name(), offset: address - symbol.address })
+        let in_file = address.in_file(loaded.bias);
+        let symbol = loaded.module.symbol_at(in_file)?;
+        let is_thumb_pointer = address.0 & 1 == 1 && symbol.is_code() && self.is_thumb(address - 1);
+        let offset = (in_file - symbol.address).saturating_sub(is_thumb_pointer.into());
+        Some(SymbolOffset { name: symbol.display_name(), offset })
     }
 
     fn function_extent(&self, address: LoadAddress) -> Option<FunctionExtent> {
@@ -146,12 +124,13 @@ impl Debugger {
 
     /// The instructions that start in `range`, as far as memory can be read.
     pub fn disassemble(&mut self, range: Range<LoadAddress>) -> Result<Vec<Instruction>> {
+        let range = self.target.instruction_address(range.start)..self.target.instruction_address(range.end);
         self.instructions_while(range.start, &|next, _| range.contains(&next))
     }
 
     /// `count` instructions from `start` on, or as many as can be read.
     pub fn instructions_from(&mut self, start: LoadAddress, count: usize) -> Result<Vec<Instruction>> {
-        self.instructions_while(start, &|_, done| done < count)
+        self.instructions_while(self.target.instruction_address(start), &|_, done| done < count)
     }
 
     /// The `count` instructions that precede `end`, in order. Instructions cannot be read backwards, so
@@ -201,10 +180,18 @@ impl Debugger {
         let decoded = target.instruction_at(address)?;
         let mut bytes = target.instruction_bytes(address)?;
         bytes.truncate(decoded.length as usize);
-        let text = target.decoder()?.text(&bytes, address, self.settings.disassembly_flavor);
+        let text = match target.decoder_at(address)? {
+            Some(decoder) => decoder.text(&bytes, address, self.settings.disassembly_flavor),
+            None => Some(arch::text::raw([".byte", ".short", ".word"][bytes.len() / 2], &bytes)),
+        };
         let mut text = text.unwrap_or_else(|| "(bad)".to_owned());
         if let Some(reference) = decoded.reference {
-            text += &format!("        # {reference}");
+            let comment = match target.arch()? {
+                Arch::Arm => "@",
+                Arch::Aarch64 => "//",
+                _ => "#",
+            };
+            text += &format!("        {comment} {reference}");
         }
         if let Some(symbol) = decoded.target.or(decoded.reference).and_then(|to| target.symbol_offset(to)) {
             text += &format!(" <{symbol}>");

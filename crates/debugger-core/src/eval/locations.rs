@@ -74,8 +74,8 @@ impl LocationContext for Locator<'_> {
 
     fn register(&mut self, number: u16) -> Result<Vec<u8>, Unavailable> {
         let (thread, frame, _) = self.frame()?;
-        let register = self.target.description().map_err(other)?.by_dwarf(number);
-        let register =
+        let register = self.target.description().map_err(other)?.dwarf_part(number);
+        let (register, part) =
             register.ok_or_else(|| other(format!("The target has no DWARF register {number}.")))?;
         let mut bytes = self.target.frame_register(thread, &frame.machine, register).map_err(other)?;
         // gcc ends a location before any call that may overwrite it, so one that goes on is in a register
@@ -88,7 +88,8 @@ impl LocationContext for Locator<'_> {
                 self.target.machine_frame(thread, inner).map_err(other)?.ok_or(Unavailable::OptimizedOut)?;
             bytes = self.target.frame_register(thread, &callee, register).map_err(other)?;
         }
-        bytes.ok_or(Unavailable::OptimizedOut)
+        let bytes = bytes.ok_or(Unavailable::OptimizedOut)?;
+        Ok(bytes.into_iter().take(part.end).skip(part.start).collect())
     }
 
     fn frame_base(&mut self) -> Result<LoadAddress, Unavailable> {

@@ -28,10 +28,7 @@ impl Plan for InstructionStep {
 pub(super) fn skip_if_call(thread: &mut Walker<'_>) -> Result<Verdict> {
     let pc = thread.pc()?;
     Ok(match thread.target.instruction_at(pc) {
-        // A call of the next instruction only fetches the pc, and never returns.
-        Ok(call) if call.flow == Flow::Call && call.target != Some(pc + call.length) => {
-            Verdict::push(RunTo::resumption(thread.after(call.length)?))
-        }
+        Ok(call) if call.flow == Flow::Call => Verdict::push(RunTo::resumption(thread.after(call.length)?)),
         // Code that cannot be read will fault when stepped, as it would alone.
         _ => Verdict::GoOn,
     })

@@ -96,8 +96,7 @@ impl Debugger {
     fn storage(&self, loaded: &LoadedModule, location: &Location) -> Storage {
         let register = |number: u16| {
             let description = self.target.description().ok();
-            let name = description
-                .and_then(|target| Some(target.registers[target.by_dwarf(number)?.0].name.clone()));
+            let name = description.and_then(|target| target.dwarf_name(number));
             name.unwrap_or_else(|| format!("dwarf{number}"))
         };
         let at = |pc| match location.simple(pc) {

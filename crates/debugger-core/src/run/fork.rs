@@ -33,7 +33,8 @@ impl Debugger {
             self.run.solo = Some(Solo::UntilVforkDone(thread));
         } else if let Some(call) = &self.run.call {
             // The child has nowhere to return to, and would run the program again from its entry point.
-            let (back, trap) = (call.back, crate::arch::of(self.target.arch()?)?.trap_instruction);
+            let (back, machine) = (call.back, self.target.description()?);
+            let trap = self.target.trap_form(back).unwrap_or_default().bytes(machine.arch, machine.os);
             self.target.link()?.0.write_memory(child, back, trap)?;
         }
         Ok(self.target.link()?.0.detach(child, &[])?)

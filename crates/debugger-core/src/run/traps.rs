@@ -30,7 +30,9 @@ impl Debugger {
         self.take_back_condition(address)?;
         if !self.run.traps.0.contains_key(&(address, kind)) {
             self.prepare_for_change()?;
+            let form = self.target.trap_form(address);
             let (backend, pid) = self.target.link()?;
+            form.into_iter().for_each(|form| backend.set_trap_form(pid, address, form));
             backend.insert_breakpoint(pid, address, kind)?;
         }
         *self.run.traps.0.entry((address, kind)).or_default() += 1;

@@ -32,8 +32,10 @@ pub(super) enum Reach {
 }
 
 impl Reach {
-    fn instructions(self) -> usize {
+    fn instructions(self, arch: &Architecture) -> usize {
         match self {
+            // These machines have more registers to restore.
+            Reach::Epilogue if arch.link_register.is_some() => 32,
             Reach::Epilogue => 16,
             Reach::Function => 20_000,
         }
@@ -44,6 +46,7 @@ impl Reach {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Value {
     Unknown,
+    Number(i64),
     /// A register plus an offset.
     Sum(u16, i64),
     /// The memory at a register plus an offset.
@@ -78,6 +81,14 @@ impl State {
         }
     }
 
+    fn sum(&self, base: u16, offset: i64) -> Value {
+        match self.register(base) {
+            Value::Number(number) => Value::Number(number.wrapping_add(offset)),
+            Value::Sum(origin, start) => Value::Sum(origin, start.wrapping_add(offset)),
+            Value::Unknown | Value::Contents(..) => Value::Unknown,
+        }
+    }
+
     fn load(&self, base: u16, offset: i64) -> Value {
         self.address(base, offset).map_or(Value::Unknown, |address| {
             get(&self.memory, address).unwrap_or(Value::Contents(address.0, address.1))
@@ -87,9 +98,13 @@ impl State {
     fn apply(&mut self, effect: Effect) {
         let (register, value) = match effect {
             Effect::Set { register, base, offset: 0 } => (register, self.register(base)),
-            Effect::Set { register, base, offset } => {
-                (register, self.address(base, offset).map_or(Value::Unknown, |(r, n)| Value::Sum(r, n)))
-            }
+            Effect::Set { register, base, offset } => (register, self.sum(base, offset)),
+            Effect::Add { register, base, other, subtracts } => match self.register(other) {
+                Value::Number(amount) if subtracts => (register, self.sum(base, amount.wrapping_neg())),
+                Value::Number(amount) => (register, self.sum(base, amount)),
+                _ => (register, Value::Unknown),
+            },
+            Effect::Constant { register, value } => (register, Value::Number(value)),
             Effect::Load { register, base, offset } => (register, self.load(base, offset)),
             Effect::Clobber(register) => (register, Value::Unknown),
             Effect::Store { register, base, offset } => {
@@ -114,19 +129,21 @@ struct Search {
     pending: VecDeque<(LoadAddress, State)>,
     seen: HashSet<LoadAddress>,
     reach: Reach,
+    most_instructions: usize,
     /// The state at the last jump through a table, or else after the last call.
     body: Option<State>,
     met_table: bool,
 }
 
 impl Search {
-    fn new(start: LoadAddress, reach: Reach) -> Search {
+    fn new(arch: &Architecture, start: LoadAddress, reach: Reach) -> Search {
         let pending = VecDeque::from([(start, State::default())]);
-        Search { pending, seen: HashSet::new(), reach, body: None, met_table: false }
+        let most_instructions = reach.instructions(arch);
+        Search { pending, seen: HashSet::new(), reach, most_instructions, body: None, met_table: false }
     }
 
     fn next(&mut self) -> Option<(LoadAddress, State)> {
-        while self.seen.len() < self.reach.instructions() {
+        while self.seen.len() < self.most_instructions {
             let (address, state) = self.pending.pop_front()?;
             if self.seen.insert(address) {
                 return Some((address, state));
@@ -138,6 +155,9 @@ impl Search {
     fn step(&mut self, address: LoadAddress, instruction: &Decoded, mut state: State) {
         instruction.effects.iter().for_each(|&effect| state.apply(effect));
         let next = address + instruction.length;
+        if instruction.is_conditional {
+            self.pending.push_front((next, state.clone()));
+        }
         match (instruction.flow, instruction.target) {
             (Flow::Call, _) if self.reach == Reach::Epilogue => {}
             (Flow::Call, _) => {
@@ -167,7 +187,7 @@ pub(super) fn from_entry(
     function: &Range<LoadAddress>,
     pc: LoadAddress,
 ) -> Option<Plan> {
-    let mut search = Search::new(function.start, Reach::Function);
+    let mut search = Search::new(arch, function.start, Reach::Function);
     // After a jump or a return comes either the target of a branch, or a block that only a jump table
     // or an exception leads to. Those start with the stack as the function's body has it.
     let mut orphans = Vec::new();
@@ -199,7 +219,10 @@ fn plan_since_entry(arch: &Architecture, state: &State) -> Option<Plan> {
     let is_chained = |depth: &i64| state.saved_at(arch.frame_pointer) == Some((sp, *depth));
     let (base, depth) = match depth(arch.frame_pointer).filter(is_chained) {
         Some(depth) => (arch.frame_pointer, depth),
-        None => [sp, arch.frame_pointer].into_iter().find_map(|base| Some((base, depth(base)?)))?,
+        None => {
+            let mut bases = [sp, arch.frame_pointer].into_iter().chain(arch.callee_saved.iter().copied());
+            bases.find_map(|base| Some((base, depth(base)?)))?
+        }
     };
     let top = state.address(sp, 0).map_or(i64::MIN, |(_, top)| top);
     let rule = |register| {
@@ -216,6 +239,10 @@ fn plan_since_entry(arch: &Architecture, state: &State) -> Option<Plan> {
     let mut plan = after_call(arch, 0);
     plan.source = PlanSource::Analysis;
     plan.cfa = Formula::Register(base, arch.call_pushes.wrapping_sub(depth));
+    if let Some(link) = arch.link_register {
+        plan.rules =
+            vec![(arch.program_counter, Some(rule(link)).filter(|rule| !matches!(rule, Rule::Lost))?)];
+    }
     plan.rules.extend(arch.callee_saved.iter().map(|&register| (register, rule(register))));
     Some(plan)
 }
@@ -228,12 +255,13 @@ pub(super) fn to_return(
     follows_call: bool,
     reach: Reach,
 ) -> Option<Plan> {
-    let mut search = Search::new(pc, reach);
+    let mut search = Search::new(arch, pc, reach);
     let mut doubtful = None;
     let mut sp_at_call = follows_call.then_some((arch.stack_pointer, 0));
-    while let Some((address, state)) = search.next() {
+    while let Some((address, mut state)) = search.next() {
         let Some(instruction) = text.decode(address) else { continue };
         let leaves = match (instruction.flow, instruction.target) {
+            _ if instruction.is_conditional => false,
             (Flow::Return, _) => true,
             (Flow::IndirectJump, _) => instruction.reference.is_some(),
             (Flow::Jump, Some(target)) => text.is_entry(target),
@@ -252,9 +280,17 @@ pub(super) fn to_return(
             search.step(address, &instruction, state);
             continue;
         }
+        let link = match arch.link_register {
+            Some(_) if instruction.flow == Flow::Return => {
+                instruction.effects.iter().for_each(|&effect| state.apply(effect));
+                Some(arch.program_counter)
+            }
+            link => link,
+        };
+        let sp = state.address(arch.stack_pointer, 0);
         // A call is seldom made with the stack as it is at a return. More likely the path has run on
         // from a fatal call into the next function.
-        match plan_until_return(arch, &state) {
+        match plan_until_return(arch, &state, link) {
             Some(plan) if sp != sp_at_call => return Some(plan),
             plan => doubtful = doubtful.or(plan),
         }
@@ -262,7 +298,8 @@ pub(super) fn to_return(
     doubtful
 }
 
-fn plan_until_return(arch: &Architecture, state: &State) -> Option<Plan> {
+/// The return address is in `link` by the end of the path, or else on top of the stack.
+fn plan_until_return(arch: &Architecture, state: &State, link: Option<u16>) -> Option<Plan> {
     let (base, offset) = state.address(arch.stack_pointer, arch.call_pushes)?;
     let place = |value| match value {
         Value::Sum(register, 0) => Rule::In(register),
@@ -278,11 +315,12 @@ fn plan_until_return(arch: &Architecture, state: &State) -> Option<Plan> {
         }
         (value, _) => place(value),
     };
-    let return_address = match state.load(arch.stack_pointer, 0) {
-        // The path pushed something other than a register there, as a stub does before lazy binding.
-        Value::Contents(base, ..0) if base == arch.stack_pointer => return None,
-        value => Some(place(value)).filter(|rule| !matches!(rule, Rule::Lost))?,
-    };
+    let return_address =
+        match link.map_or_else(|| state.load(arch.stack_pointer, 0), |link| state.register(link)) {
+            // The path pushed something other than a register there, as a stub does before lazy binding.
+            Value::Contents(base, ..0) if base == arch.stack_pointer => return None,
+            value => Some(place(value)).filter(|rule| !matches!(rule, Rule::Lost))?,
+        };
     let mut rules = vec![(arch.program_counter, return_address)];
     rules.extend(arch.callee_saved.iter().map(|&register| (register, rule(register))));
     Some(Plan {
@@ -300,7 +338,10 @@ pub(super) fn after_call(arch: &Architecture, pushed: i64) -> Plan {
         source: PlanSource::Call,
         cfa: Formula::Register(arch.stack_pointer, arch.call_pushes + pushed),
         return_address: arch.program_counter,
-        rules: vec![(arch.program_counter, Rule::At(Formula::Cfa(-arch.call_pushes)))],
+        rules: vec![(
+            arch.program_counter,
+            arch.link_register.map_or(Rule::At(Formula::Cfa(-arch.call_pushes)), Rule::In),
+        )],
         is_signal_frame: false,
     }
 }

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use scry_symbols::Unavailable;
 use scry_symbols::unwind::{Plan, PlanSource};
-use scry_target_api::LoadAddress;
+use scry_target_api::{Arch, LoadAddress};
 
 use super::plans::{Position, Site, ends_stack};
 use super::saved::{FrameState, Registers, Slot};
-use crate::arch::{self, Architecture};
+use crate::arch::{self, Architecture, FLAGS, THUMB_BIT};
 use crate::target::Target;
 use crate::{Result, ThreadNumber};
 
@@ -272,7 +272,9 @@ impl FrameState<'_> {
         }
         // The loader's entry point has no table, or one that does not say that it has no caller.
         if site.function.as_ref().is_some_and(|function| self.target.is_module_entry(function.start)) {
-            return None;
+            let unwound = by_table
+                .or_else(|| site.guesses(self.target, self.arch).first().map(|plan| self.apply(plan)));
+            return unwound.map(|unwound| Unwound { caller: Err(StackEnd::Outermost), ..unwound });
         }
         for plan in site.guesses(self.target, self.arch) {
             let guess = self.apply(plan);
@@ -308,7 +310,15 @@ impl FrameState<'_> {
 
     fn caller(&mut self, plan: &Plan, cfa: u64) -> Result<Activation, Unavailable> {
         let registers = self.caller_registers(plan, cfa);
-        let pc = LoadAddress(self.word(registers.slot(self.arch, self.arch.program_counter))?);
+        let pointer = self.word(registers.slot(self.arch, self.arch.program_counter))?;
+        let pc = self.target.follow_code_pointer(self.thread, pointer);
+        // Interrupted Thumb code has its bit in the status register.
+        if plan.is_signal_frame
+            && self.target.arch().ok() == Some(Arch::Arm)
+            && let Ok(status) = self.word(registers.slot(self.arch, FLAGS))
+        {
+            self.target.note_instruction_set(pc, status & THUMB_BIT != 0);
+        }
         let sp = LoadAddress(self.word(registers.slot(self.arch, self.arch.stack_pointer))?);
         Ok(Activation { position: Position { pc, follows_call: !plan.is_signal_frame }, sp, registers })
     }

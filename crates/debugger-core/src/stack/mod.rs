@@ -50,6 +50,7 @@ pub(crate) struct Stack {
 #[derive(Default)]
 pub(crate) struct Caches {
     pub(crate) decoder: Option<Rc<dyn Decoder>>,
+    pub(crate) seen_sets: crate::target::SeenSets,
     sites: FxHashMap<plans::Position, Rc<plans::Site>>,
     return_addresses: FxHashMap<LoadAddress, bool>,
     code: FxHashMap<LoadAddress, Rc<Code>>,

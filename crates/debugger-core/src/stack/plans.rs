@@ -12,7 +12,7 @@ use scry_symbols::unwind::{Formula, Plan, Rule, TableRow};
 use scry_target_api::LoadAddress;
 
 use super::analysis::{self, Reach, Text};
-use crate::arch::{Architecture, Decoded, Flow};
+use crate::arch::{Architecture, Decoded, Flow, SignalReturn};
 use crate::target::Target;
 
 /// Where a frame is in its code.
@@ -61,10 +61,10 @@ impl Site {
                 let pushed: &[i64] = if text.target.is_stub(pc) {
                     // Lazy binding pushes the slot's number and then the module.
                     &[0, word, 2 * word]
-                } else if text.target.is_module_code(pc) {
+                } else if text.target.is_module_code(pc) && arch.link_register.is_none() {
                     &[]
                 } else {
-                    // A call through a wild pointer, or generated code.
+                    // A call through a wild pointer, generated code, or a leaf that never returns.
                     &[0]
                 };
                 plans.extend(pushed.iter().map(|&bytes| analysis::after_call(arch, bytes)));
@@ -95,10 +95,12 @@ impl Target {
             Site { position, function: None, table: None, correction: None, guesses: OnceCell::new() };
         let pc = position.lookup_pc();
         let row = self.table_row(pc);
-        if self.is_signal_return(arch, position.pc) {
+        if let Some(signal_return) = self.signal_return(arch, position.pc) {
             // The C library's table, if it has one, lists only the integer registers.
-            let mut plan = (arch.signal_plan)();
-            if let Some((row, _)) = row.filter(|(row, _)| row.plan.is_signal_frame) {
+            let mut plan = (signal_return.plan)();
+            if let Some((row, _)) =
+                row.filter(|(row, _)| row.plan.is_signal_frame && arch.link_register.is_none())
+            {
                 plan.cfa = row.plan.cfa;
             }
             site.table = Some(plan);
@@ -148,10 +150,10 @@ impl Target {
         Some((loaded.module.unwind_row(pc.in_file(loaded.bias))?, loaded.bias))
     }
 
-    fn is_stub(&self, pc: LoadAddress) -> bool {
+    pub(crate) fn is_stub(&self, pc: LoadAddress) -> bool {
         let section =
             self.modules.at(pc).and_then(|loaded| loaded.module.section_at(pc.in_file(loaded.bias)));
-        section.is_some_and(|section| section.name.starts_with(".plt"))
+        section.is_some_and(|section| section.name.starts_with(".plt") || section.name == ".iplt")
     }
 
     pub(crate) fn is_module_code(&self, pc: LoadAddress) -> bool {
@@ -161,23 +163,13 @@ impl Target {
         })
     }
 
-    /// Up to `length` bytes of code. A module's file is asked first, which spares a remote target.
-    fn code_bytes(&mut self, address: LoadAddress, length: usize) -> Vec<u8> {
-        let in_file = self.modules.at(address).and_then(|at| at.module.bytes_at(address.in_file(at.bias)));
-        if let Some(bytes) = in_file {
-            return bytes[..length.min(bytes.len())].to_vec();
-        }
-        let mut bytes = vec![0; length];
-        let count = self.read(address, &mut bytes).unwrap_or(0);
-        bytes.truncate(count);
-        bytes
-    }
-
-    fn is_signal_return(&mut self, arch: &Architecture, pc: LoadAddress) -> bool {
-        let sequence = arch.signal_return;
-        sequence.iter().any(|&(offset_of_pc, _)| {
-            let start = pc - offset_of_pc;
-            sequence.iter().all(|&(offset, bytes)| self.code_bytes(start + offset, bytes.len()) == bytes)
+    /// The sequence that ends a signal handler, if `pc` is in one.
+    fn signal_return(&mut self, arch: &Architecture, pc: LoadAddress) -> Option<&'static SignalReturn> {
+        arch.signal_returns.iter().find(|SignalReturn { code, .. }| {
+            code.iter().any(|&(offset_of_pc, _)| {
+                let start = pc - offset_of_pc;
+                code.iter().all(|&(offset, bytes)| self.code_bytes(start + offset, bytes.len()) == bytes)
+            })
         })
     }
 
@@ -191,7 +183,8 @@ impl Target {
         let is_call = |length| {
             text.decode(address - length).is_some_and(|call| call.flow == Flow::Call && call.length == length)
         };
-        let follows_call = arch.call_lengths.clone().any(is_call) || self.is_signal_return(arch, address);
+        let follows_call =
+            arch.call_lengths.clone().any(is_call) || self.signal_return(arch, address).is_some();
         let answer = follows_call && (!in_module || self.is_module_code(address - 1));
         if in_module {
             self.modules.unwinding.return_addresses.insert(address, answer);
@@ -217,8 +210,7 @@ struct ProgramText<'a> {
 
 impl Text for ProgramText<'_> {
     fn decode(&mut self, address: LoadAddress) -> Option<Decoded> {
-        let bytes = self.target.code_bytes(address, self.arch.longest_instruction);
-        self.target.decoder().ok()?.decode(&bytes, address)
+        self.target.static_instruction(address)
     }
 
     fn is_entry(&mut self, address: LoadAddress) -> bool {

@@ -93,7 +93,8 @@ impl Debugger {
                 whole.ok_or_else(|| Error::Other(format!("${name} is not saved in this frame.")))?;
             let part;
             (part, bytes) = bytes.split_at(range.len());
-            whole[range].copy_from_slice(part);
+            let unsaved = || Error::Other(format!("Only part of ${name} is saved in this frame."));
+            whole.get_mut(range).ok_or_else(unsaved)?.copy_from_slice(part);
             self.target.set_frame_register(id.thread, &frame.machine, register, &whole)?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use scry_symbols::unwind::{Formula, Plan, Rule};
 use scry_symbols::{LocationContext, Unavailable};
-use scry_target_api::{LoadAddress, RegisterId};
+use scry_target_api::{LoadAddress, RegisterId, RegisterRole};
 
 use super::MachineFrame;
 use crate::arch::{self, Architecture};
@@ -107,9 +107,16 @@ impl FrameState<'_> {
             let number = if *number == plan.return_address { arch.program_counter } else { *number };
             slots.push((number, slot.unwrap_or(Slot::Lost)));
         }
+        if arch.link_register.is_some() && plan.rule(plan.return_address).is_none() {
+            slots.push((arch.program_counter, self.registers.slot(arch, plan.return_address)));
+        }
+        // RISC-V's routines that save registers for a function return by another, and leave its own alone.
+        let spared =
+            arch.link_register.filter(|&link| ![link, arch.program_counter].contains(&plan.return_address));
         let unchanged =
             self.registers.listed().iter().filter(|(number, _)| arch.callee_saved.contains(number));
-        let defaults = unchanged.copied().chain([(arch.stack_pointer, Slot::Value(cfa))]);
+        let defaults = unchanged.copied().chain(spared.map(|link| (link, self.registers.slot(arch, link))));
+        let defaults = defaults.chain([(arch.stack_pointer, Slot::Value(cfa))]);
         slots.extend(defaults.filter(|&(number, _)| plan.rule(number).is_none()));
         Registers::Unwound(slots.into())
     }
@@ -132,20 +139,23 @@ impl LocationContext for FrameState<'_> {
 
 impl Target {
     fn live_register(&mut self, thread: ThreadNumber, number: u16) -> Result<Option<Vec<u8>>> {
-        match self.description()?.by_dwarf(number) {
+        let machine = self.description()?;
+        match arch::of(machine.arch)?.register(&machine, number) {
             Some(register) => self.register(thread, register),
             None => Ok(None),
         }
     }
 
-    /// Where an outer frame's register is, and its size.
+    /// Where an outer frame's register is, and how many of its bytes are known.
     fn outer_slot(&self, frame: &MachineFrame, register: RegisterId) -> Result<(Slot, usize)> {
         let machine = self.description()?;
         let (info, arch) = (&machine.registers[register.0], arch::of(machine.arch)?);
-        Ok((info.dwarf.map_or(Slot::Lost, |number| frame.registers.slot(arch, number)), info.size))
+        let slot = arch.number_of(info).map_or(Slot::Lost, |number| frame.registers.slot(arch, number));
+        Ok((slot, if frame.follows_call { info.size.min(arch.callee_saved_size) } else { info.size }))
     }
 
-    /// A register as `frame` sees it, or `None` if a callee may have overwritten it.
+    /// A register as `frame` sees it, or `None` if a callee may have overwritten it. Of some vector
+    /// registers only the first bytes are left.
     pub(crate) fn frame_register(
         &mut self,
         thread: ThreadNumber,
@@ -156,7 +166,13 @@ impl Target {
             return self.register(thread, register);
         }
         match self.outer_slot(frame, register)? {
-            (Slot::Live(number), _) => self.live_register(thread, number),
+            _ if self.description()?.registers[register.0].role == Some(RegisterRole::Pc) => {
+                let size = self.description()?.registers[register.0].size;
+                Ok(Some(self.byte_order().encode(frame.pc.0.into(), size)))
+            }
+            (Slot::Live(number), size) => {
+                Ok(self.live_register(thread, number)?.map(|bytes| bytes.into_iter().take(size).collect()))
+            }
             (Slot::Memory(address), size) => {
                 let mut bytes = vec![0; size];
                 self.read_exact(address, &mut bytes)?;
@@ -179,10 +195,12 @@ impl Target {
             return self.set_register(thread, register, bytes);
         }
         let machine = self.description()?;
-        match self.outer_slot(frame, register)?.0 {
-            Slot::Memory(address) => self.write(address, bytes),
-            Slot::Live(number) if let Some(live) = machine.by_dwarf(number) => {
-                self.set_register(thread, live, bytes)
+        match self.outer_slot(frame, register)? {
+            (Slot::Memory(address), size) => self.write(address, &bytes[..size.min(bytes.len())]),
+            (Slot::Live(number), _) if let Some(live) = machine.by_dwarf(number) => {
+                let mut whole = bytes.to_vec();
+                whole.extend(self.register(thread, live)?.into_iter().flatten().skip(bytes.len()));
+                self.set_register(thread, live, &whole)
             }
             _ => {
                 let name = &machine.registers[register.0].name;

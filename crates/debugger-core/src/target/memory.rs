@@ -31,7 +31,7 @@ impl Cache {
 impl Target {
     /// Reads up to the first byte that cannot be read, and returns how many it read.
     pub(crate) fn read(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
-        let mut done = 0;
+        let (address, mut done) = (self.untagged(address), 0);
         while done < buffer.len() {
             let (at, rest) = (address + done as u64, &mut buffer[done..]);
             let mut count = if self.process.is_some() { self.read_process(at, rest)? } else { 0 };
@@ -99,6 +99,7 @@ impl Target {
 
     pub(crate) fn write(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()> {
         self.forget_state();
+        let address = self.untagged(address);
         let (backend, pid) = self.link().map_err(|_| TargetError::Memory(address))?;
         Ok(backend.write_memory(pid, address, bytes)?)
     }

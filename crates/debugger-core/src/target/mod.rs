@@ -2,6 +2,7 @@
 
 mod memory;
 mod modules;
+mod pointers;
 mod threads;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use scry_target_api::{
 
 pub use self::modules::ModuleInfo;
 pub(crate) use self::modules::{LoadedModule, ModuleList, Role};
+pub(crate) use self::pointers::SeenSets;
 pub use self::threads::ThreadNumber;
 pub(crate) use self::threads::{Thread, Threads};
 use crate::{Error, Result};
@@ -66,10 +68,14 @@ impl Target {
         self.process.as_ref().is_some_and(|process| process.info.live)
     }
 
-    pub(crate) fn arch(&self) -> Result<Arch> {
+    fn known_arch(&self) -> Option<Arch> {
         let of_process = self.process.as_ref().map(|process| process.description.arch);
-        let arch = of_process.or_else(|| Some(self.modules.iter().next()?.module.arch()));
-        arch.ok_or_else(|| Error::other("No executable file is loaded. Use the \"file\" command."))
+        of_process.or_else(|| Some(self.modules.iter().next()?.module.arch()))
+    }
+
+    pub(crate) fn arch(&self) -> Result<Arch> {
+        self.known_arch()
+            .ok_or_else(|| Error::other("No executable file is loaded. Use the \"file\" command."))
     }
 
     pub(crate) fn byte_order(&self) -> ByteOrder {
@@ -118,10 +124,20 @@ impl Target {
     ) -> Result<()> {
         let id = self.thread(thread)?.id;
         self.forget_state();
+        let description = self.description()?;
+        let (is_pc, order) =
+            (description.registers[register.0].role == Some(RegisterRole::Pc), description.byte_order);
+        if is_pc && description.arch == Arch::Arm {
+            let pc = self.enter_instruction_set(thread, order.decode(bytes) as u64)?;
+            return Ok(self.link()?.0.write_register(
+                id,
+                register,
+                &order.encode(pc.0.into(), bytes.len()),
+            )?);
+        }
         self.link()?.0.write_register(id, register, bytes)?;
         // The kernel would move the new pc back to restart an interrupted system call.
-        let description = self.description()?;
-        if description.registers[register.0].role == Some(RegisterRole::Pc)
+        if is_pc
             && let Some(name) = crate::arch::of(description.arch)?.syscall_restart_register
             && let Some(restart) = description.by_name(name)
         {
@@ -146,7 +162,9 @@ impl Target {
 
     pub(crate) fn pc(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {
         let register = self.description()?.by_role(RegisterRole::Pc);
-        self.integer_register(thread, register, "pc").map(LoadAddress)
+        let pc = LoadAddress(self.integer_register(thread, register, "pc")?);
+        self.note_position(thread, pc);
+        Ok(pc)
     }
 
     pub(crate) fn sp(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {

@@ -150,7 +150,11 @@ impl Assembler<'_> {
                         bits::low_end(order, source.len(), count.saturating_add(piece.bit_offset))
                     }
                 };
-                (source, bit, self.target.by_dwarf(*number).map(|register| Home::Register { register, bit }))
+                let home = |(register, part): (_, std::ops::Range<usize>)| Home::Register {
+                    register,
+                    bit: bit + part.start as u64 * 8,
+                };
+                (source, bit, self.target.dwarf_part(*number).map(home))
             }
             Place::Bytes(source) => (source.clone(), piece.bit_offset, None),
             Place::ImplicitPointer { target, offset } if indirections < INDIRECTION_LIMIT => {

@@ -136,6 +136,15 @@ impl Backend for Client {
         self.free(pid, address)
     }
 
+    fn set_trap_form(&mut self, pid: Pid, address: LoadAddress, form: scry_target_api::TrapForm) {
+        // The insertion that follows will fail in the same way.
+        let _ = self.choose_trap(pid, address, form);
+    }
+
+    fn can_step(&mut self, pid: Pid) -> bool {
+        self.stub_steps(pid)
+    }
+
     fn insert_breakpoint(&mut self, pid: Pid, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
         match kind {
             BreakpointKind::Software => self.insert_software(pid, address),

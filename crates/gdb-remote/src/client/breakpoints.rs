@@ -4,34 +4,34 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
-use scry_target_api::{Arch, Error, LoadAddress, Os, Pid, Result};
+use scry_target_api::{Arch, Error, LoadAddress, Os, Pid, Result, TrapForm};
 
 use super::Client;
 use super::channel::error_text;
+use super::features::Dialect;
 use super::memory::PAGE;
 
 /// How many removed breakpoints are remembered, for a stub that reports a hit late.
 const RETIRED: usize = 256;
 const LONGEST_TRAP: u64 = 4;
 
-/// An architecture's breakpoint instruction.
+/// The breakpoint instruction for one address.
 #[derive(Clone, Copy)]
 pub(super) struct Trap {
     /// What `Z0` calls it.
     pub(super) kind: usize,
-    /// `None` where instructions have several sizes, and only the stub can choose.
-    pub(super) bytes: Option<&'static [u8]>,
-    /// How far past it the processor leaves the pc.
-    pub(super) advance: u64,
+    pub(super) bytes: &'static [u8],
 }
 
-impl Trap {
-    fn of(arch: Arch) -> Trap {
-        match arch {
-            Arch::X86_64 | Arch::X86 => Trap { kind: 1, bytes: Some(&[0xcc]), advance: 1 },
-            Arch::Aarch64 => Trap { kind: 4, bytes: Some(&[0, 0, 0x20, 0xd4]), advance: 0 },
-            _ => Trap { kind: 4, bytes: None, advance: 0 },
-        }
+/// Whether `code` starts with a breakpoint instruction, whatever number that holds.
+pub(super) fn is_trap(arch: Arch, code: &[u8]) -> bool {
+    let forms = [TrapForm::Full, TrapForm::Thumb, TrapForm::ThumbWide, TrapForm::Compressed];
+    match (arch, code) {
+        // brk
+        (Arch::Aarch64, &[low, _, high, 0xd4]) => low & 0x1f == 0 && high & 0xe0 == 0x20,
+        // bkpt, in Thumb and in ARM code
+        (Arch::Arm, [_, 0xbe, ..] | [0x70..=0x7f, _, 0x20..=0x2f, 0xe1]) => true,
+        _ => forms.iter().any(|form| code.starts_with(form.bytes(arch, Os::Linux))),
     }
 }
 
@@ -45,6 +45,8 @@ pub(super) struct SoftwareBreakpoints {
     retired: VecDeque<LoadAddress>,
     /// What follows the `Z0` at an address, whether or not it is inserted now.
     pub(super) conditions: BTreeMap<LoadAddress, String>,
+    /// The kind of instruction at an address, whether or not a trap is there now.
+    forms: BTreeMap<LoadAddress, TrapForm>,
     /// Pages in which the stub has set a breakpoint, and so can set another.
     proven_pages: HashSet<u64>,
 }
@@ -77,8 +79,31 @@ impl SoftwareBreakpoints {
 }
 
 impl Client {
-    pub(super) fn trap(&mut self, pid: Pid) -> Result<Trap> {
-        Ok(Trap::of(self.layout(pid)?.description.arch))
+    pub(super) fn trap(&mut self, pid: Pid, address: LoadAddress) -> Result<Trap> {
+        let machine = &self.layout(pid)?.description;
+        let form = self.breakpoints(pid)?.forms.get(&address).copied().unwrap_or_default();
+        // lldb-server goes by the trap's length, and has only a short one for Thumb code.
+        let is_short = form == TrapForm::ThumbWide && self.features.dialect == Dialect::Lldb;
+        let kind = if is_short { TrapForm::Thumb } else { form }.kind(machine.arch);
+        Ok(Trap { kind, bytes: form.bytes(machine.arch, machine.os) })
+    }
+
+    /// How far past a trap the processor leaves the pc.
+    pub(super) fn trap_advance(&mut self, pid: Pid) -> Result<u64> {
+        Ok(matches!(self.layout(pid)?.description.arch, Arch::X86_64 | Arch::X86).into())
+    }
+
+    pub(super) fn choose_trap(&mut self, pid: Pid, address: LoadAddress, form: TrapForm) -> Result<()> {
+        let breakpoints = self.breakpoints(pid)?;
+        let changes = breakpoints.forms.get(&address) != Some(&form);
+        // A trap must be taken out as what it was put in as.
+        if changes && breakpoints.contains(address) {
+            self.remove_unwanted()?;
+        }
+        if !self.breakpoints(pid)?.contains(address) && !self.has_hardware_breakpoint(pid, address)? {
+            self.breakpoints(pid)?.forms.insert(address, form);
+        }
+        Ok(())
     }
 
     pub(super) fn breakpoints(&mut self, pid: Pid) -> Result<&mut SoftwareBreakpoints> {
@@ -95,7 +120,7 @@ impl Client {
         }
         let proven = breakpoints.proven_pages.contains(&(address.0 / PAGE));
         let condition = breakpoints.conditions.get(&address).cloned().unwrap_or_default();
-        let trap = self.trap(owner)?;
+        let trap = self.trap(owner, address)?;
         let arguments = format!(",{:x},{}{condition}", address.0, trap.kind);
         self.select_process(owner)?;
         // Under Linux this fails only if the page has gone, and then nothing can reach the address.
@@ -116,7 +141,7 @@ impl Client {
     }
 
     fn patch(&mut self, pid: Pid, address: LoadAddress, trap: Trap) -> Result<Vec<u8>> {
-        let bytes = trap.bytes.ok_or(Error::Unsupported("software breakpoints"))?;
+        let bytes = trap.bytes;
         let original = self.read(pid, address, bytes.len())?;
         if original.len() < bytes.len() {
             return Err(Error::Memory(address));
@@ -154,16 +179,14 @@ impl Client {
     }
 
     fn lift(&mut self, owner: Pid, address: LoadAddress) -> Result<()> {
-        let trap = self.trap(owner)?;
+        let trap = self.trap(owner, address)?;
         self.select_process(owner)?;
         let breakpoints = self.breakpoints(owner)?;
         breakpoints.retired.truncate(RETIRED - 1);
         breakpoints.retired.push_front(address);
         match breakpoints.sites.remove(&address).flatten() {
             None => self.channel.post(format!("z0,{:x},{}", address.0, trap.kind)),
-            Some(original)
-                if self.read(owner, address, original.len())?.as_slice() == trap.bytes.unwrap_or(&[]) =>
-            {
+            Some(original) if self.read(owner, address, original.len())?.as_slice() == trap.bytes => {
                 self.write_raw(owner, address, &original)
             }
             // Its memory was unmapped or replaced.

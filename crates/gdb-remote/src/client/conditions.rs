@@ -39,7 +39,7 @@ impl Client {
             return Ok(());
         }
         // Inserting a breakpoint again replaces its conditions.
-        let (owner, kind) = (self.process(pid)?.memory_owner, self.trap(pid)?.kind);
+        let (owner, kind) = (self.process(pid)?.memory_owner, self.trap(pid, address)?.kind);
         self.select_process(owner)?;
         self.channel.post(format!("Z0,{:x},{kind}{}", address.0, suffix.unwrap_or_default()))
     }

@@ -39,7 +39,7 @@ fn out_of_registers() -> Error {
 
 impl Client {
     fn breakpoint_trap(&mut self, pid: Pid, address: LoadAddress) -> Result<HardwareTrap> {
-        Ok(HardwareTrap { access: None, address, length: self.trap(pid)?.kind as u64 })
+        Ok(HardwareTrap { access: None, address, length: self.trap(pid, address)?.kind as u64 })
     }
 
     pub(super) fn has_hardware_breakpoint(&mut self, pid: Pid, address: LoadAddress) -> Result<bool> {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use scry_target_api::{
-    Arch, ByteOrder, Error, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo, RegisterRole,
-    Result, TargetDescription, x86_64,
+    Arch, ByteOrder, Error, KernelLayout, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo,
+    RegisterRole, Result, TargetDescription,
 };
 
 use super::xml::Element;
@@ -14,8 +14,14 @@ use super::xml::Element;
 /// ARM's matrix register, the largest there is, takes this many bytes.
 const MAX_REGISTER_SIZE: usize = 64 << 10;
 
-/// Where lldb-server keeps registers that GDB names otherwise: the name, its own, and the first byte.
-const LLDB_NAMES: [(&str, &str, usize); 5] = [
+/// Where some stubs keep registers that GDB names otherwise: the name, their own, and the first byte.
+const OTHER_NAMES: [(&str, &str, usize); 11] = [
+    ("x29", "fp", 0),
+    ("x30", "lr", 0),
+    ("tpidr", "tpidr_el0", 0),
+    ("cpsr", "xpsr", 0),
+    ("r11", "fp", 0),
+    ("fp", "s0", 0),
     ("eflags", "rflags", 0),
     ("fioff", "fip", 0),
     ("fiseg", "fip", 4),
@@ -57,11 +63,7 @@ impl Layout {
             None => arch_of(&registers).ok_or(Error::Other("The target names no architecture.".into()))?,
         };
         if registers.is_empty() {
-            if arch != Arch::X86_64 {
-                return Err(Error::Unsupported("describing its registers"));
-            }
-            let usual = x86_64::description(false).registers.into_iter().enumerate();
-            registers = usual.map(|(number, info)| WireRegister { number, offset: None, info }).collect();
+            registers = undescribed_registers(arch);
         }
 
         let mut end = 0usize;
@@ -71,10 +73,7 @@ impl Layout {
             (register.number, start..end)
         });
         let wire = wire.collect();
-        let (registers, places) = match arch {
-            Arch::X86_64 => as_native_x86_64(&registers).into_iter().unzip(),
-            _ => numbered_by_position(&registers).into_iter().unzip(),
-        };
+        let (registers, places) = as_usual(arch, &registers).into_iter().unzip();
         let os = if linux || text_of("osabi") == Some("GNU/Linux") { Os::Linux } else { Os::Unknown };
         let description = Arc::new(TargetDescription { arch, os, byte_order: ByteOrder::Little, registers });
         Ok(Layout { description, places, wire })
@@ -108,8 +107,29 @@ fn arch_of(registers: &[WireRegister]) -> Option<Arch> {
         None | Some(("rax", 8)) => Some(Arch::X86_64),
         Some(("eax", 4)) => Some(Arch::X86),
         Some(("r0", 4)) => Some(Arch::Arm),
+        Some(("x0", 8)) if registers.iter().any(|it| it.info.name == "cpsr") => Some(Arch::Aarch64),
+        Some(("zero" | "x0", 8)) => Some(Arch::Riscv64),
+        Some(("zero" | "x0", 4)) => Some(Arch::Riscv32),
         _ => None,
     }
+}
+
+/// What GDB assumes of a stub that describes no registers.
+fn undescribed_registers(arch: Arch) -> Vec<WireRegister> {
+    // Eight registers of twelve bytes and a status, for a floating-point unit that is long gone.
+    const AFTER_FPA: usize = 16 * 4 + 8 * 12 + 4;
+    let mut usual = usual_registers(arch, false);
+    match arch {
+        Arch::X86_64 => {}
+        Arch::Arm => usual.truncate(17),
+        Arch::Riscv64 | Arch::Riscv32 => usual.truncate(33),
+        _ => usual.retain(|info| info.role != Some(RegisterRole::ThreadPointer) && info.name != "fs_base"),
+    }
+    let place = |(number, info)| match (arch, number) {
+        (Arch::Arm, 16) => WireRegister { number: 25, offset: Some(AFTER_FPA), info },
+        _ => WireRegister { number, offset: None, info },
+    };
+    usual.into_iter().enumerate().map(place).collect()
 }
 
 /// In the order of their numbers, without those that lldb-server describes as parts of others.
@@ -151,15 +171,7 @@ fn register_info(element: &Element, name: &str, size: usize, in_first_feature: b
         }
         _ => RegisterGroup::System,
     };
-    let role = match name {
-        "pc" | "eip" => Some(RegisterRole::Pc),
-        "sp" | "esp" => Some(RegisterRole::Sp),
-        "fp" | "ebp" => Some(RegisterRole::Fp),
-        "lr" | "ra" => Some(RegisterRole::ReturnAddress),
-        "cpsr" | "xpsr" | "eflags" => Some(RegisterRole::Flags),
-        _ => None,
-    };
-    RegisterInfo { name: name.to_owned(), size, dwarf: None, role, encoding, group }
+    RegisterInfo { name: name.to_owned(), size, dwarf: None, role: None, encoding, group }
 }
 
 impl WireRegister {
@@ -168,31 +180,56 @@ impl WireRegister {
     }
 }
 
-/// On the other architectures, DWARF counts the registers up to the pc in the order that stubs do.
-fn numbered_by_position(registers: &[WireRegister]) -> Vec<(RegisterInfo, Place)> {
-    let mut all: Vec<_> = registers.iter().map(WireRegister::whole).collect();
-    let pc = all.iter().position(|(info, _)| info.role == Some(RegisterRole::Pc)).unwrap_or(0);
-    for (dwarf, (info, _)) in (0..=u16::MAX).zip(all.iter_mut().take(pc + 1)) {
-        info.dwarf = Some(dwarf);
-    }
-    all
+fn usual_registers(arch: Arch, optional: bool) -> Vec<RegisterInfo> {
+    KernelLayout::of(arch).description(optional).registers
 }
 
-/// The native backend's registers under its names and in its order, and then any that only the stub has.
-fn as_native_x86_64(registers: &[WireRegister]) -> Vec<(RegisterInfo, Place)> {
-    let part = |name: &str, start: usize, size: usize| {
-        let register = registers.iter().find(|it| it.info.name == name && it.info.size > start)?;
-        Some(Place { number: register.number, bytes: start..register.info.size.min(start + size) })
+/// The other registers that may hold the usual one called `name`, each with the byte at which it starts there.
+fn other_homes(arch: Arch, name: &str, dwarf: Option<u16>) -> Vec<(String, usize)> {
+    let renamed = OTHER_NAMES.iter().filter(|entry| entry.0 == name);
+    let mut homes: Vec<_> = renamed.map(|entry| (entry.1.to_owned(), entry.2)).collect();
+    homes.extend(match (arch, dwarf.map(usize::from)) {
+        (Arch::X86_64 | Arch::X86, _) => name.strip_suffix('h').map(|whole| (whole.to_owned(), 16)),
+        (Arch::Aarch64, Some(number @ 64..96)) => Some((format!("z{}", number - 64), 0)),
+        (Arch::Arm, Some(number @ 13..16)) => Some((format!("r{number}"), 0)),
+        (Arch::Arm, Some(number @ 256..288)) => Some((format!("q{}", (number - 256) / 2), number % 2 * 8)),
+        (Arch::Riscv64 | Arch::Riscv32, Some(number @ 0..32)) => Some((format!("x{number}"), 0)),
+        (Arch::Riscv64 | Arch::Riscv32, Some(number @ 32..64)) => Some((format!("f{}", number - 32), 0)),
+        _ => None,
+    });
+    homes
+}
+
+/// The usual registers under their names and in their order, and then any that only the stub has.
+fn as_usual(arch: Arch, registers: &[WireRegister]) -> Vec<(RegisterInfo, Place)> {
+    let find = |name: &str, start: usize| {
+        let is_named = |register: &&WireRegister| register.info.name.eq_ignore_ascii_case(name);
+        Some((registers.iter().find(is_named).filter(|it| it.info.size > start)?, start))
     };
-    let place = |info: &RegisterInfo| {
-        let renamed = LLDB_NAMES.iter().find(|entry| entry.0 == info.name);
-        let upper_half = info.name.strip_suffix('h').map(|whole| (whole, info.size));
-        let elsewhere = renamed.map(|entry| (entry.1, entry.2)).or(upper_half);
-        part(&info.name, 0, info.size).or_else(|| part(elsewhere?.0, elsewhere?.1, info.size))
+    let place = |mut info: RegisterInfo| {
+        let elsewhere =
+            || other_homes(arch, &info.name, info.dwarf).iter().find_map(|(name, at)| find(name, *at));
+        let (home, start) = find(&info.name, 0).or_else(elsewhere)?;
+        let bytes = start..home.info.size.min(start + info.size);
+        if info.encoding == RegisterEncoding::Float {
+            // A RISC-V processor may have only single precision.
+            info.size = bytes.len();
+        }
+        // The name tells ARM's M profile from the others.
+        if home.info.name.eq_ignore_ascii_case("xpsr") {
+            info.name = "xpsr".to_owned();
+        }
+        Some((info, Place { number: home.number, bytes }))
     };
-    let native = x86_64::description(true).registers.into_iter();
-    let mut all: Vec<_> = native.filter_map(|info| place(&info).map(|place| (info, place))).collect();
+    let mut all: Vec<_> = usual_registers(arch, true).into_iter().filter_map(place).collect();
     let used: Vec<_> = all.iter().map(|(_, place)| place.number).collect();
-    all.extend(registers.iter().filter(|register| !used.contains(&register.number)).map(WireRegister::whole));
+    let is_own = |register: &&WireRegister| match (arch, register.info.name.as_bytes()) {
+        // A scalable vector is more than the `v` register at its start.
+        (Arch::Aarch64, [b'z', b'0'..=b'9', ..]) => true,
+        // These are views of the `d` registers.
+        (Arch::Arm, [b'q' | b's', b'0'..=b'9', ..]) => false,
+        _ => !used.contains(&register.number),
+    };
+    all.extend(registers.iter().filter(is_own).map(WireRegister::whole));
     all
 }

@@ -4,7 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use scry_target_api::{
-    Error, Event, Motion, Pid, Result, Resume, Signal, SyscallFilter, ThreadAction, ThreadId,
+    Arch, Error, Event, Motion, Os, Pid, Result, Resume, Signal, SyscallFilter, ThreadAction, ThreadId,
 };
 
 use super::Client;
@@ -65,6 +65,16 @@ impl Client {
         self.last_resume = resume.clone();
         self.last_resume.actions.iter_mut().for_each(|action| action.signal = None);
         Ok(())
+    }
+
+    /// Linux cannot step 32-bit ARM and RISC-V, so a stub for those must say that it can.
+    pub(super) fn stub_steps(&mut self, pid: Pid) -> bool {
+        let Ok(layout) = self.layout(pid) else { return true };
+        match layout.description.arch {
+            Arch::X86_64 | Arch::X86 => true,
+            _ if self.features.resumes_with(b'c') => self.features.resumes_with(b's'),
+            arch => arch == Arch::Aarch64 || layout.description.os != Os::Linux,
+        }
     }
 
     pub(super) fn pass_request(&self, thread: ThreadId) -> String {

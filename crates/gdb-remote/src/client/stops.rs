@@ -8,6 +8,7 @@ use scry_target_api::{
 };
 
 use super::Client;
+use super::breakpoints::is_trap;
 use super::features::Dialect;
 use super::memory::ExpeditedMemory;
 use super::registers::RegisterCache;
@@ -235,22 +236,23 @@ impl Client {
 
     /// `swbreak` comes for the program's own traps too, with the pc moved back all the same.
     fn explain_rewound_trap(&mut self, thread: ThreadId) -> Result<StopReason> {
-        let (pc, trap) = (self.pc(thread)?, self.trap(thread.pid)?);
+        let (pc, advance) = (self.pc(thread)?, self.trap_advance(thread.pid)?);
         if self.breakpoints(thread.pid)?.contains(pc)
-            || !self.program_traps_before(thread.pid, pc + trap.advance)?
+            || !self.program_traps_before(thread.pid, pc + advance)?
         {
             return Ok(StopReason::Breakpoint);
         }
-        self.set_pc(thread, pc + trap.advance)?;
+        self.set_pc(thread, pc + advance)?;
         Ok(StopReason::Signal(Signal::SIGTRAP))
     }
 
     /// Whether a trap of the program's own leaves the pc at `pc`.
     fn program_traps_before(&mut self, pid: Pid, pc: LoadAddress) -> Result<bool> {
-        let trap = self.trap(pid)?;
-        let Some(bytes) = trap.bytes else { return Ok(false) };
-        let found = self.read_ranges(pid, &[(pc - trap.advance, bytes.len()), (pc - 2, 2)])?;
-        Ok(found[0] == bytes || (trap.advance > 0 && found[1] == LONG_TRAP))
+        if self.trap_advance(pid)? > 0 {
+            let found = self.read_ranges(pid, &[(pc - 1, 1), (pc - 2, 2)])?;
+            return Ok(found[0] == self.trap(pid, pc - 1)?.bytes || found[1] == LONG_TRAP);
+        }
+        Ok(is_trap(self.layout(pid)?.description.arch, &self.read(pid, pc, 4)?))
     }
 
     /// lldb-server also says "breakpoint" of the program's own traps, and of a step over a system call.
@@ -284,7 +286,7 @@ impl Client {
             return Ok(if matches!(order, Order::Step(_)) { StopReason::Stepped } else { own_trap });
         }
         let (pid, pc) = (thread.pid, self.pc(thread)?);
-        let before = pc - self.trap(pid)?.advance;
+        let before = pc - self.trap_advance(pid)?;
         let here = self.breakpoint_at(pid, pc)?;
         let breakpoints = self.breakpoints(pid)?;
         let (just_past, recent) =

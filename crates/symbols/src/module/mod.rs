@@ -29,6 +29,7 @@ pub struct Module {
     embedded_symbols: OnceLock<Option<ObjectFile>>,
     debug_info: OnceLock<Option<Arc<dyn DebugInfo>>>,
     pub(crate) unwind: crate::unwind::Indexes,
+    pub(crate) contents: crate::content::Contents,
 }
 
 impl fmt::Debug for Module {
@@ -53,8 +54,15 @@ impl Module {
             let reason = "this is an object file; link it into a program or a library first".into();
             return Err(Error::Format { path: binary.path, reason });
         }
-        let (separate, embedded_symbols, debug_info, unwind) = Default::default();
-        Ok(Arc::new(Module { binary: Arc::new(binary), separate, embedded_symbols, debug_info, unwind }))
+        let (separate, embedded_symbols, debug_info, unwind, contents) = Default::default();
+        Ok(Arc::new(Module {
+            binary: Arc::new(binary),
+            separate,
+            embedded_symbols,
+            debug_info,
+            unwind,
+            contents,
+        }))
     }
 
     fn separate(&self) -> Option<&Arc<ObjectFile>> {

@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry,
-    RegisterRule, RunTimeEndian, UnwindContext, UnwindExpression, UnwindSection,
+    RegisterRule, RunTimeEndian, UnwindContext, UnwindExpression, UnwindSection, Vendor,
 };
-use scry_target_api::{ByteOrder, FileAddress};
+use scry_target_api::{Arch, ByteOrder, FileAddress};
 
 use super::{Formula, Plan, PlanSource, Rule, TableRow};
 use crate::{Location, Module};
@@ -20,6 +20,7 @@ pub(super) fn eh_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAdd
     let data = module.section_data(".eh_frame")?;
     let mut section = EhFrame::new(data.bytes, endian(module));
     section.set_address_size(address_size(module));
+    section.set_vendor(vendor(module));
     let bases = BaseAddresses::default().set_eh_frame(data.address.0);
     let table = Table { module, section, bases, source: PlanSource::EhFrame };
     let offset = match search_header(module, pc) {
@@ -32,6 +33,7 @@ pub(super) fn eh_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAdd
 pub(super) fn debug_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAddress) -> Option<TableRow> {
     let mut section = DebugFrame::new(module.debug_section_data(".debug_frame")?.bytes, endian(module));
     section.set_address_size(address_size(module));
+    section.set_vendor(vendor(module));
     let table = Table { module, section, bases: BaseAddresses::default(), source: PlanSource::DebugFrame };
     table.row(table.search(index, pc)?, pc)
 }
@@ -48,6 +50,20 @@ pub(super) fn endian(module: &Module) -> RunTimeEndian {
     match module.byte_order() {
         ByteOrder::Little => RunTimeEndian::Little,
         ByteOrder::Big => RunTimeEndian::Big,
+    }
+}
+
+/// On aarch64 a table also says whether the return address is signed.
+fn vendor(module: &Module) -> Vendor {
+    if module.arch() == Arch::Aarch64 { Vendor::AArch64 } else { Vendor::Default }
+}
+
+/// The register that a rule is for. gcc describes each of ARM's `d` registers as the two `s` registers
+/// that it consists of, and the rule for the first serves for the whole.
+fn whole_register(arch: Arch, number: u16) -> Option<u16> {
+    match (arch, number) {
+        (Arch::Arm, 64..96) => number.is_multiple_of(2).then_some(256 + (number - 64) / 2),
+        _ => Some(number),
     }
 }
 
@@ -106,7 +122,10 @@ impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
             CfaRule::RegisterAndOffset { register, offset } => Formula::Register(register.0, *offset),
             CfaRule::Expression(expression) => self.formula(expression)?,
         };
-        let rules = row.registers().map(|(register, rule)| (register.0, self.rule(register.0, rule)));
+        let rules = row.registers().filter_map(|(register, rule)| {
+            let number = whole_register(self.module.arch(), register.0)?;
+            Some((number, self.rule(number, rule)))
+        });
         let plan = Plan {
             source: self.source,
             cfa,

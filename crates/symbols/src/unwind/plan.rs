@@ -78,7 +78,7 @@ impl fmt::Display for PlanSource {
             PlanSource::DebugFrame => ".debug_frame",
             PlanSource::Analysis => "instruction analysis",
             PlanSource::FramePointer => "the frame pointer",
-            PlanSource::Call => "the return address on the stack",
+            PlanSource::Call => "the return address that the call left",
             PlanSource::SignalContext => "the saved signal context",
         })
     }

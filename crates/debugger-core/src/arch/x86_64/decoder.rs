@@ -1,4 +1,4 @@
-//! Decoding x86-64 instructions with capstone.
+//! Decoding x86-64 and i386 instructions with capstone.
 
 use std::cell::OnceCell;
 
@@ -7,26 +7,26 @@ use capstone::prelude::*;
 use capstone::{Insn, InsnDetail, InsnGroupType};
 use scry_target_api::{LoadAddress, TargetDescription};
 
-use super::{CALLEE_SAVED, RBP, RIP, RSP};
-use crate::arch::{Decoded, Decoder, Effect, Flavor, Flow};
+use crate::arch::{Architecture, Decoded, Decoder, Effect, Flavor, Flow};
 use crate::{Error, Result};
 
 struct X86Decoder {
     /// Also serves `decode`, which relies on the destination coming first.
     intel: Capstone,
     att: OnceCell<Option<Capstone>>,
+    arch: &'static Architecture,
     machine: TargetDescription,
 }
 
-pub(super) fn new() -> Result<Box<dyn Decoder>> {
-    let intel = capstone(ArchSyntax::Intel)
+pub(in crate::arch) fn new(arch: &'static Architecture) -> Result<Box<dyn Decoder>> {
+    let intel = capstone(arch, ArchSyntax::Intel)
         .map_err(|error| Error::Other(format!("Cannot start the disassembler: {error}")))?;
-    let machine = scry_target_api::x86_64::description(false);
-    Ok(Box::new(X86Decoder { intel, att: OnceCell::new(), machine }))
+    Ok(Box::new(X86Decoder { intel, att: OnceCell::new(), arch, machine: (arch.usual_registers)() }))
 }
 
-fn capstone(syntax: ArchSyntax) -> CsResult<Capstone> {
-    Capstone::new().x86().mode(ArchMode::Mode64).syntax(syntax).detail(true).build()
+fn capstone(arch: &Architecture, syntax: ArchSyntax) -> CsResult<Capstone> {
+    let mode = if arch.call_pushes == 8 { ArchMode::Mode64 } else { ArchMode::Mode32 };
+    Capstone::new().x86().mode(mode).syntax(syntax).detail(true).build()
 }
 
 impl Decoder for X86Decoder {
@@ -50,6 +50,12 @@ impl Decoder for X86Decoder {
             }
             _ => None,
         });
+        if name == "call" && target == Some(address + length) {
+            // This is how 32-bit code fetches its own address.
+            let (sp, word) = (self.arch.stack_pointer, self.arch.call_pushes);
+            let effects = vec![Effect::Set { register: sp, base: sp, offset: -word }];
+            return Some(Decoded { target, effects, ..Decoded::new(length, Flow::Jump) });
+        }
         let flow = match name {
             "call" => Flow::Call,
             "ret" => Flow::Return,
@@ -64,13 +70,13 @@ impl Decoder for X86Decoder {
             let written = detail.regs_write().iter().filter_map(|&register| self.register(register));
             written.map(|(number, _)| Effect::Clobber(number)).collect()
         });
-        Some(Decoded { length, flow, target, reference, effects })
+        Some(Decoded { target, reference, effects, ..Decoded::new(length, flow) })
     }
 
     fn text(&self, bytes: &[u8], address: LoadAddress, flavor: Flavor) -> Option<String> {
         let capstone = match flavor {
             Flavor::Intel => &self.intel,
-            Flavor::Att => self.att.get_or_init(|| capstone(ArchSyntax::Att).ok()).as_ref()?,
+            Flavor::Att => self.att.get_or_init(|| capstone(self.arch, ArchSyntax::Att).ok()).as_ref()?,
         };
         let instructions = capstone.disasm_count(bytes, address.0, 1).ok()?;
         let instruction = instructions.first()?;
@@ -107,8 +113,9 @@ impl X86Decoder {
     fn register(&self, id: RegId) -> Option<(u16, bool)> {
         let name = self.intel.reg_name(id)?;
         let (register, bytes) = self.machine.view(&name)?.parts.pop()?;
-        let number = self.machine.registers[register.0].dwarf.filter(|&number| number < RIP)?;
-        Some((number, bytes.len() == 8 && name != "sp"))
+        let number =
+            self.machine.registers[register.0].dwarf.filter(|&number| number < self.arch.program_counter)?;
+        Some((number, bytes.len() as i64 == self.arch.call_pushes && name != "sp"))
     }
 
     fn whole_register(&self, id: RegId) -> Option<u16> {
@@ -122,27 +129,33 @@ impl X86Decoder {
 
     /// The effects of the instructions that build frames and take them down.
     fn stack_effects(&self, name: &str, operands: &[Operand]) -> Option<Vec<Effect>> {
+        let (sp, fp, word) = (self.arch.stack_pointer, self.arch.frame_pointer, self.arch.call_pushes);
         let add = |register, offset| Effect::Set { register, base: register, offset };
-        let push = |register| [Effect::Store { register, base: RSP, offset: -8 }, add(RSP, -8)];
-        let pop = |register| [add(RSP, 8), Effect::Load { register, base: RSP, offset: -8 }];
+        let push = |register| [Effect::Store { register, base: sp, offset: -word }, add(sp, -word)];
+        let pop = |register| [add(sp, word), Effect::Load { register, base: sp, offset: -word }];
         let copy = |register, base| Effect::Set { register, base, offset: 0 };
         let whole = |id: &RegId| self.whole_register(*id);
         Some(match (name, operands) {
             ("push", [Operand::Reg(from)]) => push(whole(from)?).into(),
-            ("push" | "pushfq", _) => vec![add(RSP, -8)],
+            ("push" | "pushfq" | "pushfd", _) => vec![add(sp, -word)],
             ("pop", [Operand::Reg(to)]) => pop(whole(to)?).into(),
-            ("pop" | "popfq", _) => vec![add(RSP, 8)],
+            ("pop" | "popfq" | "popfd", _) => vec![add(sp, word)],
             ("ret", _) => Vec::new(),
-            ("leave", _) => [&[copy(RSP, RBP)], &pop(RBP)[..]].concat(),
+            ("leave", _) => [&[copy(sp, fp)], &pop(fp)[..]].concat(),
             ("enter", [Operand::Imm(size), Operand::Imm(0)]) => {
-                [&push(RBP)[..], &[copy(RBP, RSP), add(RSP, -(size & 0xffff))]].concat()
+                [&push(fp)[..], &[copy(fp, sp), add(sp, -(size & 0xffff))]].concat()
             }
             ("call", _) => {
-                let scratch = (0..RIP).filter(|number| *number != RSP && !CALLEE_SAVED.contains(number));
+                let scratch = (0..self.arch.program_counter)
+                    .filter(|number| *number != sp && !self.arch.callee_saved.contains(number));
                 scratch.map(Effect::Clobber).collect()
             }
-            ("add", [Operand::Reg(to), Operand::Imm(amount)]) => vec![add(whole(to)?, *amount)],
-            ("sub", [Operand::Reg(to), Operand::Imm(amount)]) => vec![add(whole(to)?, amount.wrapping_neg())],
+            ("add", [Operand::Reg(to), Operand::Imm(amount)]) => {
+                vec![add(whole(to)?, i64::from(*amount as i32))]
+            }
+            ("sub", [Operand::Reg(to), Operand::Imm(amount)]) => {
+                vec![add(whole(to)?, -i64::from(*amount as i32))]
+            }
             ("mov", [Operand::Reg(to), Operand::Reg(from)]) => vec![copy(whole(to)?, whole(from)?)],
             ("lea", [Operand::Reg(to), Operand::Mem(from)]) => {
                 let (base, offset) = self.base_and_offset(from)?;
@@ -185,7 +198,7 @@ mod tests {
 
     #[test]
     fn text_is_spelt_as_gnu_tools_spell_it() {
-        let decoder = new().unwrap();
+        let decoder = new(&super::super::ARCHITECTURE).unwrap();
         let att = |bytes: &[u8]| decoder.text(bytes, AT, Flavor::Att).unwrap();
         assert_eq!(att(&[0x48, 0x89, 0xe5]), "mov    %rsp,%rbp");
         assert_eq!(att(&[0xe8, 0x0b, 0, 0, 0]), "call   0x1010");
@@ -198,7 +211,7 @@ mod tests {
 
     #[test]
     fn branches_are_told_apart() {
-        let decoder = new().unwrap();
+        let decoder = new(&super::super::ARCHITECTURE).unwrap();
         let flow = |bytes: &[u8]| decoder.decode(bytes, AT).map(|decoded| (decoded.flow, decoded.target));
         assert_eq!(flow(&[0x74, 0x02]), Some((Flow::ConditionalJump, Some(AT + 4))));
         assert_eq!(flow(&[0xe2, 0xfe]), Some((Flow::ConditionalJump, Some(AT))));

@@ -1,12 +1,12 @@
 //! x86-64, with the System V calling convention.
 
-mod decoder;
+pub(super) mod decoder;
 mod trampoline;
 
-use scry_symbols::unwind::{Formula, Plan, PlanSource, Rule};
+use scry_symbols::unwind::{Formula, Plan, Rule};
 use syscalls::x86_64::Sysno;
 
-use super::Architecture;
+use super::{Architecture, SignalReturn, frames};
 
 const RBP: u16 = 6;
 const RSP: u16 = 7;
@@ -23,21 +23,24 @@ pub(super) static ARCHITECTURE: Architecture = Architecture {
     stack_pointer: RSP,
     frame_pointer: RBP,
     program_counter: RIP,
+    link_register: None,
     callee_saved: CALLEE_SAVED,
+    callee_saved_size: 16,
     // The segment registers, the bases of fs and gs, and the x87 control word.
     thread_wide: &[50, 51, 52, 53, 54, 55, 58, 59, 65],
     call_pushes: 8,
-    trap_instruction: &[0xcc],
     shortest_instruction: 1,
     longest_instruction: 15,
     call_lengths: 2..=7,
     // mov $SYS_rt_sigreturn,%rax; syscall
-    signal_return: &[(0, &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0]), (7, &[0x0f, 0x05])],
-    signal_plan,
-    frame_pointer_plan,
+    signal_returns: &[SignalReturn {
+        code: &[(0, &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0]), (7, &[0x0f, 0x05])],
+        plan: signal_plan,
+    }],
+    frame_pointer_plan: || frames::chained(&ARCHITECTURE, 16, -8, -16),
     usual_registers: || scry_target_api::x86_64::description(true),
-    new_decoder: decoder::new,
-    patching: trampoline::PATCHING,
+    new_decoder: || decoder::new(&ARCHITECTURE),
+    patching: Some(trampoline::PATCHING),
     syscall_name: |number| Sysno::new(number as usize).map(|call| call.name()),
     syscall_number: |name| name.parse::<Sysno>().ok().map(|call| call.id() as u32),
 };
@@ -49,29 +52,9 @@ fn signal_plan() -> Plan {
     const XMM_OFFSET: i64 = 160;
     // r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, eflags.
     const GREGS: [u16; 18] = [8, 9, 10, 11, 12, 13, 14, 15, 5, 4, RBP, 3, 1, 0, 2, RSP, RIP, EFLAGS];
-    let saved =
-        |(register, slot): (u16, i64)| (register, Rule::At(Formula::Register(RSP, GREGS_OFFSET + 8 * slot)));
     let vector = |n: u16| {
         (XMM0 + n, Rule::At(Formula::Pointer(RSP, FPREGS_POINTER_OFFSET, XMM_OFFSET + 16 * i64::from(n))))
     };
-    Plan {
-        source: PlanSource::SignalContext,
-        cfa: Formula::Register(RSP, 8),
-        return_address: RIP,
-        rules: GREGS.into_iter().zip(0..).map(saved).chain((0..16).map(vector)).collect(),
-        is_signal_frame: true,
-    }
-}
-
-fn frame_pointer_plan() -> Plan {
-    let mut rules = vec![(RIP, Rule::At(Formula::Cfa(-8))), (RBP, Rule::At(Formula::Cfa(-16)))];
-    // The function may have saved the others anywhere, and then changed them.
-    rules.extend(CALLEE_SAVED.iter().filter(|&&saved| saved != RBP).map(|&saved| (saved, Rule::Lost)));
-    Plan {
-        source: PlanSource::FramePointer,
-        cfa: Formula::Register(RBP, 16),
-        return_address: RIP,
-        rules,
-        is_signal_frame: false,
-    }
+    let integers = frames::in_a_row(GREGS, RSP, GREGS_OFFSET, 8);
+    frames::interrupted(Formula::Register(RSP, 8), RIP, integers.chain((0..16).map(vector)))
 }

@@ -197,7 +197,7 @@ mod tests {
 
     /// The text of each displaced instruction, as the trampoline has it.
     fn displaced_text(instructions: &[&[u8]]) -> Vec<String> {
-        let decoder = super::super::decoder::new().unwrap();
+        let decoder = (super::super::ARCHITECTURE.new_decoder)().unwrap();
         let mut displaced: Vec<Displaced> = Vec::new();
         for bytes in instructions {
             let address = displaced.last().map_or(SITE, |last| last.address + last.decoded.length);
