@@ -20,7 +20,7 @@ pub(crate) use patching::{Displaced, Patching, Stage, Trampoline};
 use std::ops::RangeInclusive;
 
 use scry_symbols::unwind::Plan;
-use scry_target_api::{Arch, RegisterId, RegisterInfo, RegisterRole, TargetDescription};
+use scry_target_api::{Arch, LoadAddress, RegisterId, RegisterInfo, RegisterRole, TargetDescription};
 
 use crate::{Error, Result};
 
@@ -98,4 +98,14 @@ pub(crate) fn of(arch: Arch) -> Result<&'static Architecture> {
         Arch::Riscv32 => Ok(&riscv::ARCHITECTURE_32),
         other => Err(Error::Other(format!("Scry cannot debug {other:?} programs."))),
     }
+}
+
+/// The bytes with which an instruction can be single-stepped at `at`. A direct branch keeps its distance.
+pub(crate) fn copy_for_step(
+    arch: Arch,
+    decoder: &dyn Decoder,
+    one: &Displaced,
+    at: LoadAddress,
+) -> Option<Vec<u8>> {
+    (arch == Arch::X86_64).then(|| x86_64::copy_for_step(decoder, one, at))?
 }

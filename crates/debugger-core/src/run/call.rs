@@ -7,7 +7,7 @@ use scry_target_api::{LoadAddress, Signal, StopReason};
 
 use super::Control;
 use super::plan_stack::Goal;
-use super::signals::is_fault;
+use super::signals::{fault_address_field, is_fault};
 use crate::plans::{Resumption, RunTo};
 use crate::{Debugger, Error, Result, SchedulerLocking, ThreadNumber};
 
@@ -214,8 +214,7 @@ impl Debugger {
             .signal_info(id)
             .ok()
             .filter(|_| matches!(signal, Signal::SIGSEGV | Signal::SIGBUS))?;
-        // `si_code` is the third `int`, and `si_addr` comes next.
-        let (code, address) = (info.get(8..12)?, info.get(12usize.next_multiple_of(word)..)?.get(..word)?);
+        let (code, address) = (info.get(8..12)?, info.get(fault_address_field(word))?);
         (1..NO_ADDRESS).contains(&order.decode(code)).then(|| LoadAddress(order.decode(address) as u64))
     }
 

@@ -23,6 +23,7 @@ impl Debugger {
         if !self.is_executing() {
             return Ok(());
         }
+        self.stop_singly(false)?;
         self.target.link()?.0.interrupt(None)?;
         let deadline = Instant::now() + PAUSE_TIMEOUT;
         while self.is_executing() {
@@ -36,12 +37,13 @@ impl Debugger {
     }
 
     fn absorb(&mut self, events: Vec<TargetEvent>) -> Result<()> {
-        let (mut any_stopped, mut none_running) = (false, false);
+        let (mut any_stopped, mut none_running, mut replaced) = (false, false, false);
         for event in events {
             let Some(pid) = self.process().map(|process| process.pid) else { break };
             match event {
                 TargetEvent::Stopped(stop) if stop.thread.pid == pid => {
                     any_stopped = true;
+                    replaced |= stop.reason == StopReason::Exec;
                     self.queue_stop(stop)?;
                 }
                 TargetEvent::ThreadCreated(id) if id.pid == pid => drop(self.thread_number(id)?),
@@ -67,14 +69,17 @@ impl Debugger {
                 TargetEvent::Stopped(_) | TargetEvent::ThreadCreated(_) | TargetEvent::Exited(..) => {}
             }
         }
-        if none_running || any_stopped && !self.run.non_stop {
+        if none_running || replaced || any_stopped && !self.run.stops_singly {
             self.target.threads_mut().for_each(|thread| thread.control.executing = None);
-            self.run.new_threads_execute = false;
-            if let Some(Solo::PastBreakpoint(thread, _)) = self.run.solo {
-                self.end_solo(thread)?;
+            if let Some(solo) = self.run.solo.as_ref().filter(|solo| solo.passed_address().is_some()) {
+                self.end_solo(solo.thread())?;
             }
         }
         let in_motion = self.target.threads().any(|thread| thread.control.executing.is_some());
+        if none_running || any_stopped {
+            self.run.all_execute = false;
+            self.run.new_threads_execute &= in_motion;
+        }
         self.target.in_motion = in_motion || self.run.new_threads_execute;
         self.bury_threads();
         let survivor = self.target.threads().next().map(|thread| thread.number);
@@ -88,16 +93,20 @@ impl Debugger {
 
     fn queue_stop(&mut self, Stop { thread: id, reason }: Stop) -> Result<()> {
         let thread = self.thread_number(id)?;
-        let pace = self.control(thread)?.executing.take().unwrap_or(Pace::Free);
-        self.control(thread)?.enters_syscall = matches!(reason, StopReason::SyscallEntry(_));
+        let control = self.control(thread)?;
+        let pace = control.executing.take().unwrap_or(Pace::Free);
+        control.enters_syscall |= matches!(reason, StopReason::SyscallEntry(_));
         if reason == StopReason::Exec {
             // The traps are gone, and must not be put back into the new program.
             self.run.solo = None;
             self.forget_traps();
         }
-        if let Some(Solo::PastBreakpoint(passing, address)) = self.run.solo
-            && passing == thread
+        if let Some(solo) = self.run.solo.as_ref().filter(|solo| solo.thread() == thread)
+            && let Some(address) = solo.passed_address()
         {
+            if let Solo::OutOfLine(_, copied) = solo {
+                self.rehome_fault(thread, &copied.clone(), reason)?;
+            }
             self.end_solo(thread)?;
             if self.has_passed(thread, address, reason) {
                 self.control(thread)?.arrived_at = None;
@@ -127,15 +136,14 @@ impl Debugger {
                     .is_ok_and(|instruction| instruction.flow != Flow::Other)
     }
 
-    /// Puts back the traps that were taken out for `thread`'s sake, if any were.
+    /// Undoes what was done to the program's code for `thread`'s sake, if anything was.
     pub(super) fn end_solo(&mut self, thread: ThreadNumber) -> Result<()> {
-        let lifted = match self.run.solo {
-            Some(Solo::PastBreakpoint(alone, address)) if alone == thread => Some(address),
-            Some(Solo::UntilVforkDone(alone)) if alone == thread => None,
-            _ => return Ok(()),
-        };
-        self.run.solo = None;
-        self.set_traps_inserted(lifted, true)
+        match self.run.solo.take_if(|solo| solo.thread() == thread) {
+            // This fails only if the process is dying, and the rest of the batch of events must not be lost.
+            Some(Solo::OutOfLine(_, copied)) => self.leave_copy(thread, &copied).or(Ok(())),
+            Some(lifted) => self.set_traps_inserted(lifted.passed_address(), true),
+            None => Ok(()),
+        }
     }
 
     /// Counts a thread that has been killed as executing, so that its end is waited for.

@@ -153,6 +153,9 @@ impl Debugger {
             self.end_run(thread)?;
         } else {
             self.pause_threads()?;
+            if self.target.thread(thread).is_err() {
+                return Ok(()); // Another thread has ended the program meanwhile.
+            }
             (self.run.new_threads_run, self.run.winding_down) = (false, false);
             for number in self.target.threads().map(|thread| thread.number).collect::<Vec<_>>() {
                 self.end_run(number)?;

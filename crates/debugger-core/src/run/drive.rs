@@ -1,6 +1,8 @@
 //! Gets every running thread executing.
 
-use scry_target_api::{LoadAddress, Motion, RegisterRole, Resume, StopFilter, SyscallFilter, ThreadAction};
+use scry_target_api::{
+    Capabilities, LoadAddress, Motion, RegisterRole, Resume, StopFilter, SyscallFilter, ThreadAction,
+};
 
 use super::signals::is_fault;
 use super::{Pace, Solo};
@@ -21,8 +23,7 @@ impl Debugger {
                 return self.execute(vec![action], false, self.stop_filter()).map(|()| true);
             }
             Some(_) => return Ok(true),
-            // Everything is executing, and new threads start by themselves.
-            None if self.run.new_threads_execute => return Ok(true),
+            None if self.run.all_execute => return Ok(true),
             None => {}
         }
         let ready: Vec<_> =
@@ -30,7 +31,7 @@ impl Debugger {
         if ready.is_empty() {
             return Ok(true);
         }
-        if !self.run.non_stop && self.is_executing() {
+        if !self.run.stops_singly && self.is_executing() {
             return self.pause_threads().map(|()| false);
         }
         if self.run.conditions.any_patched()
@@ -60,8 +61,8 @@ impl Debugger {
         {
             return self.pass_breakpoint(thread, address);
         }
-        let everything =
-            !self.run.non_stop && self.run.new_threads_run && self.target.threads().all(is_ready);
+        let goes = |thread: &Thread| is_ready(thread) || thread.control.executing.is_some();
+        let everything = !self.run.non_stop && self.run.new_threads_run && self.target.threads().all(goes);
         let mut actions = Vec::new();
         for thread in ready {
             self.control(thread)?.arrived_at = None;
@@ -105,10 +106,26 @@ impl Debugger {
         Ok(is_plain && self.target.link()?.0.pass_breakpoint(id).is_ok())
     }
 
+    /// Takes a thread past its trap without pausing the others. Returns false if that cannot be done.
+    fn pass_out_of_line(&mut self, thread: ThreadNumber, address: LoadAddress) -> Result<bool> {
+        if !self.target.capabilities().native {
+            return Ok(false);
+        }
+        let Some(copied) = self.enter_copy(thread, address)? else { return Ok(false) };
+        let mut action = self.next_action(thread)?;
+        action.2.motion = Motion::StepHoldingSignals;
+        self.run.solo = Some(Solo::OutOfLine(thread, copied));
+        let started = self.execute(vec![action], false, self.stop_filter());
+        if started.is_err() {
+            self.end_solo(thread)?;
+        }
+        started.map(|()| true)
+    }
+
     /// Takes a trap out, and moves one thread by one instruction while the others, who would miss it, wait.
     fn pass_breakpoint(&mut self, thread: ThreadNumber, address: LoadAddress) -> Result<bool> {
         if self.is_executing() {
-            return self.pause_threads().map(|()| false);
+            return Ok(self.pass_out_of_line(thread, address)? || self.pause_threads().map(|()| false)?);
         }
         let (mut action, mut filter) = (self.next_action(thread)?, self.stop_filter());
         action.2.motion = Motion::StepHoldingSignals;
@@ -167,11 +184,19 @@ impl Debugger {
             actions: listed.cloned().collect(),
             others: Vec::from_iter(everything.then_some(process.pid)),
         };
+        if !self.is_executing() {
+            // A watched value is read at the stop, and must not have changed again by then.
+            let Capabilities { native, non_stop, .. } = self.target.capabilities();
+            let is_unobserved = !self.is_calling() && !self.breakpoints.has_watchpoints();
+            self.stop_singly(everything && native && non_stop && is_unobserved)?;
+            self.run.new_threads_execute = false;
+        }
         self.host.program_runs(process);
         self.target.forget_state();
         self.target.link()?.0.resume(&resume)?;
         self.target.in_motion = true;
-        self.run.new_threads_execute = everything;
+        self.run.new_threads_execute |= everything;
+        self.run.all_execute = everything;
         self.run.threads_listed = false;
         for (number, pace, _) in actions {
             let thread = self.target.thread_mut(number)?;

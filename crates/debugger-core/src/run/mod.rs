@@ -8,7 +8,8 @@
 //! first mean taking one past a breakpoint. `collect` takes in what the backend reports, and queues the
 //! stops. `dispatch` asks the loader, the breakpoints and the thread's plans about one queued stop, and
 //! either does nothing, so that the next `drive` carries on, or reports it. All-stop is a policy of
-//! that last stage: reporting one thread's stop ends every thread's run.
+//! that last stage: reporting one thread's stop ends every thread's run. Until then a native backend is
+//! asked to stop threads singly, so that the stops which nobody sees disturb no other thread.
 
 mod call;
 mod collect;
@@ -16,6 +17,7 @@ mod commands;
 mod dispatch;
 mod drive;
 mod fork;
+mod out_of_line;
 mod plan_stack;
 mod signals;
 mod traps;
@@ -68,16 +70,43 @@ pub(crate) enum Pace {
     Stepping,
 }
 
-/// A thread that must move alone, because breakpoints are out of memory for its sake.
-#[derive(Clone, Copy)]
+/// A thread for whose sake the program's code is changed. No other is started meanwhile.
 enum Solo {
+    /// The trap at this address is out of memory.
     PastBreakpoint(ThreadNumber, LoadAddress),
+    /// It steps a copy of the instruction under a trap. Threads that were executing carry on.
+    OutOfLine(ThreadNumber, out_of_line::Copied),
+    /// Every trap is out of memory.
     UntilVforkDone(ThreadNumber),
+}
+
+impl Solo {
+    fn thread(&self) -> ThreadNumber {
+        match *self {
+            Solo::PastBreakpoint(thread, _) | Solo::OutOfLine(thread, _) | Solo::UntilVforkDone(thread) => {
+                thread
+            }
+        }
+    }
+
+    /// The breakpoint that the thread is being taken past.
+    fn passed_address(&self) -> Option<LoadAddress> {
+        match self {
+            Solo::PastBreakpoint(_, address) => Some(*address),
+            Solo::OutOfLine(_, copied) => Some(copied.home),
+            Solo::UntilVforkDone(_) => None,
+        }
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct RunState {
+    /// Whether the user sees threads stop one by one.
     non_stop: bool,
+    /// Whether the backend leaves the other threads executing when one stops.
+    stops_singly: bool,
+    /// Whether every thread has been set executing, and none has stopped since.
+    all_execute: bool,
     /// Stops that have been collected and not dispatched.
     queue: VecDeque<(ThreadNumber, StopReason, Pace)>,
     solo: Option<Solo>,
@@ -225,6 +254,15 @@ impl Debugger {
         Ok(&mut self.target.thread_mut(thread)?.control)
     }
 
+    /// In all-stop mode, chooses whether the backend stops threads one by one or all together.
+    fn stop_singly(&mut self, singly: bool) -> Result<()> {
+        if !self.run.non_stop && singly != self.run.stops_singly {
+            self.target.link()?.0.set_non_stop(singly)?;
+            self.run.stops_singly = singly;
+        }
+        Ok(())
+    }
+
     /// Puts a new process's backend in the mode that the settings ask for.
     pub(crate) fn choose_stop_mode(&mut self) -> Result<()> {
         let (wanted, able) = (self.settings.non_stop, self.target.capabilities().non_stop);
@@ -233,7 +271,7 @@ impl Debugger {
         } else if wanted {
             self.warn("This target has no non-stop mode, so every thread stops when one does.");
         }
-        self.run.non_stop = wanted && able;
+        (self.run.non_stop, self.run.stops_singly) = (wanted && able, wanted && able);
         // The backend may be new, or may remember the previous process's filter.
         self.run.filter = StopFilter::default();
         Ok(self.target.link()?.0.set_stop_filter(&StopFilter::default())?)

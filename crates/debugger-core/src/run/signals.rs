@@ -62,6 +62,12 @@ pub(super) struct Arrival {
     registers: Vec<u8>,
 }
 
+/// Where `siginfo_t` has `si_addr`, which follows three `int`s.
+pub(super) fn fault_address_field(word: usize) -> std::ops::Range<usize> {
+    let start = 12usize.next_multiple_of(word);
+    start..start + word
+}
+
 impl Debugger {
     /// What is done when the program gets `signal`.
     pub fn signal_policy(&self, signal: Signal) -> SignalPolicy {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use scry_target_api::{BreakpointKind, LoadAddress};
 
+use super::Solo;
 use crate::plans::Exits;
 use crate::{Debugger, Result};
 
@@ -54,7 +55,8 @@ impl Debugger {
     /// Pauses the program if it must be for its traps or watchpoints to change. The next `drive` carries on.
     pub(crate) fn prepare_for_change(&mut self) -> Result<()> {
         // Only a non-stop backend takes requests while threads move.
-        if self.run.non_stop && self.run.solo.is_none() { Ok(()) } else { self.pause_threads() }
+        let traps_are_in = matches!(self.run.solo, None | Some(Solo::OutOfLine(..)));
+        if self.run.stops_singly && traps_are_in { Ok(()) } else { self.pause_threads() }
     }
 
     /// Takes the traps at one address, or all traps, out of the program for a while, or puts them back.

@@ -6,6 +6,7 @@ mod trampoline;
 use scry_symbols::unwind::{Formula, Plan, Rule};
 use syscalls::x86_64::Sysno;
 
+pub(super) use self::trampoline::copy_for_step;
 use super::{Architecture, SignalReturn, frames};
 
 const RBP: u16 = 6;

@@ -146,6 +146,17 @@ fn moved(decoder: &dyn Decoder, one: &Displaced, address: LoadAddress) -> Option
     places.map(|at| [&one.bytes[..at], &new, &one.bytes[at + 4..]].concat()).find(is_right)
 }
 
+pub(in crate::arch) fn copy_for_step(
+    decoder: &dyn Decoder,
+    one: &Displaced,
+    at: LoadAddress,
+) -> Option<Vec<u8>> {
+    let stays = matches!(one.decoded.flow, Flow::Syscall | Flow::Trap);
+    // `xbegin` names an address without going there.
+    let names_a_place = one.decoded.flow == Flow::Other && one.decoded.target.is_some();
+    if stays || names_a_place { None } else { moved(decoder, one, at) }
+}
+
 fn build(
     decoder: &dyn Decoder,
     start: LoadAddress,
