@@ -8,6 +8,7 @@ import pytest
 
 from harness import PROGRAMS, SCRY, Batch, Repl, Word, compile_program, require
 from served import Rig
+from wine import Wine, start_wine
 
 
 def pytest_sessionstart() -> None:
@@ -50,6 +51,13 @@ def gdb(tmp_path: Path) -> Batch:
 def rig(tmp_path: Path) -> Iterator[Rig]:
     """Starts servers and programs that end with the test."""
     with Rig(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def wine(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Wine]:
+    """Wine, for the tests that are marked ON_WINE."""
+    with start_wine(tmp_path_factory.mktemp("wine")) as started:
         yield started
 
 
