@@ -6,7 +6,7 @@ use std::sync::Arc;
 use scry_symbols::{Function, Language, ScopeId, Subprogram, Type};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
-use crate::{Result, Runner, Value};
+use crate::{Machine, Result, Runner, Value};
 
 /// Where to look for a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,8 +75,14 @@ pub struct Callee {
 
 /// Everything that the evaluator knows of the program comes through this trait.
 pub trait Context {
-    /// The machine that the program is for.
+    /// The registers of the machine that the program is for.
     fn target(&self) -> &TargetDescription;
+
+    /// How the program uses that machine.
+    fn machine(&self) -> Machine;
+
+    /// What a pointer to the function at `code` holds. That is `code`, but with bit 0 set for Thumb.
+    fn function_pointer(&mut self, code: LoadAddress) -> LoadAddress;
 
     /// The language that expressions are written in.
     fn language(&self) -> Language;

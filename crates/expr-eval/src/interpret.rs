@@ -134,7 +134,10 @@ impl<'a> Interpreter<'a> {
                 return Err(Error::new("A $ function has an address only when it is compiled.").into());
             }
             Op::AddressOf(object) => {
-                Value::integer(self.machine, ty, self.eval(object)?.address_in_memory()?.0.into())
+                let address = self.eval(object)?.address_in_memory()?;
+                let is_code = object.ty.signature().is_some();
+                let pointer = if is_code { self.cx.function_pointer(address) } else { address };
+                Value::integer(self.machine, ty, pointer.0.into())
             }
             Op::Aggregate(fillings) => self.aggregate(node, fillings)?,
             Op::Intrinsic(work, arguments) | Op::Fail(work, arguments) => {

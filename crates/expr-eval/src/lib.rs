@@ -26,7 +26,7 @@ mod types;
 mod value;
 mod views;
 
-pub use abi::{Call, Code, Cpu, Entered, ForcedResult, returned_value};
+pub use abi::{Call, Code, Cpu, Entered, ForcedResult, result_address_register, returned_value};
 pub use children::{Child, ChildCount, ChildKind, ViewKind, children, count_children};
 pub use context::{Binding, Callee, Context, Reach, Tag, Variable};
 pub use error::{Error, ErrorKind, Result};
@@ -39,5 +39,5 @@ pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evalua
 pub use runner::{Ending, Mishap, Runner};
 pub use scry_symbols::Access;
 pub use term::Whereabouts;
-pub use types::{declaration, type_name, undescribed_data};
+pub use types::{Machine, Runtime, declaration, type_name, undescribed_data};
 pub use value::Value;

@@ -19,6 +19,7 @@ mod maps;
 mod registers;
 pub mod riscv;
 mod signal;
+mod thread_locals;
 mod trap_form;
 mod views;
 mod x86;

@@ -1,5 +1,4 @@
 // One value of each shape that the calling convention tells apart, and functions that hand it back.
-#include <complex.h>
 #include <stdbool.h>
 
 typedef float floats2 __attribute__((vector_size(8)));
@@ -26,6 +25,7 @@ union reals { float a[3]; double b; };
 union wide { long double a; int b; };
 
 // `crowd` leaves one register of each kind, and checks the arguments on both sides of the value.
+#ifndef SHAPE
 #define SHAPE(name, type, ...)                                                                      \
     type name##_value = __VA_ARGS__, name##_zero;                                                   \
     __attribute__((noinline)) type name##_echo(type value) { return value; }                        \
@@ -38,19 +38,24 @@ union wide { long double a; int b; };
     }                                                                                               \
     type name##_copy;                                                                               \
     __attribute__((constructor)) static void name##_use(void) { name##_copy = name##_get(); }
+#endif
 
 SHAPE(schar, signed char, -100)
 SHAPE(ushort, unsigned short, 65000)
 SHAPE(truth, bool, true)
 SHAPE(colour, enum colour, GREEN)
+#ifdef __SIZEOF_INT128__
 SHAPE(int128, __int128, -((__int128)3 << 100) - 5)
+#endif
 SHAPE(single, float, 1.5f)
 SHAPE(real, double, -2.25)
 SHAPE(x87, long double, 9007199254740993.0L)
+#if __x86_64__ && __linux__
 SHAPE(quad, __float128, 3.5)
-SHAPE(cfloat, float complex, 1.5f + 2 * I)
-SHAPE(cdouble, double complex, -1.5 + 3 * I)
-SHAPE(cx87, long double complex, 2.5L - 4 * I)
+#endif
+SHAPE(cfloat, float _Complex, 1.5f + 2.0fi)
+SHAPE(cdouble, double _Complex, -1.5 + 3.0i)
+SHAPE(cx87, long double _Complex, 2.5L - 4.0i)
 SHAPE(floats2, floats2, {1.5, 2.5})
 SHAPE(ints4, ints4, {1, -2, 3, -4})
 SHAPE(odd, struct odd, {"ab"})

@@ -11,7 +11,6 @@ const EIP: u16 = 8;
 const EFLAGS: u16 = 9;
 
 pub(super) static ARCHITECTURE: Architecture = Architecture {
-    argument_registers: &[],
     exception_selector_register: "edx",
     syscall_restart_register: Some("orig_eax"),
     stack_pointer: ESP,

@@ -65,7 +65,6 @@ pub(crate) struct Decoded {
     pub effects: Vec<Effect>,
     /// Whether it may be skipped, whatever its flow.
     pub is_conditional: bool,
-    #[expect(dead_code)]
     pub exclusive: Option<Exclusive>,
 }
 

@@ -29,8 +29,6 @@ pub(crate) const FLAGS: u16 = u16::MAX;
 
 /// One instruction set, as Linux uses it. Registers are given by name or by DWARF number.
 pub(crate) struct Architecture {
-    /// Where a function's first integer arguments arrive.
-    pub argument_registers: &'static [&'static str],
     /// Where a landing pad is told which handler matched.
     pub exception_selector_register: &'static str,
     /// What must be set to -1 so that the kernel does not restart an interrupted system call.

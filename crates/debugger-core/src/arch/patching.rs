@@ -10,10 +10,15 @@ pub(crate) struct Patching {
     pub jump_length: u64,
     /// How far from the program's code a trampoline may be.
     pub reach: u64,
-    /// The instruction that marks where indirect branches may land, which must stay in place.
-    pub landing_mark: &'static [u8],
-    /// The registers in the save area, a word each.
+    /// The length of the instruction at the start of some code, if it marks where indirect branches may land.
+    /// It must stay in place.
+    pub landing_mark: fn(&[u8]) -> u64,
+    /// How far apart an exclusive load and its store may be. A trampoline between them would make the store fail.
+    pub atomic_span: u64,
+    /// The registers in the save area, a word each. The flags are last.
     pub saved: &'static [&'static str],
+    /// The bits of the flags that are saved. A trampoline changes no others.
+    pub saved_flags: u64,
     /// The register that points to the save area while the condition is tested.
     pub area_register: &'static str,
     /// How far the save area is below the program's stack pointer.
@@ -53,6 +58,8 @@ pub(crate) struct Trampoline {
 pub(crate) enum Stage {
     /// Only the stack pointer differs.
     Saving { pushed: u64 },
+    /// The stack pointer is at the save area, which lacks only the flags. They are unchanged.
+    SavingFlags,
     /// The area register points to the save area.
     Testing,
     /// The stack pointer is this far into the save area.

@@ -193,8 +193,7 @@ impl Debugger {
 
     fn call_resolver(&mut self, entry: LoadAddress) -> Result<LoadAddress> {
         let paused = self.target.threads().find(|thread| thread.control.executing.is_none());
-        let frame = self.paused_frame_id(paused.ok_or(Error::Running)?.number, 0)?;
-        self.call_address(frame, entry)
+        self.resolve_indirect(paused.ok_or(Error::Running)?.number, entry)
     }
 
     /// Inserts or removes whatever a breakpoint should or should not have in the program. It does all that

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use scry_expr_eval::{Cpu, Result};
+use scry_expr_eval::{Call, Cpu, Machine, Result};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
 use crate::ThreadNumber;
@@ -20,9 +20,24 @@ impl<'a> ThreadCpu<'a> {
     }
 }
 
+impl Target {
+    /// An integer argument of the function whose first instruction `thread` is at.
+    pub(crate) fn argument(&mut self, thread: ThreadNumber, index: usize) -> crate::Result<u64> {
+        Ok(Call::argument(&mut ThreadCpu::new(self, thread)?, index)?)
+    }
+}
+
 impl Cpu for ThreadCpu<'_> {
     fn description(&self) -> &TargetDescription {
         &self.description
+    }
+
+    fn machine(&self) -> Machine {
+        self.target.machine()
+    }
+
+    fn function_pointer(&mut self, code: LoadAddress) -> LoadAddress {
+        self.target.function_pointer(code)
     }
 
     fn read_register(&mut self, register: RegisterId) -> Result<Option<Vec<u8>>> {

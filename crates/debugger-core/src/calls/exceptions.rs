@@ -73,7 +73,11 @@ impl Debugger {
             return Ok(CallEnd::Reached(here));
         };
         let stop = back.pc;
-        let call = Call::of_words(&*self.target.description()?, force, &[exception, stop.0, 0])?;
+        let call = Call::of_words(
+            self.target.machine(),
+            force,
+            &[exception, self.target.function_pointer(stop).0, 0],
+        )?;
         call.enter_from_here(&mut ThreadCpu::new(&mut self.target, thread)?)?;
         loop {
             let end = self.run_call(thread, back, &[stop, here], call.own_code())?;

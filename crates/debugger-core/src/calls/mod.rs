@@ -8,6 +8,7 @@
 mod arena;
 mod cpu;
 mod exceptions;
+mod result_address;
 mod results;
 mod runner;
 
@@ -15,7 +16,7 @@ use std::collections::HashMap;
 
 use scry_expr_eval::{Call, Code, Ending, Mishap};
 use scry_symbols::SymbolKind;
-use scry_target_api::LoadAddress;
+use scry_target_api::{Arch, LoadAddress};
 
 use self::cpu::ThreadCpu;
 pub(crate) use self::results::Returning;
@@ -25,6 +26,9 @@ use crate::{Debugger, Error, FrameId, Result, ThreadNumber};
 
 /// The size of C's `int` on every supported machine.
 const ERRNO_SIZE: usize = 4;
+
+/// What glibc and musl, Bionic and newlib, Apple and Microsoft call the function that finds `errno`.
+const ERRNO_FINDERS: [&str; 4] = ["__errno_location", "__errno", "__error", "_errno"];
 
 /// What calls have learnt of one program, and added to it.
 #[derive(Default)]
@@ -40,12 +44,27 @@ impl Debugger {
         self.call_words(frame.thread, function, &[]).map(LoadAddress)
     }
 
+    /// Asks an ifunc's resolver for its choice. Except on x86, it is told what the processor can do.
+    pub(crate) fn resolve_indirect(
+        &mut self,
+        thread: ThreadNumber,
+        resolver: LoadAddress,
+    ) -> Result<LoadAddress> {
+        let words = match self.target.arch()? {
+            Arch::X86_64 | Arch::X86 => Vec::new(),
+            _ => vec![crate::loader::processor_features(&mut self.target)?, 0, 0],
+        };
+        let chosen = self.call_words(thread, resolver, &words)?;
+        Ok(self.target.follow_code_pointer(thread, chosen))
+    }
+
     /// The code that a call to `address` runs.
     fn code_to_call(&mut self, thread: ThreadNumber, address: LoadAddress) -> Result<Code> {
+        let address = self.target.follow_code_pointer(thread, address.0);
         let symbol =
             self.target.modules.at(address).and_then(|it| it.module.symbol_at(address.in_file(it.bias)));
         if symbol.is_some_and(|symbol| symbol.kind == SymbolKind::IndirectFunction) {
-            let chosen = LoadAddress(self.call_words(thread, address, &[])?);
+            let chosen = self.resolve_indirect(thread, address)?;
             return Ok(self.code_at(chosen));
         }
         Ok(self.code_at(address))
@@ -82,14 +101,14 @@ impl Debugger {
         function: LoadAddress,
         words: &[u64],
     ) -> Result<u64> {
-        let call = Call::of_words(&*self.target.description()?, function, words)?;
+        let call = Call::of_words(self.target.machine(), function, words)?;
         let ending = self.call(thread, &call)?;
         self.returned_word(function, ending)
     }
 
     /// Calls one of the runtime's C functions for the debugger's own sake.
     fn call_words(&mut self, thread: ThreadNumber, function: LoadAddress, words: &[u64]) -> Result<u64> {
-        let call = Call::of_words(&*self.target.description()?, function, words)?;
+        let call = Call::of_words(self.target.machine(), function, words)?;
         let ending = self.borrow_thread(thread, &call)?;
         self.returned_word(function, ending)
     }
@@ -109,7 +128,7 @@ impl Debugger {
         if let Some(&address) = self.run.calls.errno.get(&thread) {
             return Some(address);
         }
-        let function = self.runtime_function("__errno_location")?;
+        let function = ERRNO_FINDERS.iter().find_map(|name| self.runtime_function(name))?;
         let address = LoadAddress(self.call_words(thread, function, &[]).ok()?);
         self.run.calls.errno.insert(thread, address);
         Some(address)
@@ -149,7 +168,8 @@ impl Debugger {
     /// Runs a call to its end, or gives `None` if its thread is gone.
     fn attempt(&mut self, thread: ThreadNumber, call: &Call) -> Result<Option<Ending>> {
         let pc = self.return_address()?;
-        let entered = call.enter(&mut ThreadCpu::new(&mut self.target, thread)?, pc)?;
+        let top = self.free_stack(thread)?;
+        let entered = call.enter(&mut ThreadCpu::new(&mut self.target, thread)?, top, pc)?;
         let back = Resumption { pc, sp: entered.sp };
         let mishap = match self.run_catching(thread, back, call.own_code())? {
             Ok(CallEnd::Reached(_)) => {

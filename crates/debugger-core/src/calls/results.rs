@@ -35,7 +35,10 @@ impl Debugger {
         }
         let mut read = || -> Result<Value> {
             let mut scope = self.scope(Some(self.paused_frame_id(thread, 0)?))?;
-            Ok(scry_expr_eval::returned_value(&mut scope, &function.code, &function.ty)?)
+            let Returning { code, ty } = function;
+            let register = scry_expr_eval::result_address_register(&mut scope, code, ty);
+            let given = register.and_then(|name| scope.debugger.target.register_at_call(thread, code, name));
+            Ok(scry_expr_eval::returned_value(&mut scope, code, ty, given)?)
         };
         Some(read().map_err(|error| error.to_string()))
     }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use scry_symbols::{Function, Language};
 use scry_target_api::LoadAddress;
 
-use crate::arch::{Displaced, Patching};
+use crate::arch::{Displaced, Exclusive, Patching};
 use crate::target::LoadedModule;
 use crate::{Debugger, Flow};
 
@@ -28,8 +28,10 @@ impl Debugger {
         let loaded = self.target.modules.at(address)?.clone();
         let function = loaded.module.function_at(address.in_file(loaded.bias))?;
         let code = |at: LoadAddress| loaded.module.bytes_at(at.in_file(loaded.bias));
-        let marked = code(address)?.starts_with(rules.landing_mark);
-        let start = address + if marked { rules.landing_mark.len() as u64 } else { 0 };
+        let start = address + (rules.landing_mark)(code(address)?);
+        if self.is_in_atomic_sequence(rules, start) {
+            return None;
+        }
         let decoder = self.target.decoder().ok()?;
         let (mut displaced, mut at) = (Vec::<Displaced>::new(), start);
         while at - start < rules.jump_length {
@@ -52,6 +54,14 @@ impl Debugger {
             at = at + length;
         }
         Some(displaced)
+    }
+
+    /// Code may be laid out in any order, so either end of a sequence is enough to go by.
+    fn is_in_atomic_sequence(&mut self, rules: &Patching, address: LoadAddress) -> bool {
+        let distances = (0..rules.atomic_span).step_by(rules.jump_length as usize);
+        let mut end_at = |at| self.target.static_instruction(at)?.exclusive;
+        distances.clone().find_map(|distance| end_at(address - distance)) == Some(Exclusive::Load)
+            || distances.clone().find_map(|distance| end_at(address + distance)) == Some(Exclusive::Store)
     }
 
     /// Whether there is a trap at `address`, or will be once the program runs.

@@ -10,6 +10,7 @@
 //! Likewise a thread is led out before it gets a signal. So no other part of the engine, and no signal
 //! handler or unwinder in the program, ever sees a patch.
 
+mod arena;
 mod displace;
 mod patch;
 mod terms;
@@ -20,8 +21,9 @@ use std::rc::Rc;
 use scry_expr_eval::Program;
 use scry_target_api::{LoadAddress, Operator, Term};
 
+use self::arena::Arena;
 use self::displace::Entries;
-use self::patch::{Arena, Patch};
+use self::patch::Patch;
 use crate::{BreakpointNumber, Debugger, Result, ThreadNumber};
 
 /// How many false hits in a row make a condition worth handing on.
@@ -56,6 +58,10 @@ pub(crate) struct Conditions {
     /// The addresses whose conditions the stub has.
     in_stub: Vec<LoadAddress>,
     arenas: Vec<Arena>,
+    /// Whether the target has refused to change code, as QEMU does for a process.
+    is_code_read_only: bool,
+    /// The breakpoints from which no trampoline could be reached.
+    out_of_reach: Vec<LoadAddress>,
     /// Where control can enter each function that has been studied, by its entry.
     entries: HashMap<LoadAddress, Option<Rc<Entries>>>,
 }
@@ -152,6 +158,7 @@ impl Debugger {
         }
         let conditions = &mut self.run.conditions;
         conditions.entries.clear();
+        conditions.out_of_reach.clear();
         conditions.patches.retain(|&address, _| self.target.modules.at(address).is_some());
         Ok(())
     }

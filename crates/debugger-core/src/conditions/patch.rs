@@ -4,14 +4,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use scry_expr_eval::{SavedRegister, compile_condition};
-use scry_target_api::{BreakpointKind::Software, LoadAddress, Pid, RegisterId, RegisterRole, Term};
+use scry_target_api::{BreakpointKind::Software, LoadAddress, Os, Pid, RegisterId, RegisterRole, Term};
 
 use crate::arch::{Patching, Stage, Trampoline};
 use crate::{ConditionTier, Debugger, Error, Result, ThreadNumber};
-
-const ARENA_SIZE: u64 = 1 << 20;
-const PROT_READ_EXEC: u64 = 0x5;
-const MAP_PRIVATE_ANONYMOUS: u64 = 0x22;
 
 pub(super) struct Patch {
     /// From the breakpoint to the end of the displaced instructions.
@@ -21,13 +17,6 @@ pub(super) struct Patch {
     original: Vec<u8>,
     condition: Term,
     trampoline: Trampoline,
-}
-
-/// Room for trampolines, which is never given back.
-pub(super) struct Arena {
-    /// The start of the module that it was meant to be near.
-    wanted_by: LoadAddress,
-    free: Range<LoadAddress>,
 }
 
 impl Debugger {
@@ -60,6 +49,10 @@ impl Debugger {
         let Ok(rules) = self.patching() else { return false };
         self.settings.fastest_tier == ConditionTier::Program
             && !self.breakpoints.has_watchpoints()
+            && self.target.machine().os == Os::Linux
+            && !self.run.conditions.is_code_read_only
+            && !self.run.conditions.out_of_reach.contains(&address)
+            && self.may_get_arena()
             && self.displaceable(rules, address).is_some()
             && uses_only(condition, &self.saved_registers(rules))
     }
@@ -121,10 +114,20 @@ impl Debugger {
         let code =
             compile_condition(self.target.arch().ok()?, condition, &self.saved_registers(rules)).ok()?;
         // The rest of a trampoline is far shorter than this.
-        let arena = self.arena_for(thread, rules, address, code.len() as u64 + 512)?;
-        let start = self.run.conditions.arenas[arena].free.start;
-        let trampoline = (rules.build)(&*self.target.decoder().ok()?, start, &displaced, &code)?;
-        self.target.write(start, &trampoline.code).ok()?;
+        let arena = self.arena_for(thread, rules, address, code.len() as u64 + 512);
+        let built = arena.and_then(|arena| {
+            let start = self.run.conditions.arenas[arena].free.start;
+            Some((arena, start, (rules.build)(&*self.target.decoder().ok()?, start, &displaced, &code)?))
+        });
+        let Some((arena, start, trampoline)) = built else {
+            self.run.conditions.out_of_reach.extend(self.system_mmap().map(|_| address));
+            return None;
+        };
+        // The arena is protected as the program's code is.
+        if self.target.write(start, &trampoline.code).is_err() {
+            self.run.conditions.is_code_read_only = true;
+            return None;
+        }
         self.run.conditions.arenas[arena].free.start =
             start + trampoline.code.len().next_multiple_of(16) as u64;
         let site = displaced[0].address;
@@ -134,41 +137,6 @@ impl Debugger {
         let patch = Rc::new(Patch { covers, site, original, condition: condition.clone(), trampoline });
         self.run.conditions.patches.insert(address, patch.clone());
         Some(patch)
-    }
-
-    /// The index of an arena with room near `address`, which is mapped if need be.
-    fn arena_for(
-        &mut self,
-        thread: ThreadNumber,
-        rules: &Patching,
-        address: LoadAddress,
-        size: u64,
-    ) -> Option<usize> {
-        let is_near = |arena: &Arena| arena.free.start.0.abs_diff(address.0) < rules.reach;
-        let has_room = |arena: &Arena| is_near(arena) && arena.free.end - arena.free.start >= size;
-        let wanted_by = self.target.modules.at(address)?.range().start;
-        let arenas = &self.run.conditions.arenas;
-        if let Some(index) = arenas.iter().position(has_room) {
-            return Some(index);
-        }
-        let earlier: Vec<_> = arenas.iter().filter(|arena| arena.wanted_by == wanted_by).collect();
-        if !earlier.iter().all(|arena| is_near(arena)) {
-            return None;
-        }
-        // Below a module nothing grows, whereas the heap follows the executable.
-        let hint = (wanted_by.0 & !(ARENA_SIZE - 1)).saturating_sub((earlier.len() as u64 + 1) * ARENA_SIZE);
-        let is_static = self.target.modules.executable()?.module.interpreter().is_none();
-        // A program's own `mmap` may take locks, so the system's is preferred.
-        let providers =
-            self.target.modules.iter().filter(|loaded| is_static || loaded.is_system() && self.is_linked());
-        let mmap = providers.into_iter().find_map(|loaded| loaded.find_function("mmap"))?;
-        let arguments = [hint, ARENA_SIZE, PROT_READ_EXEC, MAP_PRIVATE_ANONYMOUS, u64::MAX, 0];
-        let start = LoadAddress(self.call_keeping_errno(thread, mmap, &arguments).ok()?);
-        // A failure is kept too, as an arena that is near nothing, so that it is not tried again.
-        let arena = Arena { wanted_by, free: start..start + ARENA_SIZE };
-        let index = has_room(&arena).then_some(self.run.conditions.arenas.len());
-        self.run.conditions.arenas.push(arena);
-        index
     }
 
     /// Whether a thread is, or may come back from a signal handler to, where the patch would be.
@@ -279,10 +247,13 @@ impl Debugger {
         let (pc, sp) = match stage {
             Stage::Displaced { pc, pushed } => (if pc == patch.site { breakpoint } else { pc }, sp + pushed),
             Stage::Saving { pushed } => (breakpoint, sp + pushed),
-            Stage::Restoring { popped } => (breakpoint, self.load_saved(thread, rules, sp - popped)?),
+            Stage::SavingFlags => (breakpoint, self.load_saved(thread, rules, sp, 0)?),
+            Stage::Restoring { popped } => {
+                (breakpoint, self.load_saved(thread, rules, sp - popped, rules.saved_flags)?)
+            }
             Stage::Testing => {
                 let area = LoadAddress(self.target.named_register(thread, rules.area_register)?);
-                (breakpoint, self.load_saved(thread, rules, area)?)
+                (breakpoint, self.load_saved(thread, rules, area, rules.saved_flags)?)
             }
         };
         self.target.set_role(thread, RegisterRole::Sp, sp)?;
@@ -296,12 +267,14 @@ impl Debugger {
         Ok(patch.covers.contains(&pc).then_some(patch))
     }
 
-    /// Gives a thread the registers in a save area, and returns the stack pointer that goes with them.
+    /// Gives a thread the registers in a save area, and those bits of the flags that are in `saved_flags`.
+    /// Returns the stack pointer that goes with them.
     fn load_saved(
         &mut self,
         thread: ThreadNumber,
         rules: &Patching,
         area: LoadAddress,
+        saved_flags: u64,
     ) -> Result<LoadAddress> {
         let description = self.target.description()?;
         let word = description.arch.pointer_size();
@@ -311,8 +284,11 @@ impl Debugger {
             let register = description
                 .by_name(name)
                 .ok_or_else(|| Error::Other(format!("The target has no {name}.")))?;
-            let value = description.byte_order.decode(bytes);
-            let bytes = description.byte_order.encode(value, description.registers[register.0].size);
+            let mut value = description.byte_order.decode(bytes) as u64;
+            if description.registers[register.0].role == Some(RegisterRole::Flags) {
+                value = value & saved_flags | self.target.named_register(thread, name)? & !saved_flags;
+            }
+            let bytes = description.byte_order.encode(value.into(), description.registers[register.0].size);
             self.target.set_register(thread, register, &bytes)?;
         }
         Ok(area + rules.area_depth)

@@ -2,6 +2,7 @@
 
 use scry_expr_eval::{self as expr, Binding, Callee, Context, Value, Variable};
 use scry_symbols::{Global, Location, SimpleLocation, Symbol, SymbolKind};
+use scry_target_api::Arch;
 
 use super::Scope;
 use crate::target::{LoadedModule, Role};
@@ -18,7 +19,10 @@ impl Scope<'_> {
         let address = match (location.simple(None), alias) {
             (Some(SimpleLocation::Static(address)), _) | (_, Some(Symbol { address, .. })) => address,
             _ => {
-                let symbol = global.variable.clone();
+                let mut symbol = global.variable.clone();
+                if location.is_absent() {
+                    symbol.location = self.linked_thread_local(loaded, name).unwrap_or(symbol.location);
+                }
                 return Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None });
             }
         };
@@ -32,6 +36,15 @@ impl Scope<'_> {
             global.variable.ty.clone(),
             live.unwrap_or(address.loaded(loaded.bias)),
         ))
+    }
+
+    /// Compilers for aarch64 give a thread-local variable no location, but the linker knows its offset.
+    fn linked_thread_local(&self, loaded: &LoadedModule, name: &str) -> Option<Location> {
+        loaded.module.tls_segment().filter(|_| self.target().arch != Arch::X86_64)?;
+        // Several units may each have a static variable of this name.
+        let [symbol] = &loaded.module.symbols_named(name)[..] else { return None };
+        (symbol.kind == SymbolKind::ThreadLocal)
+            .then(|| Location::thread_local(symbol.address.0, self.target().arch, self.target().byte_order))
     }
 
     /// The first definition among the linker's names.

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use scry_expr_eval::{self as expr, Binding, Context, Reach, Tag, Value, Variable};
+use scry_expr_eval::{self as expr, Binding, Context, Machine, Reach, Tag, Value, Variable};
 use scry_symbols::{Language, Type};
 use scry_target_api::{Arch, LoadAddress, Os, RegisterId, TargetDescription};
 
@@ -31,6 +31,7 @@ pub struct Scope<'a> {
     pub(crate) frame: Option<FrameId>,
     position: Option<Position>,
     description: Arc<TargetDescription>,
+    machine: Machine,
     language: OnceCell<Language>,
     /// The memory that has been read, while that is being noted.
     reads: Option<Vec<Range<LoadAddress>>>,
@@ -89,8 +90,10 @@ impl Debugger {
 
 impl<'a> Scope<'a> {
     fn new(debugger: &'a mut Debugger, frame: Option<FrameId>, position: Option<Position>) -> Self {
+        debugger.run.calls.take_back_stack();
         Scope {
             description: debugger.machine(),
+            machine: debugger.target.machine(),
             debugger,
             frame,
             position,
@@ -145,6 +148,14 @@ impl<'a> Scope<'a> {
 impl Context for Scope<'_> {
     fn target(&self) -> &TargetDescription {
         &self.description
+    }
+
+    fn machine(&self) -> Machine {
+        self.machine
+    }
+
+    fn function_pointer(&mut self, code: LoadAddress) -> LoadAddress {
+        self.debugger.target.function_pointer(code)
     }
 
     fn language(&self) -> Language {

@@ -7,6 +7,7 @@ use crate::target::Target;
 
 const AT_BASE: u64 = 7;
 const AT_ENTRY: u64 = 9;
+const AT_HWCAP: u64 = 16;
 const AT_SYSINFO_EHDR: u64 = 33;
 
 pub(super) struct Auxv {
@@ -14,6 +15,12 @@ pub(super) struct Auxv {
     /// The dynamic loader's bias.
     pub(super) interpreter: Option<LoadAddress>,
     pub(super) vdso: Option<LoadAddress>,
+    features: u64,
+}
+
+/// The bits that say what the processor can do.
+pub(crate) fn processor_features(target: &mut Target) -> Result<u64> {
+    Ok(Auxv::read(target)?.features)
 }
 
 impl Auxv {
@@ -29,6 +36,7 @@ impl Auxv {
             let pair = bytes.chunks_exact(2 * size).find(|pair| order.decode(&pair[..size]) == key.into())?;
             Some(LoadAddress(order.decode(&pair[size..]) as u64)).filter(|address| address.0 != 0)
         };
-        Ok(Auxv { entry: find(AT_ENTRY), interpreter: find(AT_BASE), vdso: find(AT_SYSINFO_EHDR) })
+        let features = find(AT_HWCAP).unwrap_or_default().0;
+        Ok(Auxv { features, entry: find(AT_ENTRY), interpreter: find(AT_BASE), vdso: find(AT_SYSINFO_EHDR) })
     }
 }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use scry_symbols::Module;
 use scry_target_api::{BreakpointKind, LoadAddress};
 
+pub(crate) use self::auxv::processor_features;
 use self::link_map::LinkMap;
 use self::reported::Reported;
 use crate::target::{LoadedModule, Role};

@@ -1,5 +1,6 @@
 //! The program as it can be inspected: modules, memory, threads and registers. Nothing here runs it.
 
+mod machine;
 mod memory;
 mod modules;
 mod pointers;
@@ -175,11 +176,6 @@ impl Target {
     pub(crate) fn named_register(&mut self, thread: ThreadNumber, name: &str) -> Result<u64> {
         let register = self.description()?.by_name(name);
         self.integer_register(thread, register, name)
-    }
-
-    /// An integer argument of the function whose first instruction `thread` is at.
-    pub(crate) fn argument(&mut self, thread: ThreadNumber, index: usize) -> Result<u64> {
-        self.named_register(thread, crate::arch::of(self.arch()?)?.argument_registers[index])
     }
 
     fn integer_register(

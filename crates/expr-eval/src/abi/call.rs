@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use scry_target_api::{Arch, LoadAddress, TargetDescription};
+use scry_target_api::LoadAddress;
 
-use super::cpu::Registers;
-use super::{Convention, Cpu, Home, Layout, Leaf, Passing, Shape, convention};
-use crate::Result;
+use super::cpu::{Registers, gather, scatter};
+use super::{Convention, Cpu, Home, Layout, Passing, Prototype, Shape, convention};
 use crate::error::bail;
+use crate::{Error, Machine, Result};
 
 /// What an argument holds, or where a result goes.
 pub(super) enum Data {
@@ -36,13 +36,13 @@ pub struct Entered {
 
 impl Call {
     /// A call of a C function whose parameters and result are pointers, or integers no wider than those.
-    pub fn of_words(target: &TargetDescription, function: LoadAddress, words: &[u64]) -> Result<Call> {
-        let (convention, size) = (convention(target.arch)?, target.arch.pointer_size());
-        let data = |word: u64| Data::Bytes(target.byte_order.encode(word.into(), size));
+    pub fn of_words(machine: Machine, function: LoadAddress, words: &[u64]) -> Result<Call> {
+        let (convention, size) = (convention(machine)?, machine.arch.pointer_size());
+        let data = |word: u64| Data::Bytes(machine.order.encode(word.into(), size));
         Ok(Call {
             function,
             convention,
-            layout: layout_of_words(target.arch, words.len())?,
+            layout: layout_of_words(machine, words.len())?,
             arguments: words.iter().copied().map(data).collect(),
             result: data(0),
             own_code: function..function,
@@ -59,19 +59,19 @@ impl Call {
         self.own_code.clone()
     }
 
-    /// Sets a thread up so that it runs the function and returns to `back`. Its stack is left alone.
-    pub fn enter(&self, cpu: &mut dyn Cpu, back: LoadAddress) -> Result<Entered> {
-        let top = LoadAddress(cpu.word("sp")?) - self.convention.red_zone();
-        self.enter_below(cpu, top, back)
+    /// Where the part of a thread's stack that is in use ends.
+    pub fn stack_end(cpu: &mut dyn Cpu) -> Result<LoadAddress> {
+        Ok(LoadAddress(cpu.word("sp")?) - convention(cpu.machine())?.red_zone())
     }
 
     /// Sets up a thread that has just returned from a call, as if that call had been this one.
     pub fn enter_from_here(&self, cpu: &mut dyn Cpu) -> Result<()> {
         let (sp, pc) = (cpu.word("sp")?, cpu.word("pc")?);
-        self.enter_below(cpu, LoadAddress(sp), LoadAddress(pc)).map(drop)
+        self.enter(cpu, LoadAddress(sp), LoadAddress(pc)).map(drop)
     }
 
-    fn enter_below(&self, cpu: &mut dyn Cpu, mut top: LoadAddress, back: LoadAddress) -> Result<Entered> {
+    /// Sets a thread up so that it runs the function on the stack below `top`, and returns to `back`.
+    pub fn enter(&self, cpu: &mut dyn Cpu, mut top: LoadAddress, back: LoadAddress) -> Result<Entered> {
         const COPY_ALIGNMENT: u64 = 64;
         let mut address_of = |cpu: &mut dyn Cpu, data: &Data| match data {
             Data::At(address) => Ok(*address),
@@ -84,7 +84,8 @@ impl Call {
         let mut put = |cpu: &mut dyn Cpu, home: Home, bytes: &[u8]| match home {
             Home::Register(name) => cpu.set_low(name, bytes),
             Home::Stack(offset) => {
-                stack[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+                // What a piece is widened by may reach past its slot, into that of one yet to be written.
+                stack[offset as usize..].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
                 Ok(())
             }
         };
@@ -101,7 +102,9 @@ impl Call {
                     put(cpu, *home, &order.encode(address.0.into(), width))?;
                 }
                 (Passing::Direct(pieces), Data::Bytes(bytes)) => {
-                    pieces.iter().try_for_each(|(piece, home)| put(cpu, *home, &piece.cut_from(bytes)))?;
+                    pieces.iter().try_for_each(|(piece, home)| {
+                        put(cpu, *home, &self.convention.widen(piece, bytes))
+                    })?;
                 }
                 (Passing::Direct(_), Data::At(_)) => bail!("This convention cannot pass an object in place."),
             }
@@ -111,39 +114,49 @@ impl Call {
             cpu.write_memory(sp, &stack)?;
         }
         self.convention.enter(cpu, sp, back)?;
-        cpu.set_word("pc", self.function.0)?;
+        self.convention.jump(cpu, self.function)?;
         Ok(Entered { sp, result_at })
     }
 
     /// The result's bytes, from a thread that has just come back. One that was built in place has none.
     pub fn result(&self, cpu: &mut dyn Cpu, entered: &Entered) -> Result<Vec<u8>> {
         match (&self.layout.result, &self.result, entered.result_at) {
-            (Passing::Direct(pieces), Data::Bytes(room), _) => cpu.gather(pieces, room.len() as u64),
+            (Passing::Direct(pieces), Data::Bytes(room), _) => gather(cpu, pieces, room.len() as u64)
+                .map_err(|why| {
+                    Error::new(format!("The call was made, but its result cannot be read: {why}."))
+                }),
             (_, Data::Bytes(room), Some(address)) => cpu.read_memory(address, room.len() as u64),
             _ => Ok(Vec::new()),
         }
     }
 
+    /// An integer argument of the C function whose first instruction a thread is at, if none before it is
+    /// wider than a pointer.
+    pub fn argument(cpu: &mut dyn Cpu, index: usize) -> Result<u64> {
+        let machine = cpu.machine();
+        let Some(Passing::Direct(pieces)) = layout_of_words(machine, index + 1)?.arguments.pop() else {
+            bail!("This convention passes a pointer by its address.");
+        };
+        match pieces[0].1 {
+            Home::Register(name) => cpu.word(name),
+            Home::Stack(offset) => {
+                let address = LoadAddress(cpu.word("sp")?) + convention(machine)?.pushed_by_call() + offset;
+                Ok(machine.order.decode(&cpu.read_memory(address, machine.pointer_size())?) as u64)
+            }
+        }
+    }
+
     /// Makes a thread that is at a C function's first instruction return `word` from it.
     pub fn answer(cpu: &mut dyn Cpu, word: u64) -> Result<()> {
-        let arch = cpu.description().arch;
-        if let Passing::Direct(pieces) = layout_of_words(arch, 0)?.result {
+        let machine = cpu.machine();
+        if let Passing::Direct(pieces) = layout_of_words(machine, 0)?.result {
             scatter(cpu, &pieces, &word.to_le_bytes())?;
         }
-        convention(arch)?.leave(cpu)
+        convention(machine)?.leave(cpu)
     }
 }
 
-fn layout_of_words(arch: Arch, count: usize) -> Result<Layout> {
-    let word = Shape::word(arch.pointer_size() as u64);
-    convention(arch)?.lay_out(&vec![word.clone(); count], &word)
-}
-
-/// Puts a result's pieces in their registers.
-pub(super) fn scatter(cpu: &mut dyn Cpu, pieces: &[(Leaf, Home)], value: &[u8]) -> Result<()> {
-    convention(cpu.description().arch)?.make_room(cpu, pieces)?;
-    pieces.iter().try_for_each(|(piece, home)| match home {
-        Home::Register(name) => cpu.set_low(name, &piece.cut_from(value)),
-        Home::Stack(_) => Ok(()),
-    })
+fn layout_of_words(machine: Machine, count: usize) -> Result<Layout> {
+    let word = Shape::word(machine.pointer_size());
+    convention(machine)?.lay_out(Prototype::new(&vec![word.clone(); count], &word))
 }

@@ -1,10 +1,12 @@
-//! C++ classes that are more than their bytes, after the Itanium ABI's "non-trivial for calls".
+//! C++ classes that are more than their bytes, after the Itanium ABI's "non-trivial for calls" and
+//! Microsoft's counterparts of it.
 
-use scry_symbols::{BaseOffset, Language, Method, Type, TypeKind, demangle};
+use scry_symbols::{Access, BaseOffset, Language, Method, Type, TypeKind, demangle};
 use scry_target_api::LoadAddress;
 
+use super::shape::Rules;
 use crate::types::{TypeExt, completed, same};
-use crate::{Binding, Callee, Context, Reach, Result};
+use crate::{Binding, Callee, Context, Reach, Result, Runtime};
 
 /// How many bases and members are looked at. Corrupt types can be circular.
 const VISIT_LIMIT: usize = 10_000;
@@ -37,6 +39,28 @@ fn plain_name(class: &Type) -> &str {
 }
 
 pub(crate) fn is_passed_by_reference(cx: &mut dyn Context, ty: &Type) -> bool {
+    is_argument_by_reference(cx, ty, Rules::Usual)
+}
+
+/// Whether Microsoft's compiler lets a function that is no member return a `class` in a register.
+pub(super) fn is_plain_for_microsoft(class: &Type) -> bool {
+    let (class, members) = (class.stripped(), class.stripped().members());
+    let assigns_own_class = |method: &Method| {
+        let other = method.ty.signature().and_then(|signature| signature.parameters.get(1));
+        method.name == "operator="
+            && other.is_some_and(|other| same(other.referent().unwrap_or(other), class))
+    };
+    let is_special = |method: &Method| method.name == plain_name(class) || assigns_own_class(method);
+    members.bases.is_empty()
+        && members.fields.iter().all(|field| field.access == Access::Public)
+        && !members.methods.iter().any(|method| is_special(method) && is_provided(method))
+}
+
+fn is_provided(method: &Method) -> bool {
+    !method.is_artificial && !method.is_defaulted && !method.is_deleted
+}
+
+pub(super) fn is_argument_by_reference(cx: &mut dyn Context, ty: &Type, rules: Rules) -> bool {
     let mut pending = vec![ty.clone()];
     for _ in 0..VISIT_LIMIT {
         let Some(ty) = pending.pop() else { break };
@@ -51,7 +75,7 @@ pub(crate) fn is_passed_by_reference(cx: &mut dyn Context, ty: &Type) -> bool {
             Some(true) => return true,
             Some(false) => continue,
             // gcc leaves out the definition of a class whose vtable or instantiation is elsewhere.
-            None if class.is_declaration() || declares_non_trivial(&class) => return true,
+            None if class.is_declaration() || declares_non_trivial(&class, rules) => return true,
             None => {}
         }
         pending.extend(members.bases.iter().map(|base| base.ty.clone()));
@@ -60,10 +84,11 @@ pub(crate) fn is_passed_by_reference(cx: &mut dyn Context, ty: &Type) -> bool {
     false
 }
 
-fn declares_non_trivial(class: &Type) -> bool {
+fn declares_non_trivial(class: &Type, rules: Rules) -> bool {
     let members = class.members();
-    let kind = |method: &Method| special(class, &method.name, &method.ty);
-    let is_provided = |method: &Method| !method.is_artificial && !method.is_defaulted && !method.is_deleted;
+    // Microsoft's callee destroys its arguments, so a destructor does not keep one out of a register.
+    let matters = |kind: &Special| *kind != Special::Destroy || rules != Rules::Microsoft;
+    let kind = |method: &Method| special(class, &method.name, &method.ty).filter(matters);
     let mut copiers = members
         .methods
         .iter()
@@ -115,10 +140,17 @@ fn variants(
 ) -> Result<Vec<(Type, LoadAddress)>> {
     let (described, mut found) =
         (cx.lookup(&format!("{}::{name}", class.full_name()), Reach::Functions)?, Vec::new());
+    // Microsoft's constructors take an argument instead, if the class has virtual bases.
+    let has_one_variant = cx.machine().runtime == Runtime::Microsoft
+        && class.members().bases.iter().all(|base| matches!(base.offset, BaseOffset::Fixed(_)));
     for mark in [format!("{letter}1"), format!("{letter}2")] {
         for binding in &described {
             if let Binding::Function(Callee { address, subprogram: Some(function), .. }) = binding
-                && function.linkage_name.as_ref().is_some_and(|name| has_mark(name, &mark))
+                && if has_one_variant {
+                    mark.ends_with('1')
+                } else {
+                    function.linkage_name.as_ref().is_some_and(|name| has_mark(name, &mark))
+                }
                 && wanted(&function.name, &function.ty)
             {
                 found.push((function.ty.clone(), *address));

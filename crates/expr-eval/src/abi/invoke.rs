@@ -1,14 +1,14 @@
 //! Calls a function of the program with values, and gives back a value.
 
-use scry_symbols::{Language, Type};
-use scry_target_api::LoadAddress;
+use scry_symbols::Type;
+use scry_target_api::{Arch, LoadAddress};
 
 use super::call::Data;
 use super::cpp::{Special, find_special};
-use super::shape::Form;
-use super::{Call, Code, Layout, Shape, convention, rust};
+use super::shape::{Form, Rules};
+use super::{Call, Code, Layout, Prototype, Shape, convention, rust};
 use crate::error::bail;
-use crate::types::{completed, spelled};
+use crate::types::{TypeExt, completed, spelled};
 use crate::{Context, Ending, Result, Value};
 
 /// A value for a parameter.
@@ -23,18 +23,18 @@ pub(crate) struct Plan {
     pub layout: Layout,
     pub arguments: Vec<Shape>,
     pub result: Shape,
-    language: Language,
+    rules: Rules,
 }
 
 impl Plan {
     /// Whether something of this shape has an identity, so that copying its bytes would not do.
     pub(crate) fn is_object(&self, shape: &Shape) -> bool {
-        self.language != Language::Rust && matches!(shape.form, Form::Reference)
+        self.rules != Rules::Rust && matches!(shape.form, Form::Reference)
     }
 
     /// Whether the callee would free what an argument of this type owns.
     pub(crate) fn consumes(&self, ty: &Type) -> bool {
-        self.language == Language::Rust && rust::owns_resources(ty)
+        self.rules == Rules::Rust && rust::owns_resources(ty)
     }
 }
 
@@ -46,16 +46,31 @@ pub(crate) fn plan(
     arguments: &[Type],
     result: &Type,
 ) -> Result<Plan> {
-    code.check_callable(&name_of(cx, code.address))?;
-    let language = code.language(function);
-    let arguments: Vec<_> = arguments.iter().map(|ty| Shape::of(cx, ty, language)).collect::<Result<_>>()?;
-    let result = Shape::of(cx, result, language)?;
-    Ok(Plan {
-        layout: convention(cx.target().arch)?.lay_out(&arguments, &result)?,
-        arguments,
-        result,
-        language,
-    })
+    let (machine, signature) = (cx.machine(), function.signature());
+    let (rules, has_this) = (code.rules(machine, function), signature.is_some_and(|it| it.has_this));
+    let arguments: Vec<_> = arguments.iter().map(|ty| Shape::of(cx, ty, rules)).collect::<Result<_>>()?;
+    let result = Shape::of_result(cx, result, rules, has_this)?;
+    let call = Prototype {
+        named: signature.filter(|it| it.is_variadic && it.is_prototyped).map(|it| it.parameters.len()),
+        is_this_first: has_this && rules == Rules::Microsoft,
+        ..Prototype::new(&arguments, &result)
+    };
+    let layout = convention(machine)?.lay_out(call)?;
+    if !code.is_callable(cx, call, &layout) {
+        let name = name_of(cx, code.address);
+        bail!("Cannot call {name}: the optimiser has changed its parameters or its result.");
+    }
+    if matches!(machine.arch, Arch::Arm | Arch::Aarch64) {
+        // An alignment that was asked for a member counts, and one asked for the whole does not.
+        let realigned: Vec<_> = arguments
+            .iter()
+            .map(|shape| Shape { natural_alignment: shape.alignment, ..shape.clone() })
+            .collect();
+        if convention(machine)?.lay_out(Prototype { arguments: &realigned, ..call })? != layout {
+            bail!("Where this over-aligned structure goes depends on how its alignment was declared.");
+        }
+    }
+    Ok(Plan { layout, arguments, result, rules })
 }
 
 fn name_of(cx: &mut dyn Context, address: LoadAddress) -> String {
@@ -92,14 +107,15 @@ pub(crate) fn invoke(
     let home = plan.is_object(&plan.result).then(|| cx.allocate(plan.result.size)).transpose()?;
     let call = Call {
         function: code.address,
-        convention: convention(cx.target().arch)?,
+        convention: convention(cx.machine())?,
         arguments: data,
         result: home.map_or_else(|| Data::Bytes(vec![0; plan.result.size as usize]), Data::At),
         layout: plan.layout,
         own_code: address..address,
     };
     let bytes = run(cx, &call, address)?;
-    for (destructor, copy) in copies {
+    // By Microsoft's rules the callee has destroyed them.
+    for (destructor, copy) in copies.into_iter().filter(|_| plan.rules != Rules::Microsoft) {
         run_member(cx, destructor, &[copy.0])?;
     }
     Ok(home.map_or_else(
@@ -126,7 +142,7 @@ fn copy_object(
 }
 
 fn run_member(cx: &mut dyn Context, function: LoadAddress, addresses: &[u64]) -> Result<()> {
-    let call = Call::of_words(cx.target(), function, addresses)?;
+    let call = Call::of_words(cx.machine(), function, addresses)?;
     run(cx, &call, function).map(drop)
 }
 

@@ -3,33 +3,57 @@
 use scry_symbols::Type;
 use scry_target_api::LoadAddress;
 
-use super::call::scatter;
-use super::cpu::{InFrame, Registers};
-use super::{Code, Home, Leaf, Passing, Shape, convention};
+use super::cpu::{InFrame, Registers, gather, scatter};
+use super::x86::check_x87;
+use super::{Code, Home, Kind, Leaf, Passing, Prototype, Shape, convention};
 use crate::error::bail;
 use crate::types::{self, TypeExt, completed};
 use crate::{Context, Error, Result, Value};
 
 fn passing(cx: &mut dyn Context, code: &Code, function: &Type) -> Result<(Type, Shape, Passing)> {
     let result = function.signature().map_or_else(Type::void, |signature| completed(cx, &signature.result));
-    let shape = Shape::of(cx, &result, code.language(function))?;
-    let passing = convention(cx.target().arch)?.lay_out(&[], &shape)?.result;
-    code.check_result(matches!(passing, Passing::Indirect(_)))?;
+    let (machine, signature) = (cx.machine(), function.signature());
+    let has_this = signature.is_some_and(|it| it.has_this);
+    let shape = Shape::of_result(cx, &result, code.rules(machine, function), has_this)?;
+    let named = signature.filter(|it| it.is_variadic && it.is_prototyped).map(|_| 0);
+    let passing = convention(machine)?.lay_out(Prototype { named, ..Prototype::new(&[], &shape) })?.result;
+    code.check_result(cx, &shape)?;
     Ok((result, shape, passing))
 }
 
-/// What `code`, whose type is `function`, has just returned to the frame of `cx`. An error says, as the
-/// end of a sentence, why that cannot be known.
-pub fn returned_value(cx: &mut dyn Context, code: &Code, function: &Type) -> Result<Value> {
+/// The register that told `code` where to put its result, if the result is in memory and functions on this
+/// machine do not give that address back.
+pub fn result_address_register(cx: &mut dyn Context, code: &Code, function: &Type) -> Option<&'static str> {
+    let is_lost = convention(cx.machine()).ok()?.result_address().is_none();
+    match passing(cx, code, function).ok()? {
+        (.., Passing::Indirect(Home::Register(name))) if is_lost => Some(name),
+        _ => None,
+    }
+}
+
+/// What `code`, whose type is `function`, has just returned to the frame of `cx`. `given` is what was in its
+/// [`result_address_register`], if that is known. An error says, as the end of a sentence, why the value
+/// cannot be known.
+pub fn returned_value(
+    cx: &mut dyn Context,
+    code: &Code,
+    function: &Type,
+    given: Option<LoadAddress>,
+) -> Result<Value> {
     match passing(cx, code, function)? {
         (ty, shape, Passing::Direct(pieces)) => {
-            Ok(Value::from_bytes(ty, InFrame(cx).gather(&pieces, shape.size)?))
+            Ok(Value::from_bytes(ty, gather(&mut InFrame(cx), &pieces, shape.size)?))
         }
         (ty, _, Passing::Indirect(_)) => {
-            let Some(register) = convention(cx.target().arch)?.result_address() else {
-                bail!("it is in memory, and functions on this machine do not say where");
+            let address = match (given, convention(cx.machine())?.result_address()) {
+                (Some(address), _) => address,
+                (None, Some(register)) => {
+                    code.check_result_address()?;
+                    LoadAddress(InFrame(cx).word(register)?)
+                }
+                (None, None) => bail!("it is in memory, and the caller's code does not show where"),
             };
-            Value::in_memory(ty, LoadAddress(InFrame(cx).word(register)?)).frozen(cx)
+            Value::in_memory(ty, address).frozen(cx)
         }
     }
 }
@@ -47,6 +71,9 @@ impl ForcedResult {
         match passing(cx, code, function).map_err(|why| refusal(why.to_string()))? {
             (ty, ..) if ty.is_void() => Ok(ForcedResult { pieces: Vec::new(), bytes: Vec::new() }),
             (ty, _, Passing::Direct(pieces)) => {
+                if pieces.iter().any(|(piece, _)| piece.kind == Kind::X87) {
+                    check_x87(&mut InFrame(cx)).map_err(|why| refusal(why.to_string()))?;
+                }
                 Ok(ForcedResult { pieces, bytes: value.cast(cx, &ty)?.bytes(cx)? })
             }
             (_, _, Passing::Indirect(_)) => {

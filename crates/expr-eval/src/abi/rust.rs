@@ -39,9 +39,10 @@ fn scalars(machine: Machine, ty: &Type, depth: usize) -> Option<Vec<Leaf>> {
     };
     // Packing, extra alignment or a gap makes it bytes again.
     let (first, last) = (leaves.first()?, leaves.last()?);
-    let second_at = if leaves.len() == 1 { 0 } else { first.size.next_multiple_of(last.size) };
-    let alignment = first.size.max(last.size);
-    let natural = first.offset == 0 && last.offset == second_at && ty.alignment() <= alignment;
+    let alignment_of = |leaf: &Leaf| machine.alignment(&machine.c_integer(leaf.size, false));
+    let second_at = if leaves.len() == 1 { 0 } else { first.size.next_multiple_of(alignment_of(last)) };
+    let alignment = alignment_of(first).max(alignment_of(last));
+    let natural = first.offset == 0 && last.offset == second_at && machine.alignment(ty) <= alignment;
     (natural && size == (second_at + last.size).next_multiple_of(alignment)).then_some(leaves)
 }
 

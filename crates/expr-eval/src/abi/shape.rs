@@ -1,6 +1,7 @@
 //! Reduces a type to what calling conventions care about.
 
-use scry_symbols::{BaseOffset, Encoding, Language, Type, TypeKind};
+use scry_symbols::{BaseOffset, CompositeKind, Encoding, Type, TypeKind};
+use scry_target_api::Arch;
 
 use super::{cpp, rust};
 use crate::error::bail;
@@ -58,16 +59,36 @@ impl Leaf {
     }
 }
 
+/// What is in a small aggregate.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Contents {
+    pub leaves: Vec<Leaf>,
+    /// Whether a number in it is misaligned.
+    pub is_packed: bool,
+    pub is_complex: bool,
+    pub has_union: bool,
+    pub has_pointer: bool,
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum Form {
     /// Numbers, each of which travels as it would alone.
     Scalars(Vec<Leaf>),
-    /// A small aggregate with these numbers in it, none of them misaligned.
-    Aggregate(Vec<Leaf>),
-    /// An aggregate that no register can take.
+    Aggregate(Contents),
+    /// An aggregate that is too large, or not plain enough, to be given registers by what is in it.
     Bulk,
     /// The language wants it passed by its address.
     Reference,
+}
+
+/// Whose rules a function follows, beside the machine's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rules {
+    /// Those of C, and the Itanium ABI's for C++.
+    Usual,
+    /// Microsoft's for C++.
+    Microsoft,
+    Rust,
 }
 
 /// A type, as a convention sees it.
@@ -75,19 +96,23 @@ pub(super) enum Form {
 pub(crate) struct Shape {
     pub size: u64,
     pub alignment: u64,
+    /// The alignment that its members give it, before any that is asked for it as a whole.
+    pub(super) natural_alignment: u64,
     pub(super) form: Form,
+    pub(super) is_rust: bool,
 }
 
 impl Shape {
     /// A pointer, or an integer as wide as one.
     pub(super) fn word(size: u64) -> Shape {
-        Shape { size, alignment: size, form: Form::Scalars(vec![Leaf::bytes(0, size)]) }
+        let form = Form::Scalars(vec![Leaf::bytes(0, size)]);
+        Shape { size, alignment: size, natural_alignment: size, form, is_rust: false }
     }
 
-    /// The shape that `ty` has as a parameter or a result of a function that follows `language`'s rules.
-    pub(super) fn of(cx: &mut dyn Context, ty: &Type, language: Language) -> Result<Shape> {
+    /// The shape that `ty` has as a parameter.
+    pub(super) fn of(cx: &mut dyn Context, ty: &Type, rules: Rules) -> Result<Shape> {
         if ty.is_void() {
-            return Ok(Shape { size: 0, alignment: 1, form: Form::Scalars(Vec::new()) });
+            return Ok(Shape { size: 0, form: Form::Scalars(Vec::new()), ..Shape::word(1) });
         }
         let (machine, ty) = (Machine::of(cx), completed(cx, ty));
         let size = ty.known_size()?;
@@ -96,32 +121,59 @@ impl Shape {
         }
         let form = match Leaf::of(machine, &ty, 0) {
             _ if size == 0 => Form::Scalars(Vec::new()),
-            _ if language == Language::Rust => rust::form(machine, &ty, size),
+            _ if rules == Rules::Rust => rust::form(machine, &ty, size),
             Some(leaf) => Form::Scalars(vec![leaf]),
-            None if cpp::is_passed_by_reference(cx, &ty) => Form::Reference,
+            None if cpp::is_argument_by_reference(cx, &ty, rules) => Form::Reference,
             None if size > LARGEST_IN_REGISTERS => Form::Bulk,
             None => {
-                let mut walk = Walk { cx, machine, leaves: Vec::new(), is_packed: false, visits: 0 };
+                let found = Contents { is_complex: ty.is_complex(), ..Contents::default() };
+                let mut walk = Walk { cx, machine, found, visits: 0 };
                 walk.visit(&ty, 0, 0)?;
-                match walk.leaves.first() {
-                    _ if walk.is_packed || walk.leaves.iter().any(|leaf| leaf.offset + leaf.size > size) => {
-                        Form::Bulk
-                    }
-                    Some(Leaf { kind: Kind::X87, .. }) if ty.is_complex() => Form::Scalars(walk.leaves),
-                    _ => Form::Aggregate(walk.leaves),
-                }
+                let overflows = walk.found.leaves.iter().any(|leaf| leaf.offset + leaf.size > size);
+                if overflows { Form::Bulk } else { Form::Aggregate(walk.found) }
             }
         };
-        Ok(Shape { size, alignment: ty.alignment(), form })
+        let leaves = match &form {
+            Form::Scalars(leaves) | Form::Aggregate(Contents { leaves, .. }) => &leaves[..],
+            Form::Bulk | Form::Reference => &[],
+        };
+        let lacks_neon = || machine.arch == Arch::Arm && cx.target().by_name("d31").is_none();
+        if leaves.iter().any(|leaf| leaf.kind == Kind::Vector) && lacks_neon() {
+            bail!("Compilers disagree on where a vector travels if the processor has no NEON.");
+        }
+        let (alignment, natural_alignment) = match (machine.alignment(&ty), &form) {
+            (alignment, Form::Aggregate(Contents { is_packed: true, .. })) if alignment <= 8 => (1, 1),
+            (alignment, _) => (alignment, alignment_of_members(machine, &ty).min(alignment)),
+        };
+        Ok(Shape { size, alignment, natural_alignment, form, is_rust: rules == Rules::Rust })
     }
+
+    /// The shape that `ty` has as the result of a function, which may be a member of a class.
+    pub(super) fn of_result(cx: &mut dyn Context, ty: &Type, rules: Rules, has_this: bool) -> Result<Shape> {
+        let (shape, ty) = (Shape::of(cx, ty, rules)?, completed(cx, ty));
+        let form = match rules {
+            Rules::Rust if shape.size > 2 * Machine::of(cx).pointer_size() => Form::Reference,
+            Rules::Microsoft if cpp::is_passed_by_reference(cx, &ty) => Form::Reference,
+            Rules::Microsoft if ty.is_composite() && (has_this || !cpp::is_plain_for_microsoft(&ty)) => {
+                Form::Bulk
+            }
+            _ => shape.form,
+        };
+        Ok(Shape { form, ..shape })
+    }
+}
+
+fn alignment_of_members(machine: Machine, ty: &Type) -> u64 {
+    let members = ty.stripped().members();
+    let parts = members.bases.iter().map(|base| &base.ty).chain(members.fields.iter().map(|field| &field.ty));
+    parts.map(|part| machine.alignment(part)).max().unwrap_or_else(|| machine.alignment(ty.stripped()))
 }
 
 /// Collects the numbers in an aggregate.
 struct Walk<'a> {
     cx: &'a mut dyn Context,
     machine: Machine,
-    leaves: Vec<Leaf>,
-    is_packed: bool,
+    found: Contents,
     visits: usize,
 }
 
@@ -133,8 +185,9 @@ impl Walk<'_> {
         }
         let ty = completed(self.cx, ty);
         if let Some(leaf) = Leaf::of(self.machine, &ty, offset) {
-            self.is_packed |= !offset.is_multiple_of(ty.stripped().alignment());
-            self.leaves.extend((leaf.size > 0).then_some(leaf));
+            self.found.is_packed |= !offset.is_multiple_of(self.machine.alignment(ty.stripped()));
+            self.found.has_pointer |= leaf.is_integer() && !ty.is_integral();
+            self.found.leaves.extend((leaf.size > 0).then_some(leaf));
             return Ok(());
         }
         let (element, count) = match ty.shape() {
@@ -150,6 +203,8 @@ impl Walk<'_> {
     fn members(&mut self, ty: &Type, offset: u64, depth: usize) -> Result<()> {
         ty.known_size()?;
         let members = ty.stripped().members();
+        self.found.has_union |=
+            matches!(ty.shape(), TypeKind::Composite(CompositeKind::Union)) && !members.fields.is_empty();
         for base in &members.bases {
             if let BaseOffset::Fixed(within) = base.offset {
                 self.visit(&base.ty, offset.saturating_add(within), depth + 1)?;
@@ -161,9 +216,10 @@ impl Walk<'_> {
         for field in members.fields.iter().chain(variants) {
             let start = offset.saturating_add(field.offset());
             match field.bit_size {
-                Some(bits) => {
-                    self.leaves.push(Leaf::bytes(start, (field.bit_offset % 8 + bits.min(128)).div_ceil(8)))
-                }
+                Some(bits) => self
+                    .found
+                    .leaves
+                    .push(Leaf::bytes(start, (field.bit_offset % 8 + bits.min(128)).div_ceil(8))),
                 None => self.visit(&field.ty, start, depth + 1)?,
             }
         }

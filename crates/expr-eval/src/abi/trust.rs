@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use scry_symbols::{Function, Language, LocationContext, Place, ScopeId, Type, Unavailable};
-use scry_target_api::{FileAddress, LoadAddress};
+use scry_symbols::{Function, Language, LocationContext, Place, ScopeId, Type, Unavailable, Variable};
+use scry_target_api::{Arch, FileAddress, LoadAddress};
 
-use crate::Result;
+use super::shape::{Form, Rules};
+use super::{Kind, Layout, Passing, Prototype, Shape};
 use crate::error::bail;
 use crate::types::TypeExt;
+use crate::{Context, Machine, Result, Runtime};
 
 /// What gcc adds to the name of a copy of a function that has other parameters or no result.
 const CLONE_MARKS: [&str; 3] = [".isra", ".constprop", ".part"];
@@ -25,7 +27,15 @@ pub struct Code {
 
 impl Code {
     /// Whose rules it follows, given that it is called as a function of type `ty`.
-    pub(super) fn language(&self, ty: &Type) -> Language {
+    pub(super) fn rules(&self, machine: Machine, ty: &Type) -> Rules {
+        match self.language(ty) {
+            Language::Rust => Rules::Rust,
+            _ if machine.runtime == Runtime::Microsoft => Rules::Microsoft,
+            _ => Rules::Usual,
+        }
+    }
+
+    fn language(&self, ty: &Type) -> Language {
         match self.function.as_ref().map(|function| &function.subprogram) {
             // The debug information leaves out `extern "C"`, but that is what a name is left unmangled for.
             Some(function) if function.language == Language::Rust && function.linkage_name.is_none() => {
@@ -52,39 +62,75 @@ impl Code {
         self.function.as_deref().filter(|function| function.is_optimized && !function.subprogram.is_external)
     }
 
-    /// Fails if the function may look for its arguments in other places than the convention's.
-    pub(super) fn check_callable(&self, name: &str) -> Result<()> {
-        // LLVM leaves no mark when it passes what a pointer leads to instead, but the parameter is gone.
-        let lost_a_parameter = self.optimised_local().is_some_and(lost_a_parameter);
-        if lost_a_parameter || self.function.is_some() && self.is_marked_as_changed() {
-            bail!("Cannot call {name}: the optimiser has changed its parameters or its result.");
+    fn is_local_to_llvm(&self) -> bool {
+        self.optimised_local().is_some_and(|function| !function.unit.producer.starts_with("GNU"))
+    }
+
+    /// Whether `shape` is a float that the convention keeps out of the registers that would suit it best.
+    /// An optimiser uses those all the same, and leaves no mark.
+    fn may_move_float(&self, cx: &dyn Context, shape: &Shape) -> bool {
+        let Form::Scalars(leaves) = &shape.form else { return false };
+        let machine = cx.machine();
+        let has = |register| cx.target().view(register).is_some();
+        let mut floats = leaves.iter().filter(|leaf| matches!(leaf.kind, Kind::Float | Kind::Vector));
+        match machine.arch {
+            Arch::X86 => self.optimised_local().is_some() && floats.next().is_some(),
+            Arch::Arm if machine.float_argument_size == 0 => {
+                self.is_local_to_llvm() && has("d0") && floats.next().is_some()
+            }
+            Arch::Riscv32 | Arch::Riscv64 => {
+                let is_left_out = |size| size > machine.float_argument_size && size <= 8;
+                self.is_local_to_llvm() && has("fa0") && floats.any(|leaf| is_left_out(leaf.size))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the function looks for its arguments, and leaves its result, where `layout` says.
+    pub(super) fn is_callable(&self, cx: &dyn Context, call: Prototype<'_>, layout: &Layout) -> bool {
+        let Some(function) = self.optimised_local() else {
+            return self.function.is_none() || !self.is_marked_as_changed();
+        };
+        let arch = cx.machine().arch;
+        let is_misplaced = |parameter: &Variable| {
+            let size = parameter.ty.size().unwrap_or(0);
+            let is_pointer = parameter.ty.pointee().or(parameter.ty.referent()).is_some();
+            let pieces = parameter.location.evaluate(&mut AtEntry(function.entry), size);
+            pieces.iter().any(|piece| match piece.place {
+                Place::Memory(_) => false,
+                _ if arch == Arch::X86 => true,
+                Place::Register(_) => false,
+                // LLVM leaves no mark when it passes what a pointer leads to instead, but the parameter is gone.
+                _ => is_pointer,
+            })
+        };
+        let mut parameters = function.scope(ScopeId::BODY).variables.iter().filter(|it| it.is_parameter);
+        // On RISC-V, LLVM takes more registers before it turns to the stack.
+        let may_spare_stack = matches!(arch, Arch::Riscv32 | Arch::Riscv64) && self.is_local_to_llvm();
+        !(self.is_marked_as_changed()
+            || parameters.any(is_misplaced)
+            || may_spare_stack && layout.stack_size > 0
+            || arch != Arch::X86 && call.arguments.iter().any(|shape| self.may_move_float(cx, shape))
+            || arch == Arch::X86 && matches!(layout.result, Passing::Indirect(_))
+            || self.may_move_float(cx, call.result))
+    }
+
+    /// Fails if the function may have left its result in another place than the convention's.
+    pub(super) fn check_result(&self, cx: &dyn Context, shape: &Shape) -> Result<()> {
+        if self.is_marked_as_changed() || self.may_move_float(cx, shape) {
+            bail!("the optimiser has changed how this function returns");
         }
         Ok(())
     }
 
-    /// Fails if the function may have left its result in another place than the convention's.
-    pub(super) fn check_result(&self, is_indirect: bool) -> Result<()> {
-        if self.is_marked_as_changed() {
-            bail!("the optimiser has changed how this function returns");
-        }
-        // Where no caller wants that address back, LLVM does not give it.
-        let is_from_llvm = |function: &Function| !function.unit.producer.starts_with("GNU");
-        if is_indirect && self.optimised_local().is_some_and(is_from_llvm) {
+    /// Fails unless the function gives back the address of its result, on a machine where functions do.
+    pub(super) fn check_result_address(&self) -> Result<()> {
+        // Where no caller wants it, LLVM does not give it.
+        if self.is_local_to_llvm() {
             bail!("it is in memory, and this optimised function need not say where");
         }
         Ok(())
     }
-}
-
-fn lost_a_parameter(function: &Function) -> bool {
-    let parameters = function.scope(ScopeId::BODY).variables.iter().filter(|variable| variable.is_parameter);
-    parameters.filter(|parameter| parameter.ty.pointee().or(parameter.ty.referent()).is_some()).any(
-        |parameter| {
-            let pieces =
-                parameter.location.evaluate(&mut AtEntry(function.entry), parameter.ty.size().unwrap_or(0));
-            !pieces.iter().all(|piece| matches!(piece.place, Place::Register(_) | Place::Memory(_)))
-        },
-    )
 }
 
 /// A frame that has just been entered. Only the kinds of its variables' places mean anything.

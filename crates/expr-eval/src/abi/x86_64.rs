@@ -5,18 +5,14 @@ use std::slice::Iter;
 use scry_target_api::LoadAddress;
 
 use super::cpu::Registers;
-use super::shape::Form;
-use super::{Convention, Cpu, Home, Kind, Layout, Leaf, Passing, Shape};
+use super::placing::Stack;
+use super::shape::{Contents, Form};
+use super::{Convention, Cpu, Home, Kind, Layout, Leaf, Passing, Prototype, Shape, x86};
 use crate::Result;
 use crate::error::bail;
 
 const INTEGER_ARGUMENTS: &[&str] = &["rdi", "rsi", "rdx", "rcx", "r8", "r9"];
 const VECTOR_ARGUMENTS: &[&str] = &["xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7"];
-const DIRECTION_FLAG: u64 = 1 << 10;
-/// The field of the x87 status word that says which register is the top of the stack.
-const X87_TOP: u64 = 7 << 11;
-/// The x87 tag word when every register is empty.
-const X87_EMPTY: u64 = 0xffff;
 
 pub(super) struct SystemV;
 
@@ -116,31 +112,31 @@ impl Free {
 
 /// The parts of a shape that are placed each on its own, with the pieces that registers could take.
 fn units(shape: &Shape) -> Result<Vec<(Leaf, Option<Vec<Leaf>>)>> {
-    let whole = Leaf::bytes(0, shape.size);
+    let whole = shape.whole();
+    let each = |leaves: &[Leaf]| leaves.iter().map(|&leaf| Ok((leaf, classify(leaf, &[leaf])?))).collect();
     match &shape.form {
-        Form::Scalars(leaves) => leaves.iter().map(|&leaf| Ok((leaf, classify(leaf, &[leaf])?))).collect(),
-        Form::Aggregate(leaves) => Ok(vec![(whole, classify(whole, leaves)?)]),
-        Form::Bulk | Form::Reference => Ok(vec![(whole, None)]),
+        Form::Scalars(leaves) => each(leaves),
+        Form::Aggregate(Contents { leaves, is_complex: true, .. })
+            if leaves.iter().any(|leaf| leaf.kind == Kind::X87) =>
+        {
+            each(leaves)
+        }
+        Form::Aggregate(Contents { leaves, is_packed: false, .. }) => {
+            Ok(vec![(whole, classify(whole, leaves)?)])
+        }
+        Form::Aggregate(_) | Form::Bulk | Form::Reference => Ok(vec![(whole, None)]),
     }
 }
 
 struct Arguments {
     free: Free,
-    stack_size: u64,
-    stack_alignment: u64,
+    stack: Stack,
 }
 
 impl Arguments {
-    fn push(&mut self, size: u64, alignment: u64) -> Home {
-        let offset = self.stack_size.next_multiple_of(alignment.max(8));
-        (self.stack_size, self.stack_alignment) =
-            (offset + size.next_multiple_of(8), self.stack_alignment.max(alignment));
-        Home::Stack(offset)
-    }
-
     fn address(&mut self) -> Passing {
         Passing::Indirect(
-            self.free.integer.next().map_or_else(|| self.push(8, 8), |name| Home::Register(name)),
+            self.free.integer.next().map_or_else(|| self.stack.push(8, 8), |name| Home::Register(name)),
         )
     }
 
@@ -158,109 +154,81 @@ impl Arguments {
             }
             let alignment = if is_scalar { whole.size } else { shape.alignment };
             let in_registers = pieces.and_then(|pieces| self.free.take(pieces));
-            placed.extend(in_registers.unwrap_or_else(|| vec![(whole, self.push(whole.size, alignment))]));
+            placed.extend(
+                in_registers.unwrap_or_else(|| vec![(whole, self.stack.push(whole.size, alignment))]),
+            );
         }
         Ok(Passing::Direct(placed))
     }
 }
 
 impl Convention for SystemV {
-    fn lay_out(&self, arguments: &[Shape], result: &Shape) -> Result<Layout> {
+    fn lay_out(&self, call: Prototype<'_>) -> Result<Layout> {
         let free =
             Free { integer: INTEGER_ARGUMENTS.iter(), vector: VECTOR_ARGUMENTS.iter(), x87: [].iter() };
-        let mut placer = Arguments { free, stack_size: 0, stack_alignment: 16 };
+        let mut placer = Arguments { free, stack: Stack::new(8, 16) };
         let mut free = Free {
             integer: ["rax", "rdx"].iter(),
             vector: ["xmm0", "xmm1"].iter(),
             x87: ["st0", "st1"].iter(),
         };
-        let pieces: Option<Vec<_>> = units(result)?.into_iter().map(|(_, pieces)| pieces).collect();
+        let pieces: Option<Vec<_>> = units(call.result)?.into_iter().map(|(_, pieces)| pieces).collect();
         let result = pieces
             .and_then(|pieces| free.take(pieces.concat()))
             .map_or_else(|| placer.address(), Passing::Direct);
-        let arguments = arguments.iter().map(|shape| placer.place(shape)).collect::<Result<_>>()?;
-        Ok(Layout {
-            arguments,
-            result,
-            stack_size: placer.stack_size,
-            stack_alignment: placer.stack_alignment,
-        })
+        let arguments = call.arguments.iter().map(|shape| placer.place(shape)).collect::<Result<_>>()?;
+        Ok(placer.stack.into_layout(arguments, result))
     }
 
     fn red_zone(&self) -> u64 {
         128
     }
 
+    fn pushed_by_call(&self) -> u64 {
+        8
+    }
+
     fn enter(&self, cpu: &mut dyn Cpu, sp: LoadAddress, back: LoadAddress) -> Result<()> {
-        cpu.write_memory(sp - 8, &back.0.to_le_bytes())?;
-        cpu.set_word("rsp", sp.0 - 8)?;
+        x86::enter(cpu, sp, back)?;
         // A variadic function wants an upper bound on the vector registers in use. Others ignore it.
-        cpu.set_word("rax", VECTOR_ARGUMENTS.len() as u64)?;
-        // The thread may have stopped in the middle of a backward copy, or of `long double` arithmetic.
-        let flags = cpu.word("eflags")?;
-        cpu.set_word("eflags", flags & !DIRECTION_FLAG)?;
-        if cpu.word("ftag").is_ok() { cpu.set_word("ftag", X87_EMPTY) } else { Ok(()) }
+        cpu.set_word("rax", VECTOR_ARGUMENTS.len() as u64)
     }
 
     fn leave(&self, cpu: &mut dyn Cpu) -> Result<()> {
-        let sp = cpu.word("rsp")?;
-        let back = cpu.read_memory(LoadAddress(sp), 8)?;
-        cpu.set_word("rsp", sp.wrapping_add(8))?;
-        cpu.set_low("rip", &back)
+        x86::leave(cpu)
     }
 
     fn result_address(&self) -> Option<&'static str> {
         Some("rax")
     }
-
-    fn make_room(&self, cpu: &mut dyn Cpu, result: &[(Leaf, Home)]) -> Result<()> {
-        let pushed = result.iter().filter(|(piece, _)| piece.kind == Kind::X87).count() as u64;
-        if pushed == 0 {
-            return Ok(());
-        }
-        let status = cpu.word("fstat")?;
-        cpu.set_word("fstat", status & !X87_TOP | (8 - pushed) << X87_TOP.trailing_zeros())?;
-        cpu.set_word("ftag", X87_EMPTY >> (2 * pushed))
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::testing::{aggregate, homes};
     use super::*;
-
-    fn aggregate(size: u64, leaves: &[(u64, u64, Kind)]) -> Shape {
-        let leaves = leaves.iter().map(|&(offset, size, kind)| Leaf { offset, size, kind }).collect();
-        Shape { size, alignment: 8, form: Form::Aggregate(leaves) }
-    }
-
-    fn homes(passing: &Passing) -> Vec<Home> {
-        match passing {
-            Passing::Direct(pieces) => pieces.iter().map(|&(_, home)| home).collect(),
-            Passing::Indirect(home) => vec![*home],
-        }
-    }
 
     #[test]
     fn an_integer_beside_a_float_claims_their_eight_bytes() {
         let mixed = aggregate(16, &[(0, 8, Kind::Float), (8, 4, Kind::Float), (12, 4, Kind::Signed)]);
-        let layout = SystemV.lay_out(&[], &mixed).unwrap();
-        assert_eq!(homes(&layout.result), [Home::Register("xmm0"), Home::Register("rax")]);
+        let layout = SystemV.lay_out(Prototype::new(&[], &mixed)).unwrap();
+        assert_eq!(homes(&layout.result), "xmm0 rax");
     }
 
     #[test]
     fn an_aggregate_that_does_not_fit_leaves_the_last_register_to_a_later_argument() {
         let mut arguments = vec![Shape::word(8); 5];
         arguments.extend([aggregate(16, &[(0, 8, Kind::Signed), (8, 8, Kind::Signed)]), Shape::word(8)]);
-        let layout = SystemV.lay_out(&arguments, &Shape::word(8)).unwrap();
-        assert_eq!(homes(&layout.arguments[5]), [Home::Stack(0)]);
-        assert_eq!(homes(&layout.arguments[6]), [Home::Register("r9")]);
+        let layout = SystemV.lay_out(Prototype::new(&arguments, &Shape::word(8))).unwrap();
+        assert_eq!(homes(&layout.arguments[5]), "0");
+        assert_eq!(homes(&layout.arguments[6]), "r9");
     }
 
     #[test]
     fn a_union_with_a_long_double_is_returned_in_memory() {
         let union = aggregate(16, &[(0, 16, Kind::X87), (0, 4, Kind::Signed)]);
-        let layout = SystemV.lay_out(&[Shape::word(8)], &union).unwrap();
-        assert_eq!(layout.result, Passing::Indirect(Home::Register("rdi")));
-        assert_eq!(homes(&layout.arguments[0]), [Home::Register("rsi")]);
+        let layout = SystemV.lay_out(Prototype::new(&[Shape::word(8)], &union)).unwrap();
+        assert_eq!(homes(&layout.result), "*rdi");
+        assert_eq!(homes(&layout.arguments[0]), "rsi");
     }
 }

@@ -111,7 +111,7 @@ impl Checker<'_> {
         if target.signature().is_some() {
             bail!("A pointer to a member function can only be called.");
         }
-        let offset = self.numeric(pointer, &self.machine.named("long"));
+        let offset = self.numeric(pointer, &self.machine.word(true));
         Ok(self.offset(self.address_of(object), offset).wrap(Op::Deref, target))
     }
 

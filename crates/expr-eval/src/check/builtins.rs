@@ -127,6 +127,12 @@ impl Checker<'_> {
         let known = PROTOTYPES.iter().find(|(_, names)| names.split(' ').any(|each| each == name));
         match (known, cast) {
             (Some((prototype, _)), _) => {
+                // Where `long` is narrower than a pointer, these functions nearly all mean `size_t` by it.
+                let is_narrow = self.machine.long_size() < self.machine.pointer_size() && name != "strtoul";
+                let widened = prototype
+                    .replace("unsigned long", "unsigned long long")
+                    .replace("long long long", "long long");
+                let prototype = if is_narrow { &widened } else { *prototype };
                 let ty: TypeOrExpr =
                     syntax::type_or_expression(prototype, Dialect::C, &mut |_| NameClass::Unknown)?;
                 Ok(self.type_of(&ty)?.0)
@@ -137,7 +143,7 @@ impl Checker<'_> {
                     .arguments(arguments, None)?
                     .into_iter()
                     .map(|argument| Ok(self.operand(argument)?.ty));
-                Ok(types::function(result.clone(), arguments.collect::<Result<_>>()?, true))
+                Ok(types::function(result.clone(), arguments.collect::<Result<_>>()?, false))
             }
             (None, None) => {
                 bail!("'{name}' has unknown return type; cast the call to its declared return type")

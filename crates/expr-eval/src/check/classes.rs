@@ -70,8 +70,8 @@ impl Checker<'_> {
         let (object, pointer, target) = self.member_pointer_operands(object, pointer)?;
         let pointer = self.peek(&pointer)?;
         let MethodPointer { target: method, adjustment } = MethodPointer::read(self.cx, &pointer)?;
-        let this = self
-            .offset(self.address_of(object), self.integer(&self.machine.named("long"), adjustment.into()));
+        let this =
+            self.offset(self.address_of(object), self.integer(&self.machine.word(true), adjustment.into()));
         let arguments = self.arguments(arguments, None)?;
         self.sharing(this, |checker, this| {
             let function = match method {

@@ -201,8 +201,9 @@ impl Checker<'_> {
             let object = this.deref(pointer.clone())?;
             let moved = match up.first() {
                 Some(base) => this.address_of(this.follow(object, &base.path)),
-                None => this
-                    .offset(pointer.clone(), this.integer(&this.machine.named("long"), -i128::from(offset))),
+                None => {
+                    this.offset(pointer.clone(), this.integer(&this.machine.word(true), -i128::from(offset)))
+                }
             };
             Ok(Node::choice(pointer, this.numeric(moved, to), this.integer(to, 0)))
         })
@@ -286,7 +287,7 @@ impl Checker<'_> {
 
     /// Moves a pointer by a number of elements, forwards with `Add` and backwards with `Sub`.
     pub(crate) fn advance(&mut self, op: BinaryOp, pointer: Node, count: Node) -> Result<Node> {
-        let long = self.machine.named("long");
+        let long = self.machine.word(true);
         let stride = i128::from(self.stride(&pointer.ty)?);
         let stride = self.integer(&long, if op == BinaryOp::Sub { -stride } else { stride });
         let count = self.numeric(count, &long);

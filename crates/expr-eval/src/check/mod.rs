@@ -173,7 +173,10 @@ impl<'a> Checker<'a> {
             ExprKind::ObjectAt(ty, address) => self.object_at(ty, address),
             ExprKind::Repeat(first, count) => self.repeat(first, count),
             ExprKind::SizeOf(operand) => self.measure(operand, size_of),
-            ExprKind::AlignOf(operand) => self.measure(operand, |ty| Ok(ty.alignment())),
+            ExprKind::AlignOf(operand) => {
+                let machine = self.machine;
+                self.measure(operand, |ty| Ok(machine.alignment(ty)))
+            }
             ExprKind::List(items) => self.list(items, wanted),
             ExprKind::Filled(value, count) => self.filled(value, count, wanted),
             ExprKind::Tuple(items) => self.tuple(items, wanted),
@@ -185,7 +188,7 @@ impl<'a> Checker<'a> {
         Ok(Node::block(vec![self.expression(first)?, self.expression(second)?]))
     }
 
-    fn measure(&mut self, operand: &TypeOrExpr, measure: fn(&Type) -> Result<u64>) -> Result<Node> {
+    fn measure(&mut self, operand: &TypeOrExpr, measure: impl Fn(&Type) -> Result<u64>) -> Result<Node> {
         let (ty, _) = self.type_of(operand)?;
         let ty = types::completed(self.cx, ty.referent().unwrap_or(&ty));
         Ok(self.size_constant(measure(&ty)?))
@@ -247,7 +250,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(crate) fn size_type(&self) -> Type {
-        self.either("unsigned long", "usize")
+        if self.is_rust() { self.machine.named("usize") } else { self.machine.word(false) }
     }
 
     fn size_constant(&self, size: u64) -> Node {

@@ -211,7 +211,7 @@ impl Checker<'_> {
                 if stride != self.stride(&right.ty)? {
                     bail!("Pointers to types of different sizes cannot be subtracted.");
                 }
-                let long = self.either("long", "isize");
+                let long = if self.is_rust() { self.machine.named("isize") } else { self.machine.word(true) };
                 let bytes =
                     Node::binary(op, self.numeric(left, &long), self.numeric(right, &long), long.clone());
                 Ok(Node::binary(BinaryOp::Div, bytes, self.integer(&long, stride.max(1).into()), long))

@@ -105,7 +105,7 @@ impl Checker<'_> {
         let (mut fields, mut size) = (Vec::new(), 0u64);
         for (index, item) in items.iter().enumerate() {
             let ty = self.expression(item)?.ty;
-            let offset = size.next_multiple_of(ty.alignment());
+            let offset = size.next_multiple_of(self.machine.alignment(&ty));
             size = offset.saturating_add(ty.known_size()?);
             fields.push(scry_symbols::Field::new(format!("__{index}"), ty, offset));
         }

@@ -125,7 +125,8 @@ impl<'a> Directive<'a> {
             "hh" => 8,
             "h" => 16,
             "" => 32,
-            "l" | "z" | "t" => 8 * cx.target().arch.pointer_size() as u32,
+            "l" => 8 * cx.machine().long_size() as u32,
+            "z" | "t" => 8 * cx.machine().pointer_size() as u32,
             _ => 64,
         };
         let signed = matches!(self.conversion, 'd' | 'i');

@@ -3,7 +3,7 @@
 //! Cranelift knows only scalars, which it gives to the registers of their kind in order and then to the
 //! stack. So the convention's layout cuts each argument into pieces, and those are what Cranelift passes.
 
-use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, types};
+use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentPurpose, InstBuilder, Signature, types};
 use scry_symbols::Type;
 use scry_target_api::LoadAddress;
 
@@ -21,12 +21,14 @@ const STACK_ALIGNMENT: u64 = 16;
 /// Each word on the stack is an operand of the call, and too many make compiling slow.
 const MOST_STACK: u64 = 4096;
 
+type Operand = (clif::Value, ArgumentPurpose);
+
 /// The type of the register that a piece travels in.
 fn carrier(piece: &Leaf) -> Result<clif::Type> {
     Ok(match piece.kind {
         Kind::Unsigned | Kind::Signed | Kind::Flag => types::I64,
-        Kind::Float => types::F64,
-        Kind::Vector => types::I8X16,
+        Kind::Float if piece.size <= 8 => types::F64,
+        Kind::Float | Kind::Vector => types::I8X16,
         Kind::X87 => bail!("Compiled code cannot receive a long double."),
     })
 }
@@ -49,9 +51,9 @@ impl Lowering<'_, '_> {
         }
 
         let (stack, answer) = (self.temporary(plan.layout.stack_size), self.temporary(plan.result.size));
-        let mut operands = Vec::new();
+        let mut registers = Vec::new();
         let mut put = |this: &mut Self, home: Home, value| match home {
-            Home::Register(_) => operands.push(value),
+            Home::Register(name) => registers.push((name, value)),
             Home::Stack(offset) => this.store(stack.after(offset), value),
         };
         let mut returns = Vec::new();
@@ -77,11 +79,16 @@ impl Lowering<'_, '_> {
                 }
             }
         }
-        self.add_stack_words(&mut operands, stack, plan.layout.stack_size);
+        let operands = self.operands(&registers, stack, plan.layout.stack_size);
 
-        let is_open =
-            function.ty.signature().is_none_or(|signature| signature.is_variadic || !signature.is_prototyped);
-        let target = if is_open { self.through_thunk(target)? } else { target };
+        // The type of a function with no debug information may be the user's guess.
+        let is_open = code.symbol.is_some() && code.function.is_none()
+            || function
+                .ty
+                .signature()
+                .is_none_or(|signature| signature.is_variadic || !signature.is_prototyped);
+        let needs_thunk = is_open && self.unit.backend.variadic_thunk.is_some();
+        let target = if needs_thunk { self.through_thunk(target)? } else { target };
         self.emit_call(target, &operands, &returns, answer)?;
         Ok(if result.is_void() { Place::Nowhere } else { Place::Memory(answer) })
     }
@@ -110,13 +117,33 @@ impl Lowering<'_, '_> {
         })
     }
 
-    /// Uses up the integer registers, so that the words that follow go on the stack.
-    fn add_stack_words(&mut self, operands: &mut Vec<clif::Value>, stack: Memory, size: u64) {
-        let used = operands.iter().filter(|&&operand| self.b.func.dfg.value_type(operand).is_int()).count();
-        if size > 0 {
-            operands.extend((used..self.unit.backend.integer_registers).map(|_| self.word(0)));
-            operands.extend((0..size).step_by(8).map(|offset| self.load(stack.after(offset), types::I64)));
+    /// Fills the integer registers that the layout skips, and all of them if words are to go on the stack.
+    fn operands(
+        &mut self,
+        registers: &[(&str, clif::Value)],
+        stack: Memory,
+        stack_size: u64,
+    ) -> Vec<Operand> {
+        let integers = self.unit.backend.integer_registers;
+        let given =
+            |wanted: &&str| registers.iter().find(|(name, _)| name == wanted).map(|&(_, value)| value);
+        let used = integers.iter().rposition(|name| stack_size > 0 || given(name).is_some());
+        let mut operands = Vec::new();
+        for name in &integers[..used.map_or(0, |last| last + 1)] {
+            operands.push((given(name).unwrap_or_else(|| self.word(0)), ArgumentPurpose::Normal));
         }
+        for &(_, value) in registers.iter().filter(|(name, _)| !integers.contains(name)) {
+            // The only other integer register is the one that aarch64 keeps for a result's address.
+            let is_address = self.b.func.dfg.value_type(value).is_int();
+            operands.push((
+                value,
+                if is_address { ArgumentPurpose::StructReturn } else { ArgumentPurpose::Normal },
+            ));
+        }
+        for offset in (0..stack_size).step_by(8) {
+            operands.push((self.load(stack.after(offset), types::I64), ArgumentPurpose::Normal));
+        }
+        operands
     }
 
     fn through_thunk(&mut self, target: clif::Value) -> Result<clif::Value> {
@@ -129,17 +156,20 @@ impl Lowering<'_, '_> {
     fn emit_call(
         &mut self,
         target: clif::Value,
-        operands: &[clif::Value],
+        operands: &[Operand],
         returns: &[Leaf],
         answer: Memory,
     ) -> Result<()> {
         let mut signature = Signature::new(self.unit.backend.isa.default_call_conv());
-        signature.params =
-            operands.iter().map(|&operand| AbiParam::new(self.b.func.dfg.value_type(operand))).collect();
+        signature.params = operands
+            .iter()
+            .map(|&(value, purpose)| AbiParam::special(self.b.func.dfg.value_type(value), purpose))
+            .collect();
         signature.returns =
             returns.iter().map(|piece| carrier(piece).map(AbiParam::new)).collect::<Result<_>>()?;
         let signature = self.b.import_signature(signature);
-        let call = self.b.ins().call_indirect(signature, target, operands);
+        let values: Vec<_> = operands.iter().map(|&(value, _)| value).collect();
+        let call = self.b.ins().call_indirect(signature, target, &values);
         // The pieces are in order, so each covers what the register before it spilled over.
         for (piece, mut value) in returns.iter().zip(self.b.inst_results(call).to_vec()) {
             if piece.kind == Kind::Flag {

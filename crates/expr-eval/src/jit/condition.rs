@@ -11,8 +11,8 @@ use scry_target_api::{Arch, Operator, RegisterId, Term};
 use super::machine::{Backend, failed};
 use crate::{Error, Result};
 
-/// Outside these are null pointers and their members, and numbers that are no address at all.
-const USER_ADDRESSES: std::ops::Range<i64> = 1 << 16..1 << 47;
+/// Below this are null pointers and their members.
+const LOWEST_ADDRESS: i64 = 1 << 16;
 
 /// Where a patch has put one of the program's registers, measured from its save area.
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +26,8 @@ pub enum SavedRegister {
 /// Position-independent code for a C function of no arguments that gives 1 where `condition` holds or
 /// cannot be finished, and 0 otherwise. It uses only integer registers, and calls nothing.
 ///
-/// It finds the save area in Cranelift's pinned register (`r15` on x86-64) and leaves that alone, so the
-/// program's state can be recovered from any of its instructions.
+/// It finds the save area in Cranelift's pinned register (`r15` on x86-64, `x21` on aarch64) and leaves
+/// that alone, so the program's state can be recovered from any of its instructions.
 pub fn compile_condition(
     arch: Arch,
     condition: &Term,
@@ -40,7 +40,7 @@ pub fn compile_condition(
     let mut builder = FunctionBuilder::new(&mut compilation.func, &mut scratch);
     let (entry, holds) = (builder.create_block(), builder.create_block());
     builder.switch_to_block(entry);
-    let mut emitter = Emitter { builder, holds, saved };
+    let mut emitter = Emitter { arch, builder, holds, saved };
     let result = emitter.term(condition)?;
     emitter.give_up_if(result);
     let mut builder = emitter.builder;
@@ -57,6 +57,7 @@ pub fn compile_condition(
 }
 
 struct Emitter<'a> {
+    arch: Arch,
     builder: FunctionBuilder<'a>,
     holds: Block,
     saved: &'a dyn Fn(RegisterId) -> Option<SavedRegister>,
@@ -73,6 +74,19 @@ impl Emitter<'_> {
         self.builder.switch_to_block(rest);
     }
 
+    /// A fault is harmless unless the thread blocks SIGSEGV, so the usual ones are not risked.
+    fn give_up_unless_plausible(&mut self, pointer: Value) {
+        // An aarch64 pointer may have a tag in its top byte.
+        let (significant, end) =
+            if self.arch == Arch::Aarch64 { ((1 << 56) - 1, 1 << 48) } else { (-1, 1 << 47) };
+        let [significant, lowest, span] =
+            [significant, LOWEST_ADDRESS, end - LOWEST_ADDRESS].map(|it| self.constant(it));
+        let address = self.builder.ins().band(pointer, significant);
+        let distance = self.builder.ins().isub(address, lowest);
+        let is_outside = self.compare(IntCC::UnsignedGreaterThanOrEqual, distance, span);
+        self.give_up_if(is_outside);
+    }
+
     fn term(&mut self, term: &Term) -> Result<Value> {
         Ok(match term {
             &Term::Constant(number) => self.constant(number as i64),
@@ -86,14 +100,7 @@ impl Emitter<'_> {
             }
             Term::Load(address, size) => {
                 let address = self.term(address)?;
-                // A fault is harmless unless the thread blocks SIGSEGV, so the usual ones are not risked.
-                let (lowest, span) = (
-                    self.constant(USER_ADDRESSES.start),
-                    self.constant(USER_ADDRESSES.end - USER_ADDRESSES.start),
-                );
-                let distance = self.builder.ins().isub(address, lowest);
-                let is_outside = self.compare(IntCC::UnsignedGreaterThanOrEqual, distance, span);
-                self.give_up_if(is_outside);
+                self.give_up_unless_plausible(address);
                 self.load(address, *size)
             }
             Term::SignExtend(word, bits) | Term::ZeroExtend(word, bits) => {

@@ -2,27 +2,34 @@
 
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use scry_target_api::{Arch, LoadAddress};
+use scry_target_api::{Arch, LoadAddress, Os};
 
 use crate::error::bail;
-use crate::{Error, Result};
+use crate::{Error, Machine, Result};
 
 pub(super) struct Backend {
     pub isa: OwnedTargetIsa,
-    /// How many integer arguments come before Cranelift puts the rest on the stack.
-    pub integer_registers: usize,
-    /// Code that readies a variadic call, which Cranelift cannot do, and jumps through a pointer.
-    pub variadic_thunk: fn(pointer: LoadAddress) -> Vec<u8>,
+    /// The registers that Cranelift gives to integer arguments, before it puts the rest on the stack.
+    pub integer_registers: &'static [&'static str],
+    /// Code that readies a variadic call, where Cranelift cannot, and jumps through a pointer.
+    pub variadic_thunk: Option<fn(pointer: LoadAddress) -> Vec<u8>>,
 }
 
 impl Backend {
     /// It assumes no optional instructions, since the program may be on another machine.
-    pub(super) fn of(arch: Arch) -> Result<Backend> {
-        Backend::with_flags(arch, &[])
+    pub(super) fn of(machine: Machine) -> Result<Backend> {
+        if machine.os == Os::Windows {
+            bail!("Scry cannot compile code for Windows programs, and can only interpret there.");
+        }
+        Backend::with_flags(machine.arch, &[])
     }
 
     pub(super) fn with_flags(arch: Arch, more: &[(&str, &str)]) -> Result<Backend> {
-        let Arch::X86_64 = arch else { bail!("Scry cannot compile code for {arch:?}.") };
+        let (triple, integer_registers): (_, &[_]) = match arch {
+            Arch::X86_64 => ("x86_64-unknown-linux-gnu", &["rdi", "rsi", "rdx", "rcx", "r8", "r9"]),
+            Arch::Aarch64 => ("aarch64-unknown-linux-gnu", &["x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"]),
+            _ => bail!("Scry compiles code only for x86-64 and aarch64, and can only interpret here."),
+        };
         let mut flags = settings::builder();
         for (name, value) in [
             ("opt_level", "speed"),
@@ -37,9 +44,9 @@ impl Backend {
         {
             flags.set(name, value).map_err(failed)?;
         }
-        let builder = isa::lookup_by_name("x86_64-unknown-linux-gnu").map_err(failed)?;
+        let builder = isa::lookup_by_name(triple).map_err(failed)?;
         let isa = builder.finish(settings::Flags::new(flags)).map_err(failed)?;
-        Ok(Backend { isa, integer_registers: 6, variadic_thunk: x86_64_thunk })
+        Ok(Backend { isa, integer_registers, variadic_thunk: (arch == Arch::X86_64).then_some(x86_64_thunk) })
     }
 }
 

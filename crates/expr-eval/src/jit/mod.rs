@@ -48,7 +48,7 @@ pub(crate) fn compile(cx: &mut dyn Context, node: &Node, survey: &Survey) -> Res
 
 impl Compiled {
     pub(crate) fn run(self, cx: &mut dyn Context) -> Result<Value> {
-        let call = Call::of_words(cx.target(), self.code.start, &[])?.into_own_code(self.code.clone());
+        let call = Call::of_words(cx.machine(), self.code.start, &[])?.into_own_code(self.code.clone());
         let ending = cx.runner()?.run(&call)?;
         // What was assigned before a failure stays assigned, as it does in memory.
         self.captures.iter().try_for_each(|capture| copy_back(cx, capture))?;

@@ -79,7 +79,7 @@ impl<'a> Unit<'a> {
     pub(super) fn new(cx: &'a mut dyn Context, survey: &'a Survey) -> Result<Self> {
         let machine = Machine::of(cx);
         Ok(Unit {
-            backend: Backend::of(machine.arch)?,
+            backend: Backend::of(machine)?,
             status: cx.allocate(4)?,
             cx,
             machine,
@@ -191,8 +191,8 @@ impl<'a> Unit<'a> {
                 self.compile(self.signature_of(&routine), |lowering| lowering.routine(&routine))?;
             links.push((pointer, offset));
         }
-        if let Some((pointer, target)) = self.thunk {
-            links.push((pointer, self.append(&(self.backend.variadic_thunk)(target))));
+        if let Some(((pointer, target), thunk)) = self.thunk.zip(self.backend.variadic_thunk) {
+            links.push((pointer, self.append(&thunk(target))));
         }
         let Unit { cx, machine, captures, failures, status, mut data, code, code_spans, .. } = self;
         let start = cx.runner()?.allocate_code(code.len() as u64)?;

@@ -1,17 +1,36 @@
 //! What the target makes of the languages' own types.
 
 use scry_symbols::{Encoding, Field, Type, TypeKind};
-use scry_target_api::{Arch, ByteOrder};
+use scry_target_api::{Arch, ByteOrder, Os};
 
 use super::TypeExt;
 use crate::Context;
 use crate::float::FloatFormat;
 
-/// The facts of a target that decide how values are laid out.
+/// The facts of a target that decide how values are laid out and passed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Machine {
+pub struct Machine {
+    /// The instruction set.
     pub arch: Arch,
+    /// The byte order.
     pub order: ByteOrder,
+    /// The system.
+    pub os: Os,
+    /// Whose libraries the program was built for.
+    pub runtime: Runtime,
+    /// On ARM and RISC-V, the size of the largest float that calls pass in a floating-point register.
+    pub float_argument_size: u64,
+}
+
+/// Run-time libraries that change what compilers do for a system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Runtime {
+    /// None of those below. On Windows, that means MinGW.
+    Usual,
+    /// Android's.
+    Bionic,
+    /// Those of Visual C++.
+    Microsoft,
 }
 
 /// How a type's bits are computed with. Pointers, enumerations and truth values are integers.
@@ -23,7 +42,7 @@ pub(crate) enum Scalar {
 
 impl Machine {
     pub(crate) fn of(cx: &dyn Context) -> Machine {
-        Machine { arch: cx.target().arch, order: cx.target().byte_order }
+        cx.machine()
     }
 
     pub(crate) fn pointer_size(self) -> u64 {
@@ -44,22 +63,49 @@ impl Machine {
         matches!(self.arch, Arch::X86 | Arch::X86_64)
     }
 
+    pub(crate) fn alignment(self, ty: &Type) -> u64 {
+        ty.alignment_on(self.arch)
+    }
+
+    pub(crate) fn long_size(self) -> u64 {
+        if self.os == Os::Windows { 4 } else { self.pointer_size() }
+    }
+
+    fn long_double_size(self) -> u64 {
+        match (self.arch, self.os, self.runtime) {
+            (Arch::Arm, ..) | (Arch::Aarch64, Os::Darwin | Os::Windows, _) => 8,
+            (.., Runtime::Microsoft) | (Arch::X86, _, Runtime::Bionic) => 8,
+            (Arch::X86, ..) => 12,
+            _ => 16,
+        }
+    }
+
+    /// The type of `sizeof`, or with `signed` that of the difference of two pointers.
+    pub(crate) fn word(self, signed: bool) -> Type {
+        self.c_integer(self.pointer_size(), signed)
+    }
+
     /// A C or C++ type by its usual name. The names from `<stdint.h>` work where the program lacks them.
     pub(crate) fn c_type(self, name: &str) -> Option<Type> {
         use Encoding::*;
         let word = self.pointer_size();
+        let follows_processor = !matches!(self.os, Os::Darwin | Os::Windows);
         let (encoding, size) = match name {
             "void" => return Some(Type::void()),
             "bool" | "_Bool" => (Boolean, 1),
-            "char" => (if self.is_x86() { SignedChar } else { UnsignedChar }, 1),
-            "signed char" | "int8_t" => (SignedChar, 1),
+            "char" if follows_processor && !self.is_x86() => (UnsignedChar, 1),
+            "wchar_t" if self.os == Os::Windows => (Unsigned, 2),
+            "wchar_t" if follows_processor && matches!(self.arch, Arch::Arm | Arch::Aarch64) => (Unsigned, 4),
+            "char" | "signed char" | "int8_t" => (SignedChar, 1),
             "unsigned char" | "uint8_t" | "char8_t" => (UnsignedChar, 1),
             "short" | "int16_t" => (Signed, 2),
             "unsigned short" | "uint16_t" => (Unsigned, 2),
             "int" | "int32_t" | "wchar_t" => (Signed, 4),
             "unsigned int" | "uint32_t" => (Unsigned, 4),
-            "long" | "ssize_t" | "ptrdiff_t" | "intptr_t" => (Signed, word),
-            "unsigned long" | "size_t" | "uintptr_t" => (Unsigned, word),
+            "long" => (Signed, self.long_size()),
+            "ssize_t" | "ptrdiff_t" | "intptr_t" => (Signed, word),
+            "unsigned long" => (Unsigned, self.long_size()),
+            "size_t" | "uintptr_t" => (Unsigned, word),
             "long long" | "int64_t" => (Signed, 8),
             "unsigned long long" | "uint64_t" => (Unsigned, 8),
             "__int128" | "__int128_t" => (Signed, 16),
@@ -70,11 +116,7 @@ impl Machine {
             "float" | "_Float32" => (Float, 4),
             "double" | "_Float64" => (Float, 8),
             "_Float128" | "__float128" => (Float, 16),
-            "long double" => match self.arch {
-                Arch::Arm => (Float, 8),
-                Arch::X86 => (Float, 12),
-                _ => (Float, 16),
-            },
+            "long double" => (Float, self.long_double_size()),
             _ => return None,
         };
         Some(Type::base(name, encoding, size))
@@ -111,7 +153,7 @@ impl Machine {
             0..=1 => ("signed char", "unsigned char"),
             2 => ("short", "unsigned short"),
             3..=4 => ("int", "unsigned int"),
-            5..=8 if self.pointer_size() == 8 => ("long", "unsigned long"),
+            5..=8 if self.long_size() == 8 => ("long", "unsigned long"),
             5..=8 => ("long long", "unsigned long long"),
             _ => ("__int128", "unsigned __int128"),
         };
@@ -163,7 +205,9 @@ impl Machine {
             4 => FloatFormat::Single,
             8 => FloatFormat::Double,
             10 | 12 => FloatFormat::X87,
-            16 if self.is_x86() && !name.contains("128") => FloatFormat::X87,
+            16 if self.is_x86() && self.runtime != Runtime::Bionic && !name.contains("128") => {
+                FloatFormat::X87
+            }
             16 => FloatFormat::Quad,
             _ => return None,
         })

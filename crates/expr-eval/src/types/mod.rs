@@ -8,7 +8,8 @@ mod name;
 
 pub(crate) use bounds::{has_dynamic_bound, with_bounds_fixed};
 pub(crate) use describe::describe;
-pub(crate) use machine::{Machine, Scalar};
+pub(crate) use machine::Scalar;
+pub use machine::{Machine, Runtime};
 pub use name::{declaration, type_name};
 use scry_symbols::{Array, ArrayLength, Encoding, Field, Language, Qualifier, Signature, Type, TypeKind};
 

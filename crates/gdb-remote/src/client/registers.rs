@@ -1,10 +1,10 @@
 //! Registers, fetched a thread at a time and kept until it runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use scry_target_api::{
-    Error, LoadAddress, Pid, RegisterEncoding, RegisterId, RegisterRole, Result, ThreadId,
+    Error, LoadAddress, Pid, RegisterEncoding, RegisterGroup, RegisterId, RegisterRole, Result, ThreadId,
 };
 
 use super::Client;
@@ -159,11 +159,33 @@ impl Client {
         self.channel.command([b'G'].into_iter().chain(digits).collect::<Vec<_>>(), CHANGING)
     }
 
-    /// The saved form is the request that restores them.
+    /// The requests that put back the floating-point and vector registers which `g` leaves out, as QEMU's does.
+    fn save_beyond_image(&mut self, thread: ThreadId) -> Result<Vec<u8>> {
+        let (layout, covered) = (self.layout(thread.pid)?, self.image(thread)?.len() / 2);
+        let mut numbers = BTreeSet::new();
+        for (index, info) in layout.description.registers.iter().enumerate() {
+            let number = layout.place(RegisterId(index))?.1.number;
+            if matches!(info.group, RegisterGroup::Float | RegisterGroup::Vector)
+                && layout.wire[&number].end > covered
+            {
+                numbers.insert(number);
+            }
+        }
+        let mut requests = Vec::new();
+        for number in numbers {
+            if let Some(value) = self.wire_register(thread, &layout, number)? {
+                requests.extend(format!(";P{number:x}={}", hex::encode(value)).bytes());
+            }
+        }
+        Ok(requests)
+    }
+
+    /// The saved form is the requests that restore them.
     pub(super) fn save_thread(&mut self, thread: ThreadId) -> Result<Vec<u8>> {
         self.stopped_thread(thread)?;
         if self.features.dialect == Dialect::Gdb {
-            return Ok([b"G", self.image(thread)?.as_slice()].concat());
+            let rest = self.save_beyond_image(thread)?;
+            return Ok([b"G", self.image(thread)?.as_slice(), &rest].concat());
         }
         let id = accepted(self.ask_thread(thread, "QSaveRegisterState")?, CHANGING)?;
         Ok([b"QRestoreRegisterState:", id.as_slice()].concat())
@@ -173,7 +195,11 @@ impl Client {
         self.stopped_thread(thread)?.registers = RegisterCache::default();
         self.select_thread(thread)?;
         match saved.split_first() {
-            Some((b'G', image)) => self.write_image(image),
+            Some((b'G', rest)) => {
+                let mut requests = rest.split(|&byte| byte == b';');
+                self.write_image(requests.next().unwrap_or_default())?;
+                requests.try_for_each(|request| self.channel.command(request, CHANGING))
+            }
             Some((b'Q', _)) => self.channel.command(saved, CHANGING),
             _ => Err(Malformed("saved registers").into()),
         }

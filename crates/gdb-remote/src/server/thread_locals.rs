@@ -1,9 +1,9 @@
-//! `qGetTLSAddr`: where a thread keeps a module's thread-local variables, with glibc on x86-64.
+//! `qGetTLSAddr`: where a thread keeps a module's thread-local variables, with glibc.
 //!
 //! glibc describes its own structures in `_thread_db_*` symbols, whose addresses `qSymbol` gets from
 //! the client. So no `libthread_db` is needed, and it works in static programs.
 
-use scry_target_api::{LoadAddress, Pid, RegisterRole};
+use scry_target_api::{Arch, LoadAddress, Pid, RegisterRole};
 
 use super::reply::{Code, Failure, Outcome, ok, reply};
 use super::session::Session;
@@ -15,9 +15,6 @@ const LOADER: &str = "_rtld_global";
 const MODULE_TABLE: &str = "_thread_db_rtld_global__dl_tls_dtv_slotinfo_list";
 const WANTED: [&str; 4] = [MODULE_ID, STATIC_OFFSET, LOADER, MODULE_TABLE];
 
-const WORD: u64 = 8;
-/// The size of an entry, both in a thread's vector of blocks and in the loader's table of modules.
-const ENTRY: u64 = 2 * WORD;
 /// The table has chunks of at least 64 modules, so this allows for far more than a process can load.
 const MAX_CHUNKS: usize = 4096;
 
@@ -63,7 +60,8 @@ impl Session<'_> {
         control_block: LoadAddress,
         map: LoadAddress,
     ) -> Outcome<LoadAddress> {
-        let vector = LoadAddress(self.word(pid, control_block + WORD)?);
+        let (arch, entry) = (self.arch_of(pid)?, self.entry_size(pid)?);
+        let vector = LoadAddress(self.word(pid, arch.thread_vector_slot(control_block))?);
         // A static program has no link map, and is module 1.
         let module = if map.0 == 0 { 1 } else { self.described_field(pid, map, MODULE_ID)? };
         if module == 0 {
@@ -71,16 +69,16 @@ impl Session<'_> {
         }
         if map.0 != 0 {
             let offset = self.described_field(pid, map, STATIC_OFFSET)?;
-            if offset as i64 > 0 {
-                return Ok(control_block - offset);
+            if let Some(block) = arch.static_thread_block(control_block, offset) {
+                return Ok(block);
             }
             // A vector that is older than the module may still show the block of an unloaded one.
             if self.word(pid, vector)? < self.module_generation(pid, module)? {
                 return Err(unallocated());
             }
         }
-        match self.word(pid, vector + module.wrapping_mul(ENTRY))? {
-            0 | u64::MAX => Err(unallocated()),
+        match self.word(pid, vector + module.wrapping_mul(entry))? {
+            block if block == 0 || block & 1 == 1 => Err(unallocated()),
             block => Ok(LoadAddress(block)),
         }
     }
@@ -88,10 +86,11 @@ impl Session<'_> {
     /// When a module was loaded. Each chunk of the table is its length, the next chunk, and its entries.
     fn module_generation(&mut self, pid: Pid, mut module: u64) -> Outcome<u64> {
         let mut chunk = LoadAddress(self.described_field(pid, self.symbol(pid, LOADER)?, MODULE_TABLE)?);
+        let entry = self.entry_size(pid)?;
         for _ in 0..MAX_CHUNKS {
             match module.checked_sub(self.word(pid, chunk)?) {
-                None => return self.word(pid, chunk + 2 * WORD + module.wrapping_mul(ENTRY)),
-                Some(rest) => (module, chunk) = (rest, LoadAddress(self.word(pid, chunk + WORD)?)),
+                None => return self.word(pid, chunk + entry + module.wrapping_mul(entry)),
+                Some(rest) => (module, chunk) = (rest, LoadAddress(self.word(pid, chunk + entry / 2)?)),
             }
         }
         Err(unallocated())
@@ -110,6 +109,16 @@ impl Session<'_> {
     }
 
     fn word(&mut self, pid: Pid, address: LoadAddress) -> Outcome<u64> {
-        self.read_integer(pid, address, WORD as usize)
+        let size = self.arch_of(pid)?.pointer_size();
+        self.read_integer(pid, address, size)
+    }
+
+    /// The size of an entry, both in a thread's vector of blocks and in the loader's table of modules.
+    fn entry_size(&mut self, pid: Pid) -> Outcome<u64> {
+        Ok(2 * self.arch_of(pid)?.pointer_size() as u64)
+    }
+
+    fn arch_of(&mut self, pid: Pid) -> Outcome<Arch> {
+        Ok(self.target.backend.description(pid)?.arch)
     }
 }

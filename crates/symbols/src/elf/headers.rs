@@ -38,6 +38,7 @@ impl Headers {
             byte_order: if header.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big },
             is_64_bit: header.is_type_64(),
             is_position_independent: header.e_type(endian) == elf::ET_DYN,
+            float_argument_size: float_argument_size(arch, header.e_flags(endian)),
             is_unlinked: header.e_type(endian) == elf::ET_REL,
             entry: code_address(arch, header.e_entry(endian).into()),
             ..Headers::new(&super::Elf, arch, Os::Linux)
@@ -145,6 +146,16 @@ impl Headers {
                 self.build_id = Some(note.desc().to_vec()).filter(|id| !id.is_empty());
             }
         }
+    }
+}
+
+fn float_argument_size(arch: Arch, flags: u32) -> u64 {
+    match (arch, flags & elf::EF_RISCV_FLOAT_ABI) {
+        (Arch::Arm, _) if flags & elf::EF_ARM_ABI_FLOAT_HARD != 0 => 8,
+        (Arch::Riscv64 | Arch::Riscv32, elf::EF_RISCV_FLOAT_ABI_SINGLE) => 4,
+        (Arch::Riscv64 | Arch::Riscv32, elf::EF_RISCV_FLOAT_ABI_DOUBLE) => 8,
+        (Arch::Riscv64 | Arch::Riscv32, elf::EF_RISCV_FLOAT_ABI_QUAD) => 16,
+        _ => 0,
     }
 }
 

@@ -13,6 +13,7 @@ pub(crate) struct Headers {
     pub os: Os,
     pub byte_order: ByteOrder,
     pub is_64_bit: bool,
+    pub float_argument_size: u64,
     pub is_position_independent: bool,
     /// Whether it is a compiler's output that no linker has given addresses to.
     pub is_unlinked: bool,
@@ -66,6 +67,7 @@ impl Headers {
             os,
             byte_order: ByteOrder::Little,
             is_64_bit: arch.pointer_size() == 8,
+            float_argument_size: 0,
             is_position_independent: false,
             is_unlinked: false,
             entry: FileAddress(0),

@@ -6,6 +6,8 @@ use std::{
     sync::{Arc, LazyLock, OnceLock},
 };
 
+use scry_target_api::Arch;
+
 use super::{BaseOffset, Enumeration, Field, Language, Location, Members, SourcePosition, TemplateArgument};
 
 /// How far one type is followed into others. Only corrupt, circular types get this deep.
@@ -321,10 +323,15 @@ impl Type {
 
     /// Its alignment in bytes: as declared, or else the natural one for its parts.
     pub fn alignment(&self) -> u64 {
-        self.alignment_within(&mut 100_000, MAX_DEPTH).max(1)
+        self.alignment_on(Arch::X86_64)
     }
 
-    fn alignment_within(&self, budget: &mut usize, depth: usize) -> u64 {
+    /// The same on any machine. Some align large numbers and vectors less than to their size.
+    pub fn alignment_on(&self, arch: Arch) -> u64 {
+        self.alignment_within(arch, &mut 100_000, MAX_DEPTH).max(1)
+    }
+
+    fn alignment_within(&self, arch: Arch, budget: &mut usize, depth: usize) -> u64 {
         if let Some(alignment) = self.info().alignment {
             return alignment;
         }
@@ -337,10 +344,19 @@ impl Type {
         let largest = 1 << size.trailing_zeros().min(12);
         match self.kind() {
             TypeKind::Typedef(inner) | TypeKind::Qualified(_, inner) => {
-                inner.alignment_within(budget, depth - 1)
+                inner.alignment_within(arch, budget, depth - 1)
             }
-            TypeKind::Array(array) if array.is_vector => self.size().unwrap_or(1),
-            TypeKind::Array(array) => array.element.alignment_within(budget, depth - 1),
+            TypeKind::Array(array) if array.is_vector => match (arch, self.size().unwrap_or(1)) {
+                (Arch::Arm, size) => size.min(8),
+                (Arch::Aarch64, size) => size.min(16),
+                (_, size) => size,
+            },
+            TypeKind::Base(Encoding::ComplexFloat | Encoding::ComplexInteger)
+                if arch == Arch::X86 && size == 16 =>
+            {
+                4
+            }
+            TypeKind::Array(array) => array.element.alignment_within(arch, budget, depth - 1),
             TypeKind::Base(Encoding::ComplexFloat | Encoding::ComplexInteger) => largest / 2,
             TypeKind::MemberPointer { target, .. } if matches!(target.kind(), TypeKind::Function(_)) => {
                 size / 2
@@ -349,9 +365,14 @@ impl Type {
                 let members = self.members();
                 let bases = members.bases.iter().filter(|base| matches!(base.offset, BaseOffset::Fixed(_)));
                 let parts = bases.map(|base| &base.ty).chain(members.fields.iter().map(|field| &field.ty));
-                parts.map(|part| part.alignment_within(budget, depth - 1)).max().unwrap_or(1).min(largest)
+                parts
+                    .map(|part| part.alignment_within(arch, budget, depth - 1))
+                    .max()
+                    .unwrap_or(1)
+                    .min(largest)
             }
             _ if size == 0 => 1,
+            _ if size == 8 && arch == Arch::X86 => 4,
             _ => largest,
         }
     }

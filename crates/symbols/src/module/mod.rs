@@ -108,6 +108,11 @@ impl Module {
         self.binary.headers.os
     }
 
+    /// On ARM and RISC-V, the size of the largest float that its calls pass in a floating-point register.
+    pub fn float_argument_size(&self) -> u64 {
+        self.binary.headers.float_argument_size
+    }
+
     /// Its byte order.
     pub fn byte_order(&self) -> ByteOrder {
         self.binary.headers.byte_order

@@ -1,6 +1,7 @@
 //! 64-bit ARM, with the AAPCS64 calling convention.
 
 mod decoder;
+mod trampoline;
 
 use scry_symbols::unwind::{Formula, Plan};
 use syscalls::aarch64::Sysno;
@@ -17,7 +18,6 @@ const V0: u16 = 64;
 const CALLEE_SAVED: &[u16] = &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP, 72, 73, 74, 75, 76, 77, 78, 79];
 
 pub(super) static ARCHITECTURE: Architecture = Architecture {
-    argument_registers: &["x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"],
     exception_selector_register: "x1",
     syscall_restart_register: None,
     stack_pointer: SP,
@@ -39,7 +39,7 @@ pub(super) static ARCHITECTURE: Architecture = Architecture {
     frame_pointer_plan: || frames::chained(&ARCHITECTURE, 16, -8, -16),
     usual_registers: || scry_target_api::aarch64::description(false),
     new_decoder: decoder::new,
-    patching: None,
+    patching: Some(trampoline::PATCHING),
     syscall_name: |number| Sysno::new(number as usize).map(|call| call.name()),
     syscall_number: |name| name.parse::<Sysno>().ok().map(|call| call.id() as u32),
 };

@@ -36,7 +36,6 @@ macro_rules! signal_returns {
 }
 
 pub(super) static ARCHITECTURE: Architecture = Architecture {
-    argument_registers: &["r0", "r1", "r2", "r3"],
     exception_selector_register: "r1",
     syscall_restart_register: None,
     stack_pointer: SP,

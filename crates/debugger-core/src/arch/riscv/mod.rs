@@ -21,7 +21,6 @@ const CALLEE_SAVED: &[u16] =
 const SIGNAL_RETURN: &[(u64, &[u8])] = &[(0, &[0x93, 0x08, 0xb0, 0x08]), (4, &[0x73, 0, 0, 0])];
 
 const WIDE: Architecture = Architecture {
-    argument_registers: &["a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7"],
     exception_selector_register: "a1",
     syscall_restart_register: None,
     stack_pointer: SP,

@@ -18,7 +18,6 @@ const EFLAGS: u16 = 49;
 const CALLEE_SAVED: &[u16] = &[3, RBP, 12, 13, 14, 15];
 
 pub(super) static ARCHITECTURE: Architecture = Architecture {
-    argument_registers: &["rdi", "rsi", "rdx", "rcx", "r8", "r9"],
     exception_selector_register: "rdx",
     syscall_restart_register: Some("orig_rax"),
     stack_pointer: RSP,

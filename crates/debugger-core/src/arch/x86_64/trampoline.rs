@@ -22,8 +22,10 @@ use crate::arch::{Decoded, Decoder, Displaced, Flow, Patching, Stage, Trampoline
 pub(super) const PATCHING: Patching = Patching {
     jump_length: 5,
     reach: 1 << 30,
-    landing_mark: &[0xf3, 0x0f, 0x1e, 0xfa],
+    landing_mark: |code| if code.starts_with(&ENDBR64) { 4 } else { 0 },
+    atomic_span: 0,
     saved: &SAVED,
+    saved_flags: u64::MAX,
     area_register: "r15",
     area_depth: RED_ZONE + 8 * SAVED.len() as u64,
     can_displace,
@@ -39,6 +41,7 @@ const SAVED: [&str; 16] = [
     "eflags",
 ];
 
+const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
 const PUSH: u8 = 0x50;

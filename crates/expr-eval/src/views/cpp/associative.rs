@@ -40,8 +40,8 @@ fn contents(
         _ => Keys::Custom,
     };
     Some(match is_map {
-        true => (Kind::Map(keys), Payload::pair(key, probe.argument(ty, 1)?, header)),
-        false => (Kind::Set(keys), Payload::element(key, header)),
+        true => (Kind::Map(keys), Payload::pair(probe.machine, key, probe.argument(ty, 1)?, header)),
+        false => (Kind::Set(keys), Payload::element(probe.machine, key, header)),
     })
 }
 

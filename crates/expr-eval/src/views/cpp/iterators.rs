@@ -88,8 +88,10 @@ pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<V
         let node = Word::of(probe.machine, pointer.or_else(|| probe.scalar(object, &["_M_node"]))?);
         is_inside = name.starts_with("_Rb_tree").then(|| is_tree_element(probe.machine, node.clone().node));
         let element = node_element(probe, &object.ty)?;
-        pointer =
-            Some((node + Payload::element(element.clone(), header).value.offset()).pointer_to(&element));
+        pointer = Some(
+            (node + Payload::element(probe.machine, element.clone(), header).value.offset())
+                .pointer_to(&element),
+        );
     }
     let pointer = pointer?;
     let view = View::record("std::iterator", vec![("operator->()".to_owned(), pointer.clone())]);

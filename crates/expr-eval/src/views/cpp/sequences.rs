@@ -133,7 +133,7 @@ pub(super) fn list(probe: &mut Probe, object: &Node) -> Option<View> {
     let length = probe.word(object, &["_M_size", "__size_alloc_", "__size_"]);
     let is_counted = length.is_some();
     let roots = [first, probe.address_of(sentinel), length.unwrap_or(probe.constant(0))];
-    let payload = Payload::element(element.clone(), 2 * probe.word_size());
+    let payload = Payload::element(probe.machine, element.clone(), 2 * probe.word_size());
     let iteration = super::Iteration::new(probe.machine, &payload, roots[1].clone());
     let list = Collection::new(Kind::Sequence, element, roots, move |memory, [first, end, length]| {
         Chain::open(memory, links, &payload, (first, end), is_counted.then_some(length))
@@ -144,7 +144,7 @@ pub(super) fn list(probe: &mut Probe, object: &Node) -> Option<View> {
 pub(super) fn forward_list(probe: &mut Probe, object: &Node) -> Option<View> {
     let element = probe.argument(&object.ty, 0)?;
     let first = probe.word(object, &["_M_head", "__before_begin_"])?;
-    let payload = Payload::element(element.clone(), probe.word_size());
+    let payload = Payload::element(probe.machine, element.clone(), probe.word_size());
     let list = Collection::new(Kind::Sequence, element, [first], move |memory, [first]| {
         Chain::open(memory, Links { next: 0, previous: None }, &payload, (first, 0), None)
     });

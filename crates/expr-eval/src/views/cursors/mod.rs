@@ -87,16 +87,16 @@ pub(super) struct Payload {
 
 impl Payload {
     /// An element that follows `header` bytes, at the next offset that suits it.
-    pub(super) fn element(ty: Type, header: u64) -> Payload {
-        let offset = header.next_multiple_of(ty.alignment());
+    pub(super) fn element(machine: Machine, ty: Type, header: u64) -> Payload {
+        let offset = header.next_multiple_of(machine.alignment(&ty));
         Payload { key: None, value: Field::new("", ty, offset) }
     }
 
     /// A C++ pair that follows `header` bytes.
-    pub(super) fn pair(key: Type, value: Type, header: u64) -> Payload {
-        let start = header.next_multiple_of(key.alignment().max(value.alignment()));
+    pub(super) fn pair(machine: Machine, key: Type, value: Type, header: u64) -> Payload {
+        let start = header.next_multiple_of(machine.alignment(&key).max(machine.alignment(&value)));
         let key_end = start.wrapping_add(key.size().unwrap_or(0));
-        Payload { key: Some(Field::new("", key, start)), ..Payload::element(value, key_end) }
+        Payload { key: Some(Field::new("", key, start)), ..Payload::element(machine, value, key_end) }
     }
 
     fn at(&self, address: u64) -> Item {

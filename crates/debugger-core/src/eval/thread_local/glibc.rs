@@ -1,10 +1,9 @@
-//! Finds a thread's block of a module's thread-local storage, without running the program.
+//! glibc's tables of threads and of their thread-local blocks.
 //!
-//! The executable's block is at a fixed distance from the thread pointer. For a library, the C library's
-//! own tables must be read. glibc publishes their layout in `_thread_db_*` symbols, each of which
-//! describes one field as three 32-bit words: its size in bits, a count, and its offset.
+//! glibc publishes their layout in `_thread_db_*` symbols, each of which describes one field as three
+//! 32-bit words: its size in bits, a count, and its offset.
 
-use scry_target_api::{Arch, LoadAddress, RegisterRole};
+use scry_target_api::LoadAddress;
 
 use crate::target::{LoadedModule, Role, Target};
 use crate::{Error, Result, ThreadNumber};
@@ -12,46 +11,60 @@ use crate::{Error, Result, ThreadNumber};
 /// How many links of the list of modules' generations are followed.
 const LIST_LIMIT: usize = 1000;
 
+/// How many threads of one list are looked at.
+const THREAD_LIMIT: usize = 1 << 16;
+
 impl Target {
-    pub(crate) fn thread_local_block(
-        &mut self,
-        thread: ThreadNumber,
-        loaded: &LoadedModule,
-    ) -> Result<LoadAddress> {
-        let description = self.description()?;
-        let register =
-            description.by_role(RegisterRole::ThreadPointer).filter(|_| description.arch == Arch::X86_64);
-        let bytes = register.map(|register| self.register(thread, register)).transpose()?.flatten();
-        let bytes =
-            bytes.ok_or_else(|| Error::other("Cannot find thread-local variables on this target."))?;
-        let pointer = LoadAddress(description.byte_order.decode(&bytes) as u64);
-        let block = match (loaded.role, loaded.module.tls_segment()) {
-            _ if pointer.0 == 0 => None,
-            (Role::Executable, Some((range, alignment))) => {
-                let padding = range.end.0.wrapping_neg() % alignment.max(1);
-                Some(pointer - (range.end - range.start) - padding)
+    /// Finds a thread by its id in the lists of threads, for a target that hides the thread pointer.
+    pub(super) fn glibc_thread_pointer(&mut self, thread: ThreadNumber) -> Result<Option<LoadAddress>> {
+        let wanted = self.thread(thread)?.id.tid;
+        let (_, link_offset) = self.glibc_layout("pthread_list")?;
+        for list in ["_dl_stack_user", "_dl_stack_used"] {
+            // A static program has the loader's variables one by one.
+            let head = match self.glibc_symbol("_rtld_global") {
+                Ok(globals) => globals + self.glibc_layout(&format!("rtld_global_{list}"))?.1,
+                Err(_) => self.glibc_symbol(list)?,
+            };
+            let mut link = head;
+            for _ in 0..THREAD_LIMIT {
+                link = LoadAddress(self.glibc_field(link, "list_t_next")?);
+                if link == head || link.0 == 0 {
+                    break;
+                }
+                if self.glibc_field(link - link_offset, "pthread_tid")? == wanted {
+                    return self.pointer_of_record(link - link_offset).map(Some);
+                }
             }
-            _ => self.library_block(pointer, loaded)?,
-        };
-        block.ok_or_else(|| {
-            Error::Other(format!(
-                "Thread {thread} has not yet allocated the thread-local variables of {}.",
-                loaded.path.display()
-            ))
-        })
+        }
+        Ok(None)
     }
 
-    fn library_block(&mut self, pointer: LoadAddress, loaded: &LoadedModule) -> Result<Option<LoadAddress>> {
-        let Some(link_map) = loaded.link_map else { return Ok(None) };
-        let word = self.arch()?.pointer_size() as u64;
-        // Zero and the two highest values say that the block is not, or not yet, a static one.
-        let offset = self.glibc_field(link_map, "link_map_l_tls_offset")?;
-        if offset.wrapping_add(2) > 2 {
-            return Ok(Some(pointer - offset));
+    /// The record of a thread lies on the other side of its pointer from its blocks.
+    fn pointer_of_record(&mut self, record: LoadAddress) -> Result<LoadAddress> {
+        let arch = self.arch()?;
+        if arch.has_thread_blocks_below() {
+            return Ok(record);
         }
+        let size = self.glibc_symbol("_thread_db_sizeof_pthread")?;
+        let header = record + self.read_integer(size, 4)?;
+        Ok(header + (2 * arch.pointer_size() as u64 - arch.thread_header_size()))
+    }
+
+    /// A library's block, if the thread with this pointer has one yet.
+    pub(super) fn glibc_block(
+        &mut self,
+        pointer: LoadAddress,
+        loaded: &LoadedModule,
+    ) -> Result<Option<LoadAddress>> {
+        let Some(link_map) = loaded.link_map else { return Ok(None) };
+        let (arch, offset) = (self.arch()?, self.glibc_field(link_map, "link_map_l_tls_offset")?);
+        if let Some(block) = arch.static_thread_block(pointer, offset) {
+            return Ok(Some(block));
+        }
+        let word = arch.pointer_size() as u64;
         let id = self.glibc_field(link_map, "link_map_l_tls_modid")?;
         // Each entry of the thread's vector is two words. The first holds its generation, the one before its length.
-        let vector = LoadAddress(self.read_pointer(pointer + word)?);
+        let vector = LoadAddress(self.read_pointer(arch.thread_vector_slot(pointer))?);
         let (length, generation) = (self.read_pointer(vector - 2 * word)?, self.read_pointer(vector)?);
         if id == 0 || id > length || generation < self.generation_of(id)? {
             return Ok(None);
