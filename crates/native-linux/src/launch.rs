@@ -3,7 +3,6 @@
 //! The child must be seized between `fork` and `execve`, which `std::process` has no room for. It may
 //! not allocate there, so everything that it will do is prepared as a list of [`Step`]s.
 
-use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
@@ -72,21 +71,12 @@ fn plan(config: &LaunchConfig) -> Result<Vec<Step>> {
     }
     steps.extend(config.disable_aslr.then_some(Step::DisableAslr));
 
-    let mut variables: BTreeMap<_, _> = std::env::vars_os().filter(|_| !config.clear_environment).collect();
-    for (name, value) in &config.environment {
-        match value {
-            Some(value) => variables.insert(name.clone(), value.clone()),
-            None => variables.remove(name),
-        };
-    }
-    let environment = variables.into_iter().map(|(name, value)| [name, value].join(OsStr::new("=")));
-    let arguments = std::iter::once(config.program.clone().into()).chain(config.arguments.iter().cloned());
     // The path is relative to our directory, not to the program's.
     let program = std::path::absolute(&config.program).map_err(os_error("Cannot find the program to run"))?;
     steps.push(Step::Execute(
         c_string(program)?,
-        StringArray::new(arguments)?,
-        StringArray::new(environment)?,
+        StringArray::new(config.words())?,
+        StringArray::new(config.variables())?,
     ));
     Ok(steps)
 }

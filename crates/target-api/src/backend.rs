@@ -360,6 +360,11 @@ pub trait Backend {
         Err(Error::Unsupported("listing libraries"))
     }
 
+    /// The address of `dyld_all_image_infos`, where Darwin's loader lists what it has loaded.
+    fn dyld_info(&mut self, _pid: Pid) -> Result<LoadAddress> {
+        Err(Error::Unsupported("finding dyld"))
+    }
+
     /// The executable's path on the target.
     fn executable_path(&mut self, _pid: Pid) -> Result<PathBuf> {
         Err(Error::Unsupported("naming its executable"))

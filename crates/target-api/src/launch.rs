@@ -1,6 +1,7 @@
 //! How to start a program.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 /// How to start a program. No shell is involved: every word reaches the program as it is.
@@ -22,6 +23,25 @@ pub struct LaunchConfig {
     pub redirects: Vec<Redirect>,
     /// Turn address space randomisation off.
     pub disable_aslr: bool,
+}
+
+impl LaunchConfig {
+    /// The program's `argv`.
+    pub fn words(&self) -> impl Iterator<Item = OsString> {
+        std::iter::once(self.program.clone().into()).chain(self.arguments.iter().cloned())
+    }
+
+    /// The program's `envp`, if this process starts it.
+    pub fn variables(&self) -> impl Iterator<Item = OsString> {
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().filter(|_| !self.clear_environment).collect();
+        for (name, value) in &self.environment {
+            match value {
+                Some(value) => variables.insert(name.clone(), value.clone()),
+                None => variables.remove(name),
+            };
+        }
+        variables.into_iter().map(|(name, value)| [name, value].join(OsStr::new("=")))
+    }
 }
 
 /// One change to the program's descriptors, as a shell would make it.

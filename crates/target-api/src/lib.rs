@@ -8,6 +8,8 @@ mod address;
 pub mod arm;
 mod backend;
 mod condition;
+pub mod darwin;
+mod debug_slots;
 mod error;
 mod event;
 pub mod i386;
@@ -21,6 +23,7 @@ pub mod riscv;
 mod signal;
 mod thread_locals;
 mod trap_form;
+mod traps;
 mod views;
 mod x86;
 pub mod x86_64;
@@ -31,6 +34,7 @@ pub use backend::{
     SyscallFilter, ThreadAction, Watchpoint,
 };
 pub use condition::{Operator, Term};
+pub use debug_slots::{DebugSlot, DebugSlots};
 pub use error::{Error, Result};
 pub use event::{Event, ExitStatus, Stop, StopReason};
 pub use ids::{Pid, ThreadId};
@@ -43,4 +47,5 @@ pub use registers::{
 };
 pub use signal::Signal;
 pub use trap_form::TrapForm;
+pub use traps::{RawMemory, TrapTable};
 pub use views::{RegisterShape, RegisterView};

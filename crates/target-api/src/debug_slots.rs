@@ -1,0 +1,204 @@
+//! Hardware breakpoints and watchpoints as the processor's debug registers hold them, on any system.
+
+use crate::{Access, Arch, Error, LoadAddress, Result, Watchpoint};
+
+/// What one register matches: an instruction, or some bytes within one aligned doubleword.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DebugSlot {
+    /// The first byte.
+    pub address: LoadAddress,
+    length: u64,
+    /// `None` for a breakpoint.
+    pub access: Option<Access>,
+}
+
+impl DebugSlot {
+    fn breakpoint(address: LoadAddress) -> DebugSlot {
+        DebugSlot { address, length: 1, access: None }
+    }
+
+    /// Its bits of x86's DR7, when it is in address register `index`.
+    pub fn x86_control(self, index: usize) -> u64 {
+        let trigger = self.access.map_or(0b00, |access| if access == Access::Write { 0b01 } else { 0b11 });
+        let length = if self.length == 8 { 0b10 } else { self.length - 1 };
+        1 << (2 * index) | (length << 2 | trigger) << (16 + 4 * index)
+    }
+
+    /// Its value and control words on aarch64: `DBGBVR` and `DBGBCR`, or `DBGWVR` and `DBGWCR`.
+    pub fn aarch64_words(self) -> (u64, u32) {
+        const ENABLED_FOR_USER: u32 = 0b101;
+        let (address, bytes, trigger) = match self.access {
+            None => (self.address.0, 0b1111, 0b00),
+            Some(access) => {
+                let trigger = match access {
+                    Access::Read => 0b01,
+                    Access::Write => 0b10,
+                    Access::ReadWrite => 0b11,
+                };
+                (self.address.0 & !7, ((1 << self.length) - 1) << (self.address.0 & 7), trigger)
+            }
+        };
+        (address, bytes << 5 | trigger << 3 | ENABLED_FOR_USER)
+    }
+}
+
+/// What a process wants in its threads' debug registers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DebugSlots {
+    /// Each register's slot, and how many insertions share it.
+    registers: Vec<Option<(DebugSlot, u32)>>,
+    /// How many of those, at the start, are for breakpoints alone. `None` on x86, where any serves either.
+    breakpoints: Option<usize>,
+}
+
+impl DebugSlots {
+    /// Empty registers. x86 always has four in all, whatever the counts say.
+    pub fn new(arch: Arch, breakpoints: usize, watchpoints: usize) -> DebugSlots {
+        match arch {
+            Arch::X86_64 | Arch::X86 => DebugSlots { registers: vec![None; 4], breakpoints: None },
+            _ => DebugSlots {
+                registers: vec![None; breakpoints + watchpoints],
+                breakpoints: Some(breakpoints),
+            },
+        }
+    }
+
+    /// The slots in use, each with the index of its register among those of its kind.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, DebugSlot)> {
+        self.registers.iter().enumerate().filter_map(|(index, held)| {
+            let (slot, _) = (*held)?;
+            Some((index - self.bank(slot).start, slot))
+        })
+    }
+
+    /// The watched bytes that an access reported at `address` has touched. On aarch64 that address may
+    /// be any that the instruction touches, so the nearest are taken.
+    pub fn watched_near(&self, address: u64) -> Option<LoadAddress> {
+        let watching = self.iter().map(|(_, slot)| slot).filter(|slot| slot.access.is_some());
+        let distance = |slot: &DebugSlot| {
+            address.abs_diff(address.clamp(slot.address.0, slot.address.0.saturating_add(slot.length - 1)))
+        };
+        watching.min_by_key(distance).map(|slot| slot.address)
+    }
+
+    /// Whether a hardware breakpoint is here.
+    pub fn has_breakpoint(&self, address: LoadAddress) -> bool {
+        self.find(DebugSlot::breakpoint(address)).is_some()
+    }
+
+    /// Inserts a breakpoint, unless it is there already.
+    pub fn insert_breakpoint(&mut self, address: LoadAddress) -> Result<()> {
+        if self.has_breakpoint(address) { Ok(()) } else { self.acquire(DebugSlot::breakpoint(address)) }
+    }
+
+    /// Removes a breakpoint, if it is there.
+    pub fn remove_breakpoint(&mut self, address: LoadAddress) {
+        self.release(DebugSlot::breakpoint(address));
+    }
+
+    /// Inserts a watchpoint, or fails with nothing changed.
+    pub fn insert_watchpoint(&mut self, watchpoint: Watchpoint) -> Result<()> {
+        let mut changed = self.clone();
+        self.split(watchpoint)?.into_iter().try_for_each(|slot| changed.acquire(slot))?;
+        *self = changed;
+        Ok(())
+    }
+
+    /// Undoes one insertion of a watchpoint, if there was one.
+    pub fn remove_watchpoint(&mut self, watchpoint: Watchpoint) -> Result<()> {
+        let slots = self.split(watchpoint)?;
+        if slots.iter().all(|&slot| self.find(slot).is_some()) {
+            slots.into_iter().for_each(|slot| self.release(slot));
+        }
+        Ok(())
+    }
+
+    /// The registers that could hold a slot.
+    fn bank(&self, slot: DebugSlot) -> std::ops::Range<usize> {
+        match (self.breakpoints, slot.access) {
+            (Some(count), None) => 0..count,
+            (count, _) => count.unwrap_or(0)..self.registers.len(),
+        }
+    }
+
+    fn find(&self, slot: DebugSlot) -> Option<usize> {
+        self.registers.iter().position(|held| held.is_some_and(|(held, _)| held == slot))
+    }
+
+    fn acquire(&mut self, slot: DebugSlot) -> Result<()> {
+        let free = || self.bank(slot).find(|&index| self.registers[index].is_none());
+        let Some(index) = self.find(slot).or_else(free) else {
+            let kind = match (self.breakpoints, slot.access) {
+                (None, _) => "debug registers, of up to 8 aligned bytes each,",
+                (_, None) => "breakpoint registers",
+                (_, Some(_)) => "watchpoint registers, of up to 8 aligned bytes each,",
+            };
+            let count = self.bank(slot).len();
+            return Err(Error::Other(format!("The processor's {count} {kind} are not enough.")));
+        };
+        self.registers[index].get_or_insert((slot, 0)).1 += 1;
+        Ok(())
+    }
+
+    fn release(&mut self, slot: DebugSlot) {
+        if let Some(index) = self.find(slot) {
+            self.registers[index].take_if(|(_, users)| {
+                *users -= 1;
+                *users == 0
+            });
+        }
+    }
+
+    /// Covers a range exactly. It gives up once there are more pieces than could ever fit.
+    fn split(&self, watchpoint: Watchpoint) -> Result<Vec<DebugSlot>> {
+        let Watchpoint { mut address, length: mut left, access } = watchpoint;
+        let is_x86 = self.breakpoints.is_none();
+        if is_x86 && access == Access::Read {
+            return Err(Error::Unsupported("watching for reads alone"));
+        }
+        if left == 0 {
+            return Err(Error::Other("A watchpoint must cover at least one byte.".into()));
+        }
+        let mut slots = Vec::new();
+        while left > 0 && slots.len() <= self.registers.len() {
+            let aligned_power_of_two = 1 << address.0.trailing_zeros().min(left.ilog2()).min(3);
+            let length = if is_x86 { aligned_power_of_two } else { left.min(8 - address.0 % 8) };
+            slots.push(DebugSlot { address, length, access: Some(access) });
+            address = address + length;
+            left -= length;
+        }
+        Ok(slots)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UNALIGNED: Watchpoint =
+        Watchpoint { address: LoadAddress(0x1003), length: 15, access: Access::Write };
+
+    #[test]
+    fn x86_covers_an_unaligned_range_with_aligned_pieces() {
+        let mut slots = DebugSlots::new(Arch::X86_64, 0, 0);
+        slots.insert_watchpoint(UNALIGNED).unwrap();
+        let pieces: Vec<_> = slots.iter().map(|(_, slot)| (slot.address.0, slot.length)).collect();
+        assert_eq!(pieces, [(0x1003, 1), (0x1004, 4), (0x1008, 8), (0x1010, 2)]);
+        assert_eq!(slots.iter().fold(0, |dr7, (index, slot)| dr7 | slot.x86_control(index)), 0x59d1_0055);
+    }
+
+    #[test]
+    fn aarch64_selects_bytes_and_keeps_breakpoints_apart() {
+        let mut slots = DebugSlots::new(Arch::Aarch64, 1, 3);
+        slots.insert_watchpoint(UNALIGNED).unwrap();
+        slots.insert_breakpoint(LoadAddress(0x2004)).unwrap();
+        let words: Vec<_> = slots.iter().map(|(index, slot)| (index, slot.aarch64_words())).collect();
+        assert_eq!(
+            words,
+            [(0, (0x2004, 0x1e5)), (0, (0x1000, 0x1f15)), (1, (0x1008, 0x1ff5)), (2, (0x1010, 0x75))]
+        );
+        assert_eq!(slots.watched_near(0x1000), Some(LoadAddress(0x1003)));
+        let refusal = slots.insert_breakpoint(LoadAddress(0x2008)).unwrap_err().to_string();
+        assert_eq!(refusal, "The processor's 1 breakpoint registers are not enough.");
+    }
+}
