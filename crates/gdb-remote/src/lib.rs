@@ -10,7 +10,6 @@ mod connection;
 mod host_io;
 pub mod link;
 pub mod platform;
-#[cfg(target_os = "linux")]
 pub mod server;
 
 pub use connection::{Connection, Incoming, PacketLog};

@@ -11,7 +11,10 @@ use std::time::Duration;
 
 use scry_gdb_remote::link::{Address, Link, Listener};
 use scry_gdb_remote::server::{Ending, Options, Server};
-use scry_native_linux::NativeLinux;
+#[cfg(target_os = "macos")]
+use scry_native_darwin::NativeDarwin as Native;
+#[cfg(not(target_os = "macos"))]
+use scry_native_linux::NativeLinux as Native;
 
 use crate::command_line::{Flags, Settings, Subject, Transport};
 use crate::messages::{self, announce};
@@ -43,7 +46,7 @@ pub(crate) fn run(Settings { transport, subject, flags, options }: Settings) -> 
     if options.stdio_is_link {
         announce("stdin/stdout redirected");
     }
-    let mut server = Server::new(Box::new(NativeLinux::new()?), options);
+    let mut server = Server::new(Box::new(Native::new()?), options);
     match subject {
         Subject::None => {}
         Subject::Program(program, arguments) => server.launch(program, arguments, flags.expand_arguments)?,

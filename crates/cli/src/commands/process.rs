@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use scry_debugger_core::{BreakpointOptions, Disposition, LocationSpec, Pid, Run, Trigger};
-use scry_native_linux::NativeLinux;
+#[cfg(target_os = "macos")]
+use scry_native_darwin::NativeDarwin as Native;
+#[cfg(not(target_os = "macos"))]
+use scry_native_linux::NativeLinux as Native;
 
 use super::arguments::{required, split_word, take_flag};
 use super::remote::platform;
@@ -73,7 +76,7 @@ pub(crate) fn ensure_backend(app: &mut App, launching: bool) -> Result<()> {
         if app.debugger.process().is_some_and(|process| process.live) {
             bail!("This target cannot start programs.  Try \"continue\", or \"target extended-remote\".");
         }
-        app.debugger.connect(Box::new(NativeLinux::new()?))?;
+        app.debugger.connect(Box::new(Native::new()?))?;
     }
     Ok(())
 }
@@ -179,7 +182,7 @@ fn use_this_machine(app: &mut App, _: &str) -> Result<()> {
     if is_live(app) {
         app.confirm("A program is being debugged already.  Kill it? ")?;
     }
-    Ok(app.debugger.connect(Box::new(NativeLinux::new()?))?)
+    Ok(app.debugger.connect(Box::new(Native::new()?))?)
 }
 
 fn running_pid(app: &App) -> Result<Pid> {

@@ -1,6 +1,6 @@
 //! Signal numbers on the wire.
 
-use scry_target_api::Signal;
+use scry_target_api::{Signal, darwin};
 
 /// GDB's number for each of Linux's signals 1 to 31. It has none for SIGSTKFLT.
 const CLASSIC: [u8; 31] = [
@@ -16,6 +16,8 @@ pub enum SignalNumbering {
     Gdb,
     /// The target's numbers, as lldb-server sends them.
     Linux,
+    /// The target's numbers, as debugserver sends them.
+    Darwin,
 }
 
 impl SignalNumbering {
@@ -23,6 +25,8 @@ impl SignalNumbering {
     pub fn encode(self, signal: Signal) -> u8 {
         match (self, signal.0) {
             (Self::Linux, number) | (Self::Gdb, number @ 0) => number,
+            (Self::Darwin, 0) => 0,
+            (Self::Darwin, _) => darwin::signal_number(signal).unwrap_or(UNKNOWN),
             (Self::Gdb, number @ 1..=31) => CLASSIC[usize::from(number) - 1],
             (Self::Gdb, 32) => 77,
             (Self::Gdb, number @ 33..=63) => number + 12,

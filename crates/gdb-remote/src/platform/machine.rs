@@ -11,6 +11,9 @@ use crate::codec::encode_text;
 
 /// This machine's target triple, as LLVM spells it.
 pub(crate) fn triple() -> String {
+    if cfg!(target_os = "macos") {
+        return format!("{}-apple-macosx", std::env::consts::ARCH.replace("aarch64", "arm64"));
+    }
     let system = if cfg!(target_os = "android") { "android" } else { "gnu" };
     // An LLDB built for `pc`, as Debian's is, takes `unknown` for another machine, and then loses a local
     // program at its first exec. Other builds accept any vendor.

@@ -5,6 +5,9 @@ mod client;
 mod daemon;
 mod debug_servers;
 pub(crate) mod machine;
+#[cfg_attr(target_os = "macos", path = "process_table_macos.rs")]
+#[cfg_attr(not(target_os = "macos"), path = "process_table_linux.rs")]
+mod process_table;
 pub(crate) mod processes;
 mod programs;
 pub(crate) mod queries;

@@ -1,8 +1,6 @@
 //! The process list.
 
-use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use nix::unistd::getuid;
@@ -29,25 +27,6 @@ pub struct ProcessInfo {
 }
 
 impl ProcessInfo {
-    /// A living process of this machine.
-    pub(crate) fn read(pid: Pid) -> Option<ProcessInfo> {
-        let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
-        let number = |name, index| field(name)?.split_whitespace().nth(index)?.parse().ok();
-        field("State:").filter(|state| !state.starts_with('Z'))?;
-        let words = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-        let words = words.strip_suffix(b"\0").into_iter().flat_map(|words| words.split(|&byte| byte == 0));
-        Some(ProcessInfo {
-            pid,
-            parent: Pid(number("PPid:", 0)?),
-            program: fs::read_link(format!("/proc/{pid}/exe")).ok().or(field("Name:").map(PathBuf::from))?,
-            arguments: words.map(|word| OsStr::from_bytes(word).into()).collect(),
-            users: [number("Uid:", 0)?, number("Uid:", 1)?],
-            groups: [number("Gid:", 0)?, number("Gid:", 1)?],
-        })
-    }
-
     /// The reply to `qProcessInfoPID`, `qfProcessInfo` or `qsProcessInfo`.
     pub(crate) fn encode(&self) -> String {
         let ProcessInfo { pid, parent, users: [uid, euid], groups: [gid, egid], .. } = self;
@@ -80,8 +59,7 @@ impl ProcessInfo {
 
 /// The processes that meet the `criteria` of `qfProcessInfo`, in order of their ids.
 pub(crate) fn matching(criteria: &[u8]) -> Result<Vec<ProcessInfo>, Malformed> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut pids: Vec<_> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let mut pids = super::process_table::pids();
     pids.sort_unstable();
     let mut found: Vec<_> = pids.into_iter().map(Pid).filter_map(ProcessInfo::read).collect();
 

@@ -121,6 +121,7 @@ impl Session<'_> {
             "qWatchpointSupportInfo" => self.watchpoint_support(),
 
             "qXfer" => self.transfer(fields),
+            "qShlibInfoAddr" if cfg!(target_os = "macos") => self.dyld_info(),
             "qSymbol" => self.exchange_symbols(fields),
             "qGetTLSAddr" => self.thread_local_address(fields),
 

@@ -102,6 +102,7 @@ impl Client {
     pub(super) fn signals(&self) -> SignalNumbering {
         match self.dialect {
             Dialect::Gdb => SignalNumbering::Gdb,
+            Dialect::Lldb if cfg!(target_os = "macos") => SignalNumbering::Darwin,
             Dialect::Lldb => SignalNumbering::Linux,
         }
     }

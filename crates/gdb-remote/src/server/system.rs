@@ -14,7 +14,9 @@ use crate::Incoming;
 use crate::codec::{Malformed, encode_text, parse_hex_path};
 use crate::platform::{ProcessInfo, machine, processes};
 
-/// Linux does not announce new processes to an ordinary user, so we look this often.
+const SYSTEM: &str = if cfg!(target_os = "macos") { "macosx" } else { "linux" };
+
+/// The system does not announce new processes to an ordinary user, so we look this often.
 const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 
 /// The processes whose executable has this path, or this name.
@@ -45,7 +47,13 @@ impl Session<'_> {
         let description = self.target.backend.description(pid)?;
         let endian = if description.byte_order == ByteOrder::Big { "big" } else { "little" };
         let (triple, size) = (encode_text(machine::triple()), description.arch.pointer_size());
-        reply(format!("{text}triple:{triple};ostype:linux;endian:{endian};ptrsize:{size};"))
+        reply(format!("{text}triple:{triple};ostype:{SYSTEM};endian:{endian};ptrsize:{size};"))
+    }
+
+    /// `qShlibInfoAddr`
+    pub(super) fn dyld_info(&mut self) -> Outcome {
+        let pid = self.pid()?;
+        reply(format!("{:x}", self.target.backend.dyld_info(pid)?.0))
     }
 
     /// `vAttachName`, `vAttachWait` and `vAttachOrWait`: attaches to a process that exists already, or

@@ -104,6 +104,7 @@ impl Mach {
     }
 }
 
+#[allow(deprecated, reason = "only the newest systems can suspend a thread in any other way")]
 impl Kernel for Mach {
     fn arch(&self) -> Arch {
         if cfg!(target_arch = "x86_64") { Arch::X86_64 } else { Arch::Aarch64 }
