@@ -34,6 +34,7 @@ mod selection;
 mod settings;
 mod stack;
 mod target;
+mod windows;
 
 pub use arch::{Flavor, Flow};
 pub use breakpoints::{
@@ -57,12 +58,12 @@ pub use scry_symbols::{
     Debuginfod, Language, Options as SymbolOptions, Progress, SourceFile, SourcePosition,
 };
 pub use scry_symbols::{NameKind, demangle};
-pub use scry_target_api::Arch;
 pub use scry_target_api::{
     Access, Backend, ExitStatus, LaunchConfig, LoadAddress, Pid, Redirect, RegisterEncoding, RegisterGroup,
     RegisterRole, Signal, ThreadId,
 };
+pub use scry_target_api::{Arch, Exception, Image};
 pub use selection::{FrameId, ThreadInfo};
 pub use settings::{FollowFork, SchedulerLocking, Settings};
 pub use stack::{FrameDetails, FrameInfo, FrameKind, RegisterValue, StackEnd};
-pub use target::{ModuleInfo, ProcessInfo, ThreadNumber};
+pub use target::{ModuleInfo, ProcessInfo, ThreadNumber, UnreadModule};

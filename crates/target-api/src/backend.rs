@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Error, Event, Image, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop, TargetDescription,
-    Term, ThreadId, TrapForm,
+    Error, Event, Exception, Image, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop,
+    TargetDescription, Term, ThreadId, TrapForm,
 };
 
 /// What a backend can do.
@@ -347,6 +347,16 @@ pub trait Backend {
     /// Replaces the `siginfo_t` that goes with the signal passed on at the next resume.
     fn set_signal_info(&mut self, _thread: ThreadId, _info: &[u8]) -> Result<()> {
         Err(Error::Unsupported("signal information"))
+    }
+
+    /// The Windows exception behind the signal that a thread is stopped with, if the target knows it.
+    fn exception(&mut self, _thread: ThreadId) -> Option<Exception> {
+        None
+    }
+
+    /// Where a Windows thread's environment block (TEB) is.
+    fn environment_block(&mut self, _thread: ThreadId) -> Result<LoadAddress> {
+        Err(Error::Unsupported("finding a thread's environment block"))
     }
 
     /// The raw ELF auxiliary vector.

@@ -1,6 +1,6 @@
 //! The executable and libraries, from a target that lists them itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::LoadAddress;
 
@@ -17,6 +17,13 @@ pub struct Image {
     pub id: Option<ImageId>,
     /// Whether it is the executable.
     pub is_executable: bool,
+}
+
+impl Image {
+    /// The last part of a path of either system.
+    pub fn name_in(path: &Path) -> String {
+        path.to_string_lossy().rsplit(['/', '\\']).next().unwrap_or_default().to_owned()
+    }
 }
 
 /// Where an image is.

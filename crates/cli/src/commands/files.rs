@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use scry_debugger_core::UnreadModule;
+
 use super::arguments::{path, required, take_flag};
 use super::{Command, arguments, command, prefix};
 use crate::app::App;
@@ -34,8 +36,8 @@ pub(super) const COMMANDS: &[Command] = &[
     command("info sharedlibrary", "[REGEX]", info_libraries)
         .aliases(&["dll"])
         .help("List the libraries that are loaded."),
-    command("sharedlibrary", "[REGEX]", |_, _| Ok(()))
-        .help("Do nothing, since a library's symbols are read whenever they are needed."),
+    command("sharedlibrary", "[REGEX]", |app, _| Ok(app.debugger.retry_unread_modules()?))
+        .help("Look again for the files that a dump or a Windows process lists, and that were not found.\nA library's symbols need no command: they are read whenever they are needed."),
     command("info files", "", info_files)
         .aliases(&["target"])
         .help("List the sections of the program and its libraries."),
@@ -94,10 +96,13 @@ pub(crate) fn load_program(app: &mut App, name: &Path) -> Result<()> {
 fn info_libraries(app: &mut App, text: &str) -> Result<()> {
     let pattern = arguments::pattern(text)?;
     let mut libraries = app.debugger.modules();
-    // The vDSO has a name, but no file.
-    libraries.retain(|module| !module.is_executable && module.local_path.exists());
+    // The vDSO has a name, but no file. Nor has a DLL that was read from memory, but that is a library.
+    let is_dll = |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("dll"));
+    libraries.retain(|module| !module.is_executable && (module.local_path.exists() || is_dll(&module.path)));
     libraries.retain(|module| pattern.is_match(&module.path.to_string_lossy()));
-    if libraries.is_empty() {
+    let mut unread = app.debugger.unread_modules().to_vec();
+    unread.retain(|module| pattern.is_match(&module.path.to_string_lossy()));
+    if libraries.is_empty() && unread.is_empty() {
         outln!(
             app,
             "No shared libraries {}.",
@@ -120,6 +125,11 @@ fn info_libraries(app: &mut App, text: &str) -> Result<()> {
             read.into(),
             Style::File.of(library.path.display()).to_string(),
         ]);
+    }
+    for UnreadModule { path, range, reason } in unread {
+        let end = if range.is_empty() { String::new() } else { padded_address(app, range.end) };
+        let name = format!("{} ({reason})", Style::File.of(path.display()));
+        table.row(vec![padded_address(app, range.start), end, "No".into(), name]);
     }
     app.out.write(&table.render());
     if any_bare {

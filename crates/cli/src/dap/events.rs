@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use scry_debugger_core::{Catch, Event, ExitStatus, HitDetail, Interrupter, Progress, Stop, StopCause};
+use scry_debugger_core::{
+    Catch, Event, Exception, ExitStatus, HitDetail, Interrupter, Progress, Stop, StopCause,
+};
 use serde_json::{Value, json};
 
 use super::wire::Client;
@@ -136,7 +138,12 @@ pub(super) fn announce_stop(adapter: &Adapter, app: &mut App, stop: &Stop) {
 /// The name and description of the signal, exception or panic that caused a stop.
 fn exception(adapter: &Adapter, app: &mut App, stop: &Stop) -> Option<(String, String)> {
     if let StopCause::Signal(signal) = stop.cause {
-        return Some((signal.to_string(), signal.meaning()));
+        let Some(exception) = app.debugger.exception(stop.thread) else {
+            return Some((signal.to_string(), signal.meaning()));
+        };
+        let name =
+            Exception::name_of(exception.code).map_or(format!("{:#010x}", exception.code), str::to_owned);
+        return Some((name, exception.to_string()));
     }
     let label = stop.hits.iter().find_map(|hit| adapter.breakpoints.borrow().exception_label(hit.number))?;
     let is_throw = stop.hits.iter().any(|hit| matches!(hit.detail, HitDetail::Exception(Catch::Throw(_))));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use scry_debugger_core::{ModuleInfo, SourceFile};
+use scry_debugger_core::{Image, ModuleInfo, SourceFile};
 use serde_json::{Value, json};
 
 use super::Adapter;
@@ -27,7 +27,7 @@ pub(super) fn source(app: &mut App, file: &SourceFile) -> Value {
 pub(super) fn module(module: &ModuleInfo) -> Value {
     json!({
         "id": module.path.to_string_lossy(),
-        "name": base_name(&module.path),
+        "name": Image::name_in(&module.path),
         "path": module.local_path.to_string_lossy(),
         "addressRange": format!("{}-{}", module.range.start, module.range.end),
         "symbolStatus": module.has_own_debug_info.then_some("Has debug information"),
@@ -35,8 +35,17 @@ pub(super) fn module(module: &ModuleInfo) -> Value {
 }
 
 pub(super) fn modules(_: &Adapter, app: &mut App, arguments: &Value) -> Result<Value> {
-    let (all, page) = (app.debugger.modules(), arguments.page("startModule", "moduleCount")?);
-    let modules: Value = all.iter().skip(page.start).take(page.len()).map(module).collect();
+    let page = arguments.page("startModule", "moduleCount")?;
+    let unread = app.debugger.unread_modules().iter().map(|module| {
+        json!({
+            "id": module.path.to_string_lossy(),
+            "name": Image::name_in(&module.path),
+            "addressRange": format!("{}-{}", module.range.start, module.range.end),
+            "symbolStatus": format!("No symbols: {}", module.reason),
+        })
+    });
+    let all: Vec<_> = app.debugger.modules().iter().map(module).chain(unread).collect();
+    let modules: Value = all.iter().skip(page.start).take(page.len()).cloned().collect();
     Ok(json!({"modules": modules, "totalModules": all.len()}))
 }
 

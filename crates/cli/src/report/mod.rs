@@ -3,8 +3,8 @@
 mod frame;
 
 use scry_debugger_core::{
-    Access, BreakpointNumber, Catch, Event, ExitStatus, Hit, HitDetail, Signal, Stop, StopCause, ThreadId,
-    ThreadInfo, ThreadNumber,
+    Access, BreakpointNumber, Catch, Event, Exception, ExitStatus, Hit, HitDetail, Signal, Stop, StopCause,
+    ThreadId, ThreadInfo, ThreadNumber,
 };
 use scry_expr_eval::{self as expr, format_or_error};
 
@@ -29,6 +29,15 @@ pub(crate) fn event(app: &mut App, event: &Event) {
         }
         Event::Exited { pid, status } => match status {
             ExitStatus::Code(0) => outln!(app, "[Inferior 1 (process {pid}) exited normally]"),
+            // Only Windows has such codes. An exception that ends a program leaves its own.
+            ExitStatus::Code(code @ (..0 | 256..)) => {
+                let name = Exception::name_of(code.cast_unsigned()).map(|name| format!(" ({name})"));
+                outln!(
+                    app,
+                    "[Inferior 1 (process {pid}) exited with code {code:#x}{}]",
+                    name.unwrap_or_default()
+                )
+            }
             ExitStatus::Code(code) => outln!(app, "[Inferior 1 (process {pid}) exited with code 0{code:o}]"),
             ExitStatus::Signal(signal) => {
                 outln!(
@@ -117,6 +126,11 @@ fn stop(app: &mut App, stop: &Stop) -> Result<()> {
         StopCause::ThreadEnded => outln!(app, "The thread that was running has ended."),
         StopCause::Failed(reason) => app.out.error(reason),
         _ => {}
+    }
+    if matches!(stop.cause, StopCause::Signal(_))
+        && let Some(exception) = app.debugger.exception(stop.thread)
+    {
+        outln!(app, "{exception}.");
     }
     if stop.all_stopped && app.motion.resumed_thread.is_some_and(|resumed| resumed != stop.thread) {
         outln!(app, "[Switching to {}]", target_id(app.debugger.thread(stop.thread)?.id));

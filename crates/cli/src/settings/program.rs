@@ -25,11 +25,14 @@ macro_rules! optional_path {
 /// A [`Field`] for paths with colons between them.
 macro_rules! path_list {
     (|$app:ident| $place:expr) => {
+        path_list!(|$app| $place, Ok(()))
+    };
+    (|$app:ident| $place:expr, $then:expr) => {
         Field::Custom(
             |$app| $place.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":"),
             |$app, text| {
                 $place = text.split(':').filter(|part| !part.is_empty()).map(path).collect::<Vec<PathBuf>>();
-                Ok(())
+                $then
             },
         )
     };
@@ -41,7 +44,7 @@ const SYSROOT: Field = Field::Custom(
     |app, text| {
         let is_local = !(text.is_empty() || text.starts_with("target:") || text.starts_with("remote:"));
         app.debugger.settings.sysroot = is_local.then(|| path(text));
-        Ok(())
+        Ok(app.debugger.retry_unread_modules()?)
     },
 );
 const MI_ASYNC: Field = Field::Switch(|app| &mut app.settings.mi_async);
@@ -147,7 +150,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting(
         "solib-search-path",
         "The search path for shared libraries",
-        path_list!(|app| app.debugger.settings.solib_search_path),
+        path_list!(|app| app.debugger.settings.solib_search_path, Ok(app.debugger.retry_unread_modules()?)),
     ),
     setting(
         "debug-file-directory",

@@ -7,7 +7,6 @@ mod write;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -201,18 +200,7 @@ impl Backend for ElfCore {
     }
 
     fn read_memory(&mut self, _pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
-        let mut done = 0;
-        while done < buffer.len()
-            && let Some((offset, available)) = self.locate(address + done as u64)
-        {
-            let wanted = available.min((buffer.len() - done) as u64) as usize;
-            match self.file.read_at(&mut buffer[done..done + wanted], offset) {
-                Ok(0) => break,
-                Ok(count) => done += count,
-                Err(source) => return Err(Error::Os { context: "Reading the core file".into(), source }),
-            }
-        }
-        Ok(done)
+        crate::pieces::read(&self.file, address, buffer, |address| self.locate(address))
     }
 
     /// GDB writes no segment for a mapping that it omits, so either list may have more than the other.

@@ -9,6 +9,7 @@ mod instruction;
 mod patching;
 mod riscv;
 pub(crate) mod text;
+mod windows;
 mod x86_64;
 
 pub(crate) use arm::{IT_BITS, LONGEST_IT_BLOCK, THUMB_BIT};
@@ -16,11 +17,12 @@ pub(crate) use frames::SignalReturn;
 pub(crate) use instruction::{Cpu, Decoded, Decoder, Effect, Exclusive};
 pub use instruction::{Flavor, Flow};
 pub(crate) use patching::{Displaced, Patching, Stage, Trampoline};
+pub(crate) use windows::exception_dispatcher_plan;
 
 use std::ops::RangeInclusive;
 
 use scry_symbols::unwind::Plan;
-use scry_target_api::{Arch, LoadAddress, RegisterId, RegisterInfo, RegisterRole, TargetDescription};
+use scry_target_api::{Arch, LoadAddress, Os, RegisterId, RegisterInfo, RegisterRole, TargetDescription};
 
 use crate::{Error, Result};
 
@@ -106,4 +108,9 @@ pub(crate) fn copy_for_step(
     at: LoadAddress,
 ) -> Option<Vec<u8>> {
     (arch == Arch::X86_64).then(|| x86_64::copy_for_step(decoder, one, at))?
+}
+
+/// An instruction set as `os` uses it.
+pub(crate) fn under(os: Os, arch: Arch) -> Result<&'static Architecture> {
+    if (os, arch) == (Os::Windows, Arch::X86_64) { Ok(&windows::X64) } else { of(arch) }
 }

@@ -21,7 +21,7 @@ pub(super) struct Patch {
 
 impl Debugger {
     fn patching(&self) -> Result<&'static Patching> {
-        let patching = crate::arch::of(self.target.arch()?)?.patching.as_ref();
+        let patching = self.target.architecture()?.patching.as_ref();
         patching.ok_or_else(|| crate::Error::other("Code cannot be patched on this architecture."))
     }
 

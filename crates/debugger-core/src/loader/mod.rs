@@ -5,6 +5,7 @@
 
 mod auxv;
 mod files;
+mod images;
 mod link_map;
 mod reported;
 mod svr4;
@@ -79,6 +80,7 @@ impl Debugger {
     fn locate_initial_modules(&mut self) -> Result<()> {
         self.remove_modules(|loaded| loaded.role != Role::Executable);
         self.loader.kind = Kind::None;
+        self.target.modules.unread.clear();
         if let Some(hook) = self.loader.hook.take() {
             self.release_trap(hook, BreakpointKind::Software);
         }

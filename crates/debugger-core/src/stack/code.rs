@@ -1,5 +1,6 @@
 //! What the symbols say about one instruction.
 
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use crate::target::{LoadedModule, Role, Target};
 /// An instruction's module, function and lines.
 pub(crate) struct Code {
     pub module: Option<LoadedModule>,
+    /// The name of the module that holds it, if that one's file is missing.
+    pub unread_module: Option<Arc<Path>>,
     /// The function that holds it, if there is debug information.
     pub function: Option<Arc<Function>>,
     /// Where that function or, failing it, the symbol that covers the instruction is entered.
@@ -41,6 +44,7 @@ impl Target {
         let nameless = Level { scope: ScopeId::BODY, name: None, position: None };
         let mut code = Code {
             module: None,
+            unread_module: self.modules.unread_at(pc).map(|unread| unread.path.clone()),
             function: None,
             entry: None,
             starts_statement: false,

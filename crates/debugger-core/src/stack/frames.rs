@@ -8,7 +8,7 @@ use scry_target_api::FileAddress;
 
 use super::{Code, MachineFrame};
 use crate::target::{LoadedModule, Target};
-use crate::{Result, ThreadNumber, arch};
+use crate::{Result, ThreadNumber};
 
 /// How a frame came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,7 +101,7 @@ impl Target {
         let Some(machine) = self.machine_frame(thread, index)? else { return Ok(false) };
         let code = self.code_at(machine.lookup_pc());
         if let Some(callee) = callee {
-            let arch = arch::of(self.arch()?)?;
+            let arch = self.architecture()?;
             let jumps = self.tail_calls(thread, arch, &callee.code, &machine, &code);
             for &pc in jumps.as_deref().unwrap_or_default().iter().rev() {
                 let gone = Rc::new(callee.machine.tail_caller(arch, &machine, pc));

@@ -142,7 +142,7 @@ fn describe(level: usize, frame: &Frame) -> FrameInfo {
         kind: frame.kind,
         function: frame.name().cloned(),
         has_debug_info: frame.function().is_some(),
-        module: frame.module().map(|loaded| loaded.path.clone()),
+        module: frame.module().map(|loaded| loaded.path.clone()).or_else(|| frame.code.unread_module.clone()),
         in_executable: frame.module().is_some_and(|loaded| loaded.role == Role::Executable),
         source: frame.position().cloned(),
         at_line_start: frame.position().is_some() && (is_at_inlined_call || starts_row),

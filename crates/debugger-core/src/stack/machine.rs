@@ -1,7 +1,9 @@
 //! The frames that the processor has made.
 
 use std::fmt;
+use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use scry_symbols::Unavailable;
 use scry_symbols::unwind::{Plan, PlanSource};
@@ -9,7 +11,7 @@ use scry_target_api::{Arch, LoadAddress};
 
 use super::plans::{Position, Site, ends_stack};
 use super::saved::{FrameState, Registers, Slot};
-use crate::arch::{self, Architecture, FLAGS, THUMB_BIT};
+use crate::arch::{Architecture, FLAGS, THUMB_BIT};
 use crate::target::Target;
 use crate::{Result, ThreadNumber};
 
@@ -32,6 +34,8 @@ pub enum StackEnd {
     Unreadable(LoadAddress),
     /// No table covers the last frame, and its instructions and frame pointer lead nowhere.
     NoUnwindInfo,
+    /// The last frame is in this module, whose file was not found.
+    NoFile(Arc<Path>),
     /// The caller's frame would lie inside its callee's.
     NotInward,
     /// The caller would be a frame that has been seen already.
@@ -60,6 +64,9 @@ impl fmt::Display for StackEnd {
             StackEnd::Unreadable(address) => write!(f, "Cannot access memory at address {address}"),
             StackEnd::NoUnwindInfo => {
                 write!(f, "this frame has no unwind table, and no caller could be found")
+            }
+            StackEnd::NoFile(path) => {
+                write!(f, "the unwind tables of {} are needed, and its file is missing", path.display())
             }
             StackEnd::NotInward => write!(f, "previous frame inner to this frame (corrupt stack?)"),
             StackEnd::Repeats => write!(f, "previous frame identical to this frame (corrupt stack?)"),
@@ -174,7 +181,7 @@ impl Target {
     }
 
     fn unwind(&mut self, thread: ThreadNumber, index: usize, this: Activation) -> Result<MachineFrame> {
-        let arch = arch::of(self.arch()?)?;
+        let arch = self.architecture()?;
         let Activation { position, sp, registers } = this;
         let site = self.site(arch, position);
         let unwound =
@@ -202,6 +209,8 @@ impl Target {
         let Position { pc, follows_call } = site.position;
         if site.function.as_ref().is_some_and(|function| self.is_module_entry(function.start)) {
             StackEnd::Outermost
+        } else if let Some(unread) = self.modules.unread_at(pc) {
+            StackEnd::NoFile(unread.path.clone())
         } else if follows_call && !self.is_module_code(pc) && self.read_exact(pc, &mut [0]).is_err() {
             StackEnd::BadReturnAddress(pc)
         } else {
@@ -230,7 +239,10 @@ impl Target {
             || (caller.sp == frame.sp && !frame.follows_call && !frame.is_signal_trampoline)
         {
             let Position { pc, follows_call } = caller.position;
-            return Ok((follows_call && pc.0 == 0).then_some(StackEnd::BadReturnAddress(pc)));
+            return Ok((follows_call && pc.0 == 0).then(|| match self.is_in_ntdll(frame.pc) {
+                true => StackEnd::Outermost,
+                false => StackEnd::BadReturnAddress(pc),
+            }));
         }
         if caller.sp == frame.sp && !frame.is_signal_trampoline {
             return Ok(Some(StackEnd::Repeats));
@@ -263,7 +275,10 @@ impl FrameState<'_> {
         }
         let is_sound = by_table.as_ref().is_some_and(|unwound| match &unwound.caller {
             Ok(caller) => {
-                !caller.position.follows_call || self.target.is_module_code(caller.position.lookup_pc())
+                let pc = caller.position.lookup_pc();
+                !caller.position.follows_call
+                    || self.target.is_module_code(pc)
+                    || self.target.modules.unread_at(pc).is_some()
             }
             Err(end) => *end == StackEnd::Outermost,
         });
@@ -289,10 +304,10 @@ impl FrameState<'_> {
     }
 
     fn is_credible(&mut self, unwound: &Unwound) -> bool {
-        unwound
-            .caller
-            .as_ref()
-            .is_ok_and(|caller| self.target.is_return_address(self.arch, caller.position.pc))
+        let Ok(caller) = &unwound.caller else { return false };
+        let is_chained = unwound.source == PlanSource::FramePointer && self.target.chains_all_frames();
+        self.target.is_return_address(self.arch, caller.position.pc)
+            || is_chained && self.target.modules.unread_at(caller.position.pc).is_some()
     }
 
     fn apply(&mut self, plan: &Plan) -> Unwound {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use scry_symbols::unwind::{Formula, Plan, Rule, TableRow};
-use scry_target_api::LoadAddress;
+use scry_target_api::{Arch, Image, LoadAddress, Os};
 
 use super::analysis::{self, Reach, Text};
 use crate::arch::{Architecture, Decoded, Flow, SignalReturn};
@@ -56,12 +56,14 @@ impl Site {
                 // The stack is corrupt. A frame pointer could step over the damage and hide it.
                 return plans;
             }
+            // There a function with no table is a leaf.
+            let is_windows = text.target.os() == Os::Windows;
             if !follows_call {
                 let word = arch.call_pushes;
                 let pushed: &[i64] = if text.target.is_stub(pc) {
                     // Lazy binding pushes the slot's number and then the module.
                     &[0, word, 2 * word]
-                } else if text.target.is_module_code(pc) && arch.link_register.is_none() {
+                } else if text.target.is_module_code(pc) && arch.link_register.is_none() && !is_windows {
                     &[]
                 } else {
                     // A call through a wild pointer, generated code, or a leaf that never returns.
@@ -69,7 +71,11 @@ impl Site {
                 };
                 plans.extend(pushed.iter().map(|&bytes| analysis::after_call(arch, bytes)));
             }
-            if text.decode(pc).is_some() {
+            let is_chained = match text.target.modules.unread_at(pc) {
+                Some(_) => text.target.chains_all_frames(),
+                None => text.decode(pc).is_some(),
+            };
+            if is_chained {
                 plans.push((arch.frame_pointer_plan)());
             }
             plans
@@ -128,6 +134,10 @@ impl Target {
             return site;
         };
         let function = row.function.start.loaded(bias)..row.function.end.loaded(bias);
+        if let Some(plan) = self.windows_plan(position, function.start) {
+            (site.function, site.table) = (Some(function), Some(plan));
+            return site;
+        }
         let mut text = ProgramText { target: self, arch };
         site.correction = if row.plan.is_signal_frame || ends_stack(&row.plan) {
             None
@@ -142,6 +152,27 @@ impl Target {
         site.function = Some(function);
         site.table = Some(row.plan);
         site
+    }
+
+    /// The plan for what a PE image's table leaves out: an epilogue, or the dispatcher of exceptions.
+    fn windows_plan(&self, position: Position, function: LoadAddress) -> Option<Plan> {
+        let loaded = self.modules.at(function).filter(|loaded| loaded.module.os() == Os::Windows)?;
+        if self.is_in_ntdll(function) && loaded.find_function("KiUserExceptionDispatcher") == Some(function) {
+            return crate::arch::exception_dispatcher_plan(loaded.module.arch());
+        }
+        (!position.follows_call).then(|| loaded.module.epilogue_plan(position.pc.in_file(loaded.bias)))?
+    }
+
+    /// Whether `pc` is in the library where Windows starts threads.
+    pub(super) fn is_in_ntdll(&self, pc: LoadAddress) -> bool {
+        self.modules
+            .at(pc)
+            .is_some_and(|loaded| Image::name_in(&loaded.path).eq_ignore_ascii_case("ntdll.dll"))
+    }
+
+    /// Whether the system's own libraries keep frame pointers, which then lead through one that is missing.
+    pub(super) fn chains_all_frames(&self) -> bool {
+        matches!((self.os(), self.arch()), (_, Ok(Arch::Aarch64)) | (Os::Windows, Ok(Arch::X86)))
     }
 
     /// The row for `pc`, and its module's bias.

@@ -149,7 +149,7 @@ impl Target {
     /// Where an outer frame's register is, and how many of its bytes are known.
     fn outer_slot(&self, frame: &MachineFrame, register: RegisterId) -> Result<(Slot, usize)> {
         let machine = self.description()?;
-        let (info, arch) = (&machine.registers[register.0], arch::of(machine.arch)?);
+        let (info, arch) = (&machine.registers[register.0], self.architecture()?);
         let slot = arch.number_of(info).map_or(Slot::Lost, |number| frame.registers.slot(arch, number));
         Ok((slot, if frame.follows_call { info.size.min(arch.callee_saved_size) } else { info.size }))
     }

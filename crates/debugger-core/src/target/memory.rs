@@ -122,7 +122,14 @@ impl Target {
             }
             self.memory.0.insert(start, page);
         }
-        Ok(copy_prefix(self.memory.0[&start].get(offset..).unwrap_or_default(), buffer))
+        match copy_prefix(self.memory.0[&start].get(offset..).unwrap_or_default(), buffer) {
+            // A minidump may hold any part of a page.
+            0 if !self.is_live() => {
+                let (backend, pid) = self.link()?;
+                Ok(backend.read_memory(pid, address, buffer)?)
+            }
+            count => Ok(count),
+        }
     }
 
     fn read_files(&self, address: LoadAddress, buffer: &mut [u8]) -> usize {
@@ -137,7 +144,11 @@ impl Target {
             return 0;
         }
         if address - segment.range.start < segment.file_size {
-            return copy_prefix(loaded.module.bytes_at(address).unwrap_or_default(), buffer);
+            let count = copy_prefix(loaded.module.bytes_at(address).unwrap_or_default(), buffer);
+            return match self.process {
+                Some(_) => loaded.module.relocate(address, &mut buffer[..count], loaded.bias),
+                None => count,
+            };
         }
         let count = buffer.len().min((segment.range.end - address) as usize);
         buffer[..count].fill(0);

@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use scry_target_api::{
-    Arch, Backend, ByteOrder, Capabilities, LoadAddress, Pid, RegisterId, RegisterRole, TargetDescription,
+    Arch, Backend, ByteOrder, Capabilities, LoadAddress, Os, Pid, RegisterId, RegisterRole, TargetDescription,
 };
 
-pub use self::modules::ModuleInfo;
-pub(crate) use self::modules::{LoadedModule, ModuleList, Role};
+pub(crate) use self::modules::{LoadedModule, ModuleList, Role, is_system_path};
+pub use self::modules::{ModuleInfo, UnreadModule};
 pub(crate) use self::pointers::SeenSets;
 pub use self::threads::ThreadNumber;
 pub(crate) use self::threads::{Thread, Threads};
@@ -77,6 +77,17 @@ impl Target {
     pub(crate) fn arch(&self) -> Result<Arch> {
         self.known_arch()
             .ok_or_else(|| Error::other("No executable file is loaded. Use the \"file\" command."))
+    }
+
+    pub(crate) fn os(&self) -> Os {
+        let of_process = self.process.as_ref().map(|process| process.description.os);
+        let of_program = || self.modules.executable().map(|loaded| loaded.module.os());
+        of_process.filter(|&os| os != Os::Unknown).or_else(of_program).unwrap_or(Os::Unknown)
+    }
+
+    /// The instruction set, with the conventions of the program's system.
+    pub(crate) fn architecture(&self) -> Result<&'static crate::arch::Architecture> {
+        crate::arch::under(self.os(), self.arch()?)
     }
 
     pub(crate) fn byte_order(&self) -> ByteOrder {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use scry_symbols::{AddressRange, Module};
-use scry_target_api::LoadAddress;
+use scry_target_api::{LoadAddress, Os};
 
 use crate::Debugger;
 
@@ -27,6 +27,30 @@ pub struct ModuleInfo {
     pub is_executable: bool,
     /// Whether the file itself holds debug information. A separate file is not looked for.
     pub has_own_debug_info: bool,
+}
+
+/// Something that the process has loaded, and for which Scry has no file.
+#[derive(Clone, Debug)]
+pub struct UnreadModule {
+    /// Its name on the target.
+    pub path: Arc<Path>,
+    /// From its lowest address to its highest. It is empty if the target gives no size.
+    pub range: Range<LoadAddress>,
+    /// Why there is no file.
+    pub reason: String,
+}
+
+/// Whether a library's name on the target is that of one which came with the system.
+pub(crate) fn is_system_path(path: &Path) -> bool {
+    const FOLDERS: [&str; 6] = ["/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64"];
+    FOLDERS.iter().any(|folder| path.starts_with(folder)) || is_in_windows(path)
+}
+
+fn is_in_windows(path: &Path) -> bool {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let is_folder =
+        |part: &[u8]| [b":\\windows\\", b":/windows/"].iter().any(|it| part.eq_ignore_ascii_case(*it));
+    bytes.windows(10).any(is_folder)
 }
 
 #[derive(Clone)]
@@ -65,9 +89,9 @@ impl LoadedModule {
     /// Whether it is a library that came with the system. Its debug information, if installed at all,
     /// is in a separate file that is costly to read and seldom wanted.
     pub(crate) fn is_system(&self) -> bool {
-        const FOLDERS: [&str; 6] = ["/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64"];
-        let installed = self.role == Role::Vdso || FOLDERS.iter().any(|folder| self.path.starts_with(folder));
-        installed && self.role != Role::Executable && !self.module.has_own_debug_info()
+        // Wine's DLLs have their debug information inside them.
+        let is_wanted = self.module.has_own_debug_info() && self.module.os() != Os::Windows;
+        self.role != Role::Executable && !is_wanted && (self.role == Role::Vdso || is_system_path(&self.path))
     }
 
     /// The entry of a runtime's function. A library would export it, but the executable need not.
@@ -99,6 +123,7 @@ pub(crate) struct ModuleList {
     modules: Vec<LoadedModule>,
     /// Each module's index, by its lowest address.
     by_start: BTreeMap<LoadAddress, usize>,
+    pub(crate) unread: Vec<UnreadModule>,
     /// What is known of the code at each address, which holds until the list changes.
     pub(crate) unwinding: crate::stack::Caches,
 }
@@ -114,6 +139,10 @@ impl ModuleList {
 
     pub(crate) fn at(&self, address: LoadAddress) -> Option<&LoadedModule> {
         self.index_at(address).map(|index| &self.modules[index])
+    }
+
+    pub(crate) fn unread_at(&self, address: LoadAddress) -> Option<&UnreadModule> {
+        self.unread.iter().find(|unread| unread.range.contains(&address))
     }
 
     pub(crate) fn add(&mut self, loaded: LoadedModule) {
@@ -157,5 +186,10 @@ impl Debugger {
     /// The executable, and then the libraries in the order in which they loaded.
     pub fn modules(&self) -> Vec<ModuleInfo> {
         self.target.modules.iter().map(LoadedModule::info).collect()
+    }
+
+    /// What a target that lists its libraries has listed in vain.
+    pub fn unread_modules(&self) -> &[UnreadModule] {
+        &self.target.modules.unread
     }
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use scry_target_api::{
-    Backend, BreakpointKind, Capabilities, Error, Event, Image, LaunchConfig, LoadAddress, MemoryRegion,
-    Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter, SyscallFilter, TargetDescription,
-    Term, ThreadId, Watchpoint,
+    Backend, BreakpointKind, Capabilities, Error, Event, Exception, Image, LaunchConfig, LoadAddress,
+    MemoryRegion, Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter, SyscallFilter,
+    TargetDescription, Term, ThreadId, Watchpoint,
 };
 
 use super::Client;
@@ -183,6 +183,14 @@ impl Backend for Client {
         self.stopped_thread(thread)?;
         self.select_thread(thread)?;
         self.channel.command([b"qXfer:siginfo:write::0:", info].concat(), SIGNAL_INFO)
+    }
+
+    fn exception(&mut self, thread: ThreadId) -> Option<Exception> {
+        self.raised_exception(thread).ok()?
+    }
+
+    fn environment_block(&mut self, thread: ThreadId) -> Result<LoadAddress> {
+        self.find_environment_block(thread)
     }
 
     fn auxiliary_vector(&mut self, pid: Pid) -> Result<Vec<u8>> {

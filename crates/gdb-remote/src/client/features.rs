@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use scry_target_api::Result;
+use scry_target_api::{Os, Result};
 
 use super::channel::Channel;
 use crate::codec::{MAX_PAYLOAD, SignalNumbering, parse_hex};
@@ -27,6 +27,8 @@ pub(super) struct Features {
     pub(super) dialect: Dialect,
     pub(super) signals: SignalNumbering,
     pub(super) multiprocess: bool,
+    /// The stub is `winedbg --gdb`.
+    pub(super) is_wine: bool,
     announced: HashSet<String>,
     /// The letters of the actions that `vCont` takes.
     resume_actions: Vec<u8>,
@@ -47,6 +49,11 @@ impl Features {
         }
         if announced.contains("QStartNoAckMode") {
             channel.stop_acks()?;
+        }
+        // No other stub lists libraries and names no packet size.
+        let is_wine = size.is_none() && announced.contains("qXfer:libraries:read");
+        if is_wine {
+            super::windows::prepare_wine(channel)?;
         }
         let native_signals = announced.contains("native-signals");
         let dialect = match (announced.contains("scry"), native_signals) {
@@ -69,11 +76,21 @@ impl Features {
             dialect,
             signals: if native_signals { SignalNumbering::Linux } else { SignalNumbering::Gdb },
             multiprocess: announced.contains("multiprocess"),
+            is_wine,
             announced,
             resume_actions: actions.filter_map(|action| action.first().copied()).collect(),
             declined: HashSet::new(),
         };
         Ok((features, status))
+    }
+
+    /// The system that the stub's features give away.
+    pub(super) fn os(&self) -> Os {
+        match self.has("qXfer:auxv:read") {
+            true => Os::Linux,
+            false if self.is_wine => Os::Windows,
+            false => Os::Unknown,
+        }
     }
 
     /// Whether `qSupported` named this feature.

@@ -10,6 +10,7 @@ use super::features::Dialect;
 
 /// No processor has more debug registers.
 const MAX_PIECES: usize = 16;
+const X86_DEBUG_REGISTERS: usize = 4;
 const WATCHPOINTS: &str = "hardware watchpoints";
 
 /// The arguments of one `Z` packet.
@@ -59,8 +60,8 @@ impl Client {
 
     pub(super) fn watch(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
         let x86 = matches!(self.layout(pid)?.description.arch, Arch::X86_64 | Arch::X86);
-        // lldb-server would take it, and report writes as well.
-        if x86 && watchpoint.access == Access::Read && self.features.dialect == Dialect::Lldb {
+        // These would take it, and report writes as well.
+        if x86 && watchpoint.access == Access::Read && self.takes_single_registers() {
             return Err(Error::Unsupported("watching reads alone"));
         }
         let pieces = self.pieces(watchpoint)?;
@@ -77,16 +78,22 @@ impl Client {
         self.pieces(watchpoint)?.into_iter().try_for_each(|piece| self.release(pid, piece))
     }
 
-    /// lldb-server takes only what fits one debug register. Other stubs split a range themselves.
+    /// lldb-server and winedbg take only what fits one debug register. Other stubs split a range themselves.
+    fn takes_single_registers(&self) -> bool {
+        self.features.dialect == Dialect::Lldb || self.features.is_wine
+    }
+
     fn pieces(
         &self,
         Watchpoint { mut address, mut length, access }: Watchpoint,
     ) -> Result<Vec<HardwareTrap>> {
+        // winedbg has `Z2` and `Z3` the wrong way round. On x86 either would trap writes.
+        let access = if self.features.is_wine && access == Access::Write { Access::Read } else { access };
         let mut pieces = Vec::new();
         while length > 0 {
-            let size = match self.features.dialect {
-                Dialect::Lldb => 1 << address.0.trailing_zeros().min(length.ilog2()).min(3),
-                Dialect::Gdb | Dialect::Scry => length,
+            let size = match self.takes_single_registers() {
+                true => 1 << address.0.trailing_zeros().min(length.ilog2()).min(3),
+                false => length,
             };
             pieces.push(HardwareTrap { access: Some(access), address, length: size });
             (address, length) = (address + size, length - size);
@@ -100,6 +107,12 @@ impl Client {
     /// Stubs do not count insertions, so we do.
     fn acquire(&mut self, pid: Pid, trap: HardwareTrap) -> Result<()> {
         if !self.process(pid)?.hardware_traps.contains_key(&trap) {
+            // winedbg answers `OK` however many it is given, and takes two registers for `Z4`.
+            let all = self.process(pid)?.hardware_traps.keys().chain([&trap]);
+            let needed: usize = all.map(|trap| 1 + usize::from(trap.access == Some(Access::ReadWrite))).sum();
+            if self.features.is_wine && needed > X86_DEBUG_REGISTERS {
+                return Err(out_of_registers());
+            }
             self.select_process(pid)?;
             let reply = self.channel.request(format!("Z{trap}"))?;
             if reply.is_empty() {
@@ -119,6 +132,23 @@ impl Client {
             Some(count @ 2..) => drop(traps.insert(trap, count - 1)),
             Some(_) => self.clear_hardware(pid, [trap])?,
             None => {}
+        }
+        Ok(())
+    }
+
+    /// winedbg sets the debug registers only of the threads that exist, so new ones need them set again.
+    pub(super) fn rearm_new_threads(&mut self) -> Result<()> {
+        let Some(pid) = self.current.filter(|_| self.features.is_wine) else { return Ok(()) };
+        let traps: Vec<_> = self.process(pid)?.hardware_traps.keys().copied().collect();
+        if traps.is_empty() {
+            return Ok(());
+        }
+        let mut any_new = false;
+        for thread in self.list_threads(pid)? {
+            any_new |= !std::mem::replace(&mut self.thread(thread).has_hardware_traps, true);
+        }
+        for trap in traps.into_iter().filter(|_| any_new) {
+            self.channel.requests(&[format!("z{trap}"), format!("Z{trap}")])?;
         }
         Ok(())
     }

@@ -53,7 +53,7 @@ struct WireRegister {
 
 impl Layout {
     /// Reads a target description. A stub that describes no registers is taken to be x86-64.
-    pub(super) fn new(elements: &[Element], linux: bool) -> Result<Layout> {
+    pub(super) fn new(elements: &[Element], os: Os) -> Result<Layout> {
         let text_of = |name| elements.iter().find(|it| it.name == name).map(|it| it.text.as_str());
         let mut registers = described_registers(elements)?;
         let arch = match text_of("architecture") {
@@ -74,7 +74,11 @@ impl Layout {
         });
         let wire = wire.collect();
         let (registers, places) = as_usual(arch, &registers).into_iter().unzip();
-        let os = if linux || text_of("osabi") == Some("GNU/Linux") { Os::Linux } else { Os::Unknown };
+        let os = match text_of("osabi") {
+            Some("GNU/Linux") => Os::Linux,
+            Some("Windows" | "Cygwin") => Os::Windows,
+            _ => os,
+        };
         let description = Arc::new(TargetDescription { arch, os, byte_order: ByteOrder::Little, registers });
         Ok(Layout { description, places, wire })
     }

@@ -24,6 +24,7 @@ mod run;
 mod state;
 mod stops;
 mod threads;
+mod windows;
 mod xml;
 
 use std::collections::{BTreeMap, HashMap};

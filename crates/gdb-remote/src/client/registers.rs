@@ -50,7 +50,7 @@ impl Client {
             self.select_process(pid)?;
             self.read_description("target.xml", &mut elements, &mut 0)?;
         }
-        let layout = Rc::new(Layout::new(&elements, self.features.has("qXfer:auxv:read"))?);
+        let layout = Rc::new(Layout::new(&elements, self.features.os())?);
         self.process(pid)?.layout = Some(Rc::clone(&layout));
         Ok(layout)
     }

@@ -40,6 +40,7 @@ impl Client {
             return Ok(());
         }
         self.remove_unwanted()?;
+        self.rearm_new_threads()?;
         self.send_filter(steps)?;
         self.channel.forget_answers();
         if let Some(thread) = passing {

@@ -52,6 +52,8 @@ pub(super) struct Thread {
     pub(super) order: Order,
     /// It was told to step, and another thread's stop came before its own.
     pub(super) step_unreported: bool,
+    /// winedbg has been made to set its debug registers.
+    pub(super) has_hardware_traps: bool,
     pub(super) registers: RegisterCache,
     /// `None` if it is not known for this stop.
     pub(super) name: Option<String>,

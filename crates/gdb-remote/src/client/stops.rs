@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::mem;
 
 use scry_target_api::{
-    ByteOrder, Error, Event, ExitStatus, LoadAddress, Pid, Result, Signal, Stop, StopReason, ThreadId,
+    ByteOrder, Error, Event, ExitStatus, LoadAddress, Os, Pid, Result, Signal, Stop, StopReason, ThreadId,
 };
 
 use super::Client;
@@ -36,7 +36,15 @@ impl Client {
             StopReply::Stopped(stop) => return self.report_stop(stop, interruption),
             StopReply::Output(bytes) => Event::Output(bytes),
             StopReply::NoneRunning => Event::NoneRunning,
-            StopReply::Exited(code, pid) => self.process_ended(pid, ExitStatus::Code(code.into()))?,
+            StopReply::Exited(code, pid) => {
+                let layout = self.processes.values().find_map(|process| process.layout.as_ref());
+                // Other stubs too may send a whole `int`, of which a parent sees the low byte.
+                let is_whole = layout.is_some_and(|layout| layout.description.os == Os::Windows);
+                self.process_ended(
+                    pid,
+                    ExitStatus::Code(if is_whole { code } else { code & 0xff }.cast_signed()),
+                )?
+            }
             StopReply::Killed(number, pid) => {
                 self.process_ended(pid, ExitStatus::Signal(self.signal(number)))?
             }
@@ -90,6 +98,9 @@ impl Client {
         let thread = if named.is_some() { likely } else { self.find_stopped_thread(&stop, likely)? };
         self.absorb(thread, &stop)?;
         self.announce_threads(thread.pid, known)?;
+        if self.is_fresh_throw(thread, self.signal(stop.signal))? {
+            return self.pass_throw(thread, resumed);
+        }
         let mut stops = Vec::new();
         if let Some(reason) = self.reason(thread, &stop, interruption)? {
             stops.push(Stop { thread, reason });
@@ -203,6 +214,10 @@ impl Client {
             (_, Some("watchpoint")) => StopReason::Watchpoint(watched_address(stop)?),
             (_, Some("trace")) => StopReason::Stepped,
             (_, Some("breakpoint")) => self.explain_lldb_trap(thread, order)?,
+            _ if signal == Signal::SIGTRAP && self.is_break_in(thread, interruption)? => match interruption {
+                Interruption::Awaited(_) => StopReason::Interrupted,
+                _ => return Ok(None),
+            },
             (_, None | Some("trap")) if signal == Signal::SIGTRAP => {
                 self.explain_bare_trap(thread, order, late_step, interruption)?
             }

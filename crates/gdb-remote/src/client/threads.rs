@@ -158,7 +158,9 @@ impl Client {
         for (spec, name) in self.described_threads()? {
             let Some(thread) = self.identify(spec) else { continue };
             if self.processes.contains_key(&thread.pid) {
-                self.thread(thread).name = name;
+                // winedbg calls a thread that has no name by its id.
+                let is_id = |name: &String| self.features.is_wine && *name == format!("{:04x}", thread.tid);
+                self.thread(thread).name = name.filter(|name| !is_id(name));
                 list.push(thread);
             }
         }

@@ -16,7 +16,7 @@ pub enum StopReply {
     /// `T` or `S`
     Stopped(ThreadStop),
     /// `W`: a process exited with this code.
-    Exited(u8, Option<Pid>),
+    Exited(u32, Option<Pid>),
     /// `X`: this signal ended a process.
     Killed(u8, Option<Pid>),
     /// `w`: a thread exited with this code.
@@ -76,7 +76,7 @@ impl StopReply {
         let mut fields = Fields::new(rest);
         Ok(match kind {
             b'S' | b'T' => StopReply::Stopped(ThreadStop::parse(rest)?),
-            b'W' => StopReply::Exited(exit_code(&mut fields)?, process(fields)?),
+            b'W' => StopReply::Exited(fields.hex::<u64>(b';')? as u32, process(fields)?),
             b'X' => StopReply::Killed(fields.hex(b';')?, process(fields)?),
             b'w' => StopReply::ThreadExited(exit_code(&mut fields)?, ThreadSpec::parse(fields.until(b';'))?),
             b'N' if rest.is_empty() => StopReply::NoneRunning,
@@ -186,8 +186,8 @@ impl fmt::Display for StopReply {
             StopReply::ThreadExited(code, thread) => return write!(f, "w{code:02x};{thread}"),
             StopReply::NoneRunning => return f.write_str("N"),
             StopReply::Output(bytes) => return write!(f, "O{}", hex::encode(bytes)),
-            StopReply::Exited(code, pid) => ('W', code, pid),
-            StopReply::Killed(signal, pid) => ('X', signal, pid),
+            StopReply::Exited(code, pid) => ('W', *code, pid),
+            StopReply::Killed(signal, pid) => ('X', u32::from(*signal), pid),
         };
         write!(f, "{kind}{number:02x}")?;
         pid.map_or(Ok(()), |pid| write!(f, ";process:{:x}", pid.0))

@@ -64,7 +64,9 @@ impl Session<'_> {
             }
             Report::Stop(thread, cause) => StopReply::Stopped(self.thread_stop(thread, cause)),
             Report::ThreadExited(thread) => StopReply::ThreadExited(0, self.spec(thread)),
-            Report::Exited(pid, ExitStatus::Code(code)) => StopReply::Exited(code as u8, process(pid)),
+            Report::Exited(pid, ExitStatus::Code(code)) => {
+                StopReply::Exited((code as u8).into(), process(pid))
+            }
             Report::Exited(pid, ExitStatus::Signal(signal)) => {
                 StopReply::Killed(self.client.signals().encode(signal), process(pid))
             }

@@ -3,6 +3,7 @@
 //! A file address is the image's preferred base plus a relative address, as in its DWARF.
 
 mod headers;
+mod loaded;
 mod stubs;
 mod symbols;
 

@@ -11,6 +11,7 @@
 
 mod cfi;
 mod landing_pads;
+mod pe;
 mod plan;
 
 pub use plan::{Formula, Plan, PlanSource, Rule};
@@ -44,7 +45,8 @@ impl Module {
     /// What the unwind tables say about the instruction at `address`. A separate debug file is
     /// opened only if the module's own tables are silent.
     pub fn unwind_row(&self, address: FileAddress) -> Option<TableRow> {
-        cfi::eh_frame_row(self, &self.unwind.eh_frame, address)
+        pe::row(self, address)
+            .or_else(|| cfi::eh_frame_row(self, &self.unwind.eh_frame, address))
             .or_else(|| cfi::debug_frame_row(self, &self.unwind.debug_frame, address))
     }
 

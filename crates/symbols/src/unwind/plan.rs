@@ -61,6 +61,8 @@ pub enum PlanSource {
     EhFrame,
     /// The tables in the debug information.
     DebugFrame,
+    /// The tables of a PE image.
+    Pdata,
     /// Following what the instructions do to the stack.
     Analysis,
     /// The chain of saved frame pointers.
@@ -76,6 +78,7 @@ impl fmt::Display for PlanSource {
         f.write_str(match self {
             PlanSource::EhFrame => ".eh_frame",
             PlanSource::DebugFrame => ".debug_frame",
+            PlanSource::Pdata => ".pdata",
             PlanSource::Analysis => "instruction analysis",
             PlanSource::FramePointer => "the frame pointer",
             PlanSource::Call => "the return address that the call left",

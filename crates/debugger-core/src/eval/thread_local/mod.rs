@@ -16,6 +16,9 @@ impl Target {
         thread: ThreadNumber,
         loaded: &LoadedModule,
     ) -> Result<LoadAddress> {
+        if loaded.module.os() == scry_target_api::Os::Windows {
+            return self.windows_thread_local_block(thread, loaded);
+        }
         let (pointer, arch) = (self.thread_pointer(thread)?, self.arch()?);
         let block = match loaded.role {
             _ if pointer.0 == 0 => None,
