@@ -6,7 +6,7 @@ use scry_target_api::FileAddress;
 
 use crate::{
     AddressRange, CompileUnit, Enumerator, Function, Global, Import, LineRow, NameKind, Result, SourceFile,
-    Type,
+    Symbol, Type,
     file::SymbolTable,
     names::{Lister, Query},
     paths::PathPattern,
@@ -63,5 +63,15 @@ pub(crate) trait DebugInfo: Send + Sync {
     /// The linker's symbols, where they are kept here and not in the binary.
     fn symbols(&self) -> Option<&SymbolTable> {
         None
+    }
+
+    /// The symbol that covers `address`, where the linker's are too few or have no sizes.
+    fn symbol_at(&self, _address: FileAddress) -> Option<Symbol> {
+        None
+    }
+
+    /// Whether the code at `address` only passes a call on, though its name may not show that.
+    fn is_thunk(&self, _address: FileAddress) -> bool {
+        false
     }
 }

@@ -4,9 +4,10 @@
 //! zeros there, which every parser here survives, as it must survive any other corrupt input.
 
 use std::{
-    fs::File,
+    fs::{self, File, Metadata},
     io::{self, Read},
     ops::{Deref, Range},
+    path::Path,
     sync::{Mutex, OnceLock},
 };
 
@@ -23,6 +24,17 @@ pub(crate) enum Bytes {
 }
 
 impl Bytes {
+    /// A file's bytes, and what the file was like when they were taken.
+    pub(crate) fn read(path: &Path) -> io::Result<(Bytes, Metadata)> {
+        // Opening a FIFO would block.
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        Ok((Bytes::of_file(&file, metadata.len())?, metadata))
+    }
+
     pub(crate) fn of_file(mut file: &File, length: u64) -> io::Result<Bytes> {
         if length > LARGEST_READ {
             return GuardedMap::new(file).map(Bytes::Mapped);

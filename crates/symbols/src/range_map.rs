@@ -46,3 +46,16 @@ impl<T> RangeMap<T> {
         near.filter(move |entry| entry.range.end > range.start).map(|entry| &entry.value)
     }
 }
+
+/// In order of address, with ranges that touch joined.
+pub(crate) fn merged(mut ranges: Vec<AddressRange>) -> Vec<AddressRange> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let touches = next.start <= last.end;
+        if touches {
+            last.end = last.end.max(next.end);
+        }
+        touches
+    });
+    ranges
+}

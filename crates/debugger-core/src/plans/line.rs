@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use scry_symbols::{ScopeId, SourcePosition};
+use scry_symbols::{ScopeId, SourcePosition, StepHint};
 use scry_target_api::{LoadAddress, Motion};
 
 use super::trampoline::{Trampoline, is_trampoline};
@@ -115,7 +115,9 @@ impl LineStep {
     /// The thread is at the start of a function that was called, or jumped to, from the line.
     fn entered_function(&mut self, thread: &mut Walker<'_>, back: Resumption) -> Result<Verdict> {
         let pc = thread.pc()?;
-        if self.calls == Calls::Enter {
+        let hint = |place: &Place| place.row.as_ref().and_then(|row| row.hint);
+        if self.calls == Calls::Enter && hint(&Place::at(thread.target, back.pc - 1)) != Some(StepHint::Over)
+        {
             if is_trampoline(thread.target, pc) {
                 return Ok(Verdict::push(Trampoline));
             }
@@ -124,9 +126,15 @@ impl LineStep {
                     || thread.settings.step_into_system_code
                     || self.origin.module.as_ref().is_some_and(LoadedModule::is_system)
             });
-            if let Some(place) =
-                wanted.then(|| Place::at(thread.target, pc)).filter(|place| place.row.is_some())
+            if let Some(place) = wanted
+                .then(|| Place::at(thread.target, pc))
+                .filter(|place| place.row.is_some() && hint(place) != Some(StepHint::Over))
             {
+                if hint(&place) == Some(StepHint::Through) {
+                    let frame = thread.innermost()?;
+                    self.move_origin(thread, &frame, pc);
+                    return Ok(self.pass(thread, &place));
+                }
                 let Some(body) = place.after_prologue().filter(|&body| body > pc) else {
                     thread.show_depth(&place, 0)?;
                     return Ok(Verdict::Done);

@@ -19,6 +19,9 @@ pub(super) fn is_trampoline(target: &Target, address: LoadAddress) -> bool {
     if section.is_some_and(|section| section.name.starts_with(".plt") || section.name == ".iplt") {
         return true;
     }
+    if loaded.module.is_thunk(address) {
+        return true;
+    }
     // Looking for a symbol could open a system library's debug file, which is not worth a thunk.
     let symbol = if loaded.is_system() { None } else { loaded.module.symbol_at(address) };
     symbol.is_some_and(|symbol| {

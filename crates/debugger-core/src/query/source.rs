@@ -26,10 +26,7 @@ pub struct SourceSettings {
 impl SourceSettings {
     /// The places where `file` may be, most likely first.
     fn candidates(&self, file: &SourceFile) -> Vec<PathBuf> {
-        let rule = self
-            .substitutions
-            .iter()
-            .find_map(|(from, to)| Some(to.join(file.path.strip_prefix(from).ok()?)));
+        let rule = self.substitutions.iter().find_map(|(from, to)| Some(to.join(file.path_after(from)?)));
         let recorded = rule.unwrap_or_else(|| file.path.clone());
         let relative = file.name.strip_prefix("/").unwrap_or(&file.name);
         let mut places: Vec<_> = self.directories.iter().map(|directory| directory.join(relative)).collect();
@@ -86,13 +83,13 @@ pub(crate) struct SourceCache {
 impl Debugger {
     /// Where a source file is on this machine.
     pub fn locate_source(&mut self, file: &SourceFile) -> Option<PathBuf> {
-        let mut places = self.settings.sources.candidates(file);
+        let places = self.settings.sources.candidates(file);
         // The working directory is only a guess, which must not pass the user's `list.c` off as a library's.
         let guesses = [file.name.as_path(), file.base_name()].into_iter().filter(|guess| guess.is_file());
         let is_executables =
             || self.target.modules.executable().is_some_and(|loaded| has_source(loaded, file));
-        let found = match places.iter().position(|place| place.is_file()) {
-            Some(index) => Some(places.swap_remove(index)),
+        let found = match places.iter().find_map(|place| file.find_at(place)) {
+            Some(found) => Some(found),
             None => guesses
                 .take(1)
                 .find(|_| !file.path.starts_with("/rustc") && is_executables())

@@ -1,4 +1,4 @@
-//! The most derived object around a C++ object, found as the Itanium ABI lays out vtables.
+//! The most derived object around a C++ object, found from the symbol of its vtable.
 
 use scry_target_api::LoadAddress;
 
@@ -14,6 +14,9 @@ impl Value {
         let machine = Machine::of(cx);
         let word = machine.c_integer(machine.pointer_size(), true);
         let vtable = LoadAddress(self.at(0, word.clone()).to_bits(cx).ok()? as u64);
+        if let Some(class) = microsoft_class(cx, vtable) {
+            return self.within(cx, &class, address);
+        }
         let (symbol, _) = cx.symbol_at(vtable - 1)?;
         let name = symbol
             .strip_prefix("vtable for ")
@@ -38,6 +41,33 @@ impl Value {
         (fits && !types::same(whole.ty(), &self.ty)).then_some(whole)
     }
 
+    /// The object of `class` around this one. Microsoft's ABI keeps the offset only with run-time type
+    /// information, which a program need not have, so every place where that object could start is tried.
+    fn within(&self, cx: &mut dyn Context, class: &str, address: LoadAddress) -> Option<Value> {
+        const MAX_OFFSET: u64 = 1 << 16;
+        let ty = cx.lookup_type(&format!("::{class}"), Some(Tag::Struct)).ok()??;
+        let ways =
+            if types::same(&ty, &self.ty) { return None } else { members::find_bases(cx, &ty, &self.ty) };
+        let machine = Machine::of(cx);
+        let word = machine.c_integer(machine.pointer_size(), true);
+        let offsets = (0..ty.size()?.min(MAX_OFFSET)).step_by(machine.pointer_size() as usize);
+        let mut wholes: Vec<_> =
+            offsets.map(|offset| Value::in_memory(ty.clone(), address - offset)).collect();
+        wholes.retain(|whole| {
+            ways.iter()
+                .any(|way| whole.follow(cx, &way.path).is_ok_and(|part| part.address() == Some(address)))
+        });
+        if wholes.len() > 1 {
+            wholes.retain(|whole| {
+                let table = whole.at(0, word.clone()).to_bits(cx);
+                table.is_ok_and(|table| {
+                    microsoft_class(cx, LoadAddress(table as u64)).as_deref() == Some(class)
+                })
+            });
+        }
+        wholes.pop().filter(|_| wholes.is_empty())
+    }
+
     /// The part of the object that `path` leads to.
     pub(crate) fn follow(&self, cx: &mut dyn Context, path: &[Step]) -> Result<Value> {
         path.iter().try_fold(self.clone(), |object, step| match step {
@@ -45,4 +75,11 @@ impl Value {
             Step::Field(field) => Ok(object.field(field)),
         })
     }
+}
+
+/// The class whose table of virtual functions or of virtual bases starts at `table`, in Microsoft's ABI.
+fn microsoft_class(cx: &mut dyn Context, table: LoadAddress) -> Option<String> {
+    let (symbol, 0) = cx.symbol_at(table)? else { return None };
+    let (class, _) = symbol.split_once("::`vftable'").or(symbol.split_once("::`vbtable'"))?;
+    Some(class.to_owned())
 }

@@ -114,14 +114,14 @@ fn by_build_id(options: &Options, build_id: Option<&[u8]>) -> Vec<PathBuf> {
     debug_directories(options).map(|root| root.join(&name)).collect()
 }
 
-fn debug_directories(options: &Options) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn debug_directories(options: &Options) -> impl Iterator<Item = PathBuf> {
     options.debug_directories.iter().flat_map(|directory| {
         options.sysroot.iter().map(|root| beneath(root, directory)).chain([directory.clone()])
     })
 }
 
 /// The directory that `file` is named in, and the one that it is really in if that differs.
-fn directories_of(file: &Path) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn directories_of(file: &Path) -> impl Iterator<Item = PathBuf> {
     let paths = [std::path::absolute(file), fs::canonicalize(file)];
     let mut directories: Vec<_> = paths.iter().flatten().filter_map(|p| Some(p.parent()?.into())).collect();
     directories.dedup();

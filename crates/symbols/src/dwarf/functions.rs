@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     AddressRange, ArgumentSlot, CallArgument, CallSite, CallTarget, Function, Import, InlinedCall, Scope,
-    ScopeId, SimpleLocation, Subprogram, Variable, names,
+    ScopeId, SimpleLocation, Subprogram, Variable, names, range_map::merged,
 };
 
 /// Heavily inlined Rust nests about a hundred scopes. Those deeper than this are left out.
@@ -116,19 +116,6 @@ impl Builder {
 fn empty_scope(parent: Option<ScopeId>, ranges: Vec<AddressRange>, inlined: Option<InlinedCall>) -> Scope {
     let (children, variables, types, imports) = Default::default();
     Scope { parent, children, ranges, inlined, variables, types, imports }
-}
-
-/// In order of address, with ranges that touch joined.
-fn merged(mut ranges: Vec<AddressRange>) -> Vec<AddressRange> {
-    ranges.sort_unstable_by_key(|range| range.start);
-    ranges.dedup_by(|next, last| {
-        let touches = next.start <= last.end;
-        if touches {
-            last.end = last.end.max(next.end);
-        }
-        touches
-    });
-    ranges
 }
 
 impl Die<'_> {

@@ -77,7 +77,12 @@ impl<'a> UnitRef<'a> {
         let &[row, next] = self.lines().get(index..)?.first_chunk().filter(|[row, _]| row.flags != END)?;
         let file = self.source_file(row.file.into())?;
         let position = SourcePosition { file, line: row.line, column: row.column.into() };
-        Some(LineRow { range: row.address..next.address, position, is_statement: row.flags & STATEMENT != 0 })
+        Some(LineRow {
+            range: row.address..next.address,
+            position,
+            is_statement: row.flags & STATEMENT != 0,
+            hint: None,
+        })
     }
 
     /// The index of the row that covers `address`, and the row that best says where it is.

@@ -27,10 +27,7 @@ mod split;
 mod types;
 mod unit;
 
-use std::{
-    hash::Hash,
-    sync::{Arc, Mutex, OnceLock, Weak},
-};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -41,7 +38,7 @@ use self::{
     unit::UnitRef,
 };
 use crate::{
-    AddressRange, Function, Language, Subprogram, Type, debug_files, file::ObjectFile, names::Key,
+    AddressRange, Function, Language, Subprogram, Type, cached, debug_files, file::ObjectFile, names::Key,
     paths::PathPattern, range_map::RangeMap,
 };
 
@@ -212,13 +209,4 @@ impl Dwarf {
             [Language::Cpp, Language::Rust].into_iter().find(|one| all.contains(one)).unwrap_or_default()
         })
     }
-}
-
-/// The value cached under `id`, which is made without holding the lock if there is none yet.
-fn cached<K: Eq + Hash, T: Clone>(cache: &Mutex<FxHashMap<K, T>>, id: K, make: impl FnOnce() -> T) -> T {
-    if let Some(value) = crate::lock(cache).get(&id) {
-        return value.clone();
-    }
-    let value = make();
-    crate::lock(cache).entry(id).or_insert(value).clone()
 }

@@ -6,8 +6,7 @@ mod headers;
 mod symbols;
 
 use std::{
-    fs::{self, File},
-    io,
+    fs,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
@@ -64,16 +63,8 @@ pub(crate) struct ObjectFile {
 
 impl ObjectFile {
     pub(crate) fn open(path: &Path, environment: &Arc<Environment>) -> Result<ObjectFile> {
-        let read = || {
-            // Opening a FIFO would block.
-            if !fs::metadata(path)?.is_file() {
-                return Err(io::Error::other("not a regular file"));
-            }
-            let file = File::open(path)?;
-            let metadata = file.metadata()?;
-            Ok((Bytes::of_file(&file, metadata.len())?, metadata))
-        };
-        let (bytes, metadata) = read().map_err(|source| Error::Io { path: path.into(), source })?;
+        let (bytes, metadata) =
+            Bytes::read(path).map_err(|source| Error::Io { path: path.into(), source })?;
         Ok(ObjectFile { metadata: Some(metadata), ..ObjectFile::parse(path, bytes, environment)? })
     }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::AddressRange;
+use crate::paths::{find_ignoring_case, folded, is_windows_path, with_slashes};
 
 /// A source language.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,7 +35,28 @@ pub struct SourceFile {
 
 impl SourceFile {
     pub(crate) fn new(directory: &Path, name: PathBuf) -> SourceFile {
+        let (directory, name) = match is_windows_path(directory) || is_windows_path(&name) {
+            true => (&*with_slashes(directory), with_slashes(&name)),
+            false => (directory, name),
+        };
+        let directory = if is_windows_path(&name) { Path::new("") } else { directory };
         SourceFile { path: directory.join(&name).components().collect(), name }
+    }
+
+    /// What follows `start` in its path. For a path from Windows, case and separators do not count.
+    pub fn path_after(&self, start: &Path) -> Option<PathBuf> {
+        let loosely = || {
+            let start = folded(start);
+            let is_within = is_windows_path(&self.path) && folded(&self.path).starts_with(&start);
+            is_within.then(|| self.path.components().skip(start.components().count()).collect())
+        };
+        self.path.strip_prefix(start).ok().map(Path::to_owned).or_else(loosely)
+    }
+
+    /// The file at `place`, in whatever case it is spelled there if this one came from Windows.
+    pub fn find_at(&self, place: &Path) -> Option<PathBuf> {
+        let found = if is_windows_path(&self.path) { find_ignoring_case(place)? } else { place.to_owned() };
+        found.is_file().then_some(found)
     }
 
     /// The last component of its path.
@@ -63,6 +85,17 @@ pub struct LineRow {
     pub position: SourcePosition,
     /// Whether the first instruction begins a statement, and so is a good place to stop.
     pub is_statement: bool,
+    /// How a step should treat instructions that belong to no line, where the compiler says.
+    pub hint: Option<StepHint>,
+}
+
+/// What a compiler asks of a step that comes to code which it made up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepHint {
+    /// Never stop in it, but do enter what it calls.
+    Through,
+    /// Enter neither it nor what it calls.
+    Over,
 }
 
 /// What one run of the compiler made.

@@ -217,7 +217,8 @@ impl Module {
 
     /// Whether the binary itself holds debug information, or says where the build left it.
     pub fn has_own_debug_info(&self) -> bool {
-        self.binary.has_dwarf() || self.binary.headers.format.names_debug_info(&self.binary)
+        let is_named = self.binary.headers.format.names_debug_info(&self.binary);
+        self.binary.has_dwarf() || is_named && !self.binary.is_system_library()
     }
 
     /// The file that holds its debug information, which may have to be searched for or downloaded.

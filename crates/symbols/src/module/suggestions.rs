@@ -65,7 +65,7 @@ impl Module {
         for symbol in self.tables().flat_map(Symbols::all) {
             let kind = if symbol.is_code() { NameKind::Function } else { NameKind::Variable };
             // Demangling is slow, and the debug information has those names already.
-            let is_mangled = symbol.name.starts_with("_Z") || symbol.name.starts_with("_R");
+            let is_mangled = ["_Z", "_R", "?"].iter().any(|mark| symbol.name.starts_with(mark));
             if kinds.contains(&kind) && !(is_mangled && has_debug_info) && !symbol.name.contains('.') {
                 let name = symbol_name(&symbol.name);
                 if split(&name).pop().is_some_and(|own| is_wanted(stem(own))) {

@@ -13,13 +13,10 @@ impl Module {
     /// Every table, with those in other files last and not opened until they are reached.
     pub(super) fn tables(&self) -> impl Iterator<Item = Symbols<'_>> {
         let stripped_out = || {
-            let format = self.binary.headers.format;
-            if format.names_debug_info(&self.binary)
-                && let Some(table) = self.debug_info().and_then(DebugInfo::symbols)
-            {
+            if let Some(table) = self.named_debug_info().and_then(DebugInfo::symbols) {
                 return Some(table.of(&self.binary));
             }
-            if format.has_static_symbols(&self.binary) {
+            if self.binary.headers.format.has_static_symbols(&self.binary) {
                 return None;
             }
             let embedded =
@@ -27,6 +24,16 @@ impl Module {
             Some(self.separate().map(|file| &**file).or_else(|| embedded().as_ref())?.static_symbols())
         };
         self.own_tables().into_iter().chain(std::iter::once_with(stripped_out).flatten())
+    }
+
+    /// Debug information that may stand in for the linker's symbols, which DWARF never does.
+    fn named_debug_info(&self) -> Option<&dyn DebugInfo> {
+        self.binary.headers.format.names_debug_info(&self.binary).then(|| self.debug_info())?
+    }
+
+    /// Whether the debug information says that the code at `address` only passes a call on.
+    pub fn is_thunk(&self, address: FileAddress) -> bool {
+        self.named_debug_info().is_some_and(|info| info.is_thunk(address))
     }
 
     fn mark_copy(&self, symbol: Symbol) -> Symbol {
@@ -39,7 +46,8 @@ impl Module {
         if self.binary.headers.format.is_stub_code(&self.binary, address) {
             return self.binary.stubs().iter().find(|stub| address - stub.address < stub.size).cloned();
         }
-        self.tables().find_map(|table| table.at(address)).map(|symbol| self.mark_copy(symbol))
+        let described = self.named_debug_info().and_then(|info| info.symbol_at(address));
+        described.or_else(|| self.tables().find_map(|table| table.at(address)).map(|s| self.mark_copy(s)))
     }
 
     /// The symbols with exactly this name, the most strongly bound first.

@@ -7,12 +7,17 @@ use crate::Symbol;
 
 /// A C++ name with its parameters, or a Rust name without its hash. `None` if it is not mangled.
 pub fn demangle(linker_name: &str) -> Option<String> {
-    demangle_with(linker_name, DemangleOptions::new().no_return_type())
+    demangle_with(linker_name, true)
 }
 
-fn demangle_with(linker_name: &str, options: DemangleOptions) -> Option<String> {
-    if let Some(function) = linker_name.strip_suffix("@plt") {
-        return Some(demangle_with(function, options)? + "@plt");
+fn demangle_with(linker_name: &str, with_parameters: bool) -> Option<String> {
+    for mark in ["@plt", "@ilt"] {
+        if let Some(function) = linker_name.strip_suffix(mark) {
+            return Some(demangle_with(function, with_parameters)? + mark);
+        }
+    }
+    if linker_name.starts_with('?') {
+        return demangle_microsofts(linker_name, with_parameters);
     }
     if !linker_name.starts_with("_Z") && !linker_name.starts_with("_R") {
         return None;
@@ -24,12 +29,33 @@ fn demangle_with(linker_name: &str, options: DemangleOptions) -> Option<String> 
             return Some(short);
         }
     }
+    let options = DemangleOptions::new().no_return_type();
+    let options = if with_parameters { options } else { options.no_params() };
     cpp_demangle::Symbol::new(linker_name).ok()?.demangle_with_options(&options).ok()
+}
+
+fn demangle_microsofts(linker_name: &str, with_parameters: bool) -> Option<String> {
+    use msvc_demangler::DemangleFlags as Flags;
+    // The demangler recurses without limit. Compilers put a hash in place of any longer name.
+    const MAX_LENGTH: usize = 4096;
+    let flags = Flags::NO_ACCESS_SPECIFIERS
+        | Flags::NO_FUNCTION_RETURNS
+        | Flags::NO_MEMBER_TYPE
+        | Flags::NO_MS_KEYWORDS
+        | Flags::NO_CLASS_TYPE
+        | Flags::MS_TYPENAMES
+        | Flags::HUG_TYPE;
+    let parsed = (linker_name.len() <= MAX_LENGTH).then(|| msvc_demangler::parse(linker_name).ok())??;
+    let name = msvc_demangler::serialize(&parsed, flags | Flags::NAME_ONLY);
+    // A variable's type comes before its name, and is not wanted.
+    let whole = with_parameters.then(|| msvc_demangler::serialize(&parsed, flags));
+    let text = whole.filter(|whole| whole.starts_with(&name)).unwrap_or(name);
+    Some(crate::codeview::cpp_name(text.trim_end()).replace("(void)", "()").replace("__int64", "long long"))
 }
 
 /// The qualified name that a linker's name stands for, without parameters.
 pub(crate) fn symbol_name(linker_name: &str) -> String {
-    match demangle_with(linker_name, DemangleOptions::new().no_params().no_return_type()) {
+    match demangle_with(linker_name, false) {
         // The demangler keeps the parameters of whatever is local to a function.
         Some(name) => split_parameters(&name).0.to_owned(),
         None => linker_name.to_owned(),

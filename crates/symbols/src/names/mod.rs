@@ -10,7 +10,7 @@ pub use self::demangle::demangle;
 pub(crate) use self::{
     demangle::{function_name, symbol_name},
     query::Query,
-    spelling::split,
+    spelling::{list_items, outside_brackets, split, split_arguments},
 };
 use crate::NameKind;
 

@@ -32,7 +32,7 @@ impl Query {
         Query { parts: parts.into_iter().map(str::to_owned).collect(), is_anchored, parameters: None }
     }
 
-    fn last(&self) -> &str {
+    pub(crate) fn last(&self) -> &str {
         self.parts.last().map_or("", String::as_str)
     }
 
@@ -65,6 +65,11 @@ impl Query {
     pub(crate) fn matches<'a>(&self, mut outward: impl Iterator<Item = Component<'a>>) -> bool {
         outward.next().is_some_and(|own| self.ends_with(&own.name))
             && self.outer_matches(&self.parts[..self.parts.len() - 1], &mut outward)
+    }
+
+    /// Whether it matches a qualified name, which may be one of those that Rust does not divide.
+    pub(crate) fn matches_name(&self, qualified: &str) -> bool {
+        self.matches(Query::parse_type(qualified).parts.iter().rev().map(|part| Component::named(part)))
     }
 
     fn matches_text(&self, qualified: &str) -> bool {

@@ -12,7 +12,7 @@ fn operator_length(text: &str) -> Option<usize> {
 }
 
 /// The offsets of the characters that are outside all brackets, and of the outermost opening ones.
-pub(super) fn outside_brackets(text: &str) -> impl Iterator<Item = usize> {
+pub(crate) fn outside_brackets(text: &str) -> impl Iterator<Item = usize> {
     let (bytes, mut depth, mut resume) = (text.as_bytes(), 0usize, 0);
     text.char_indices().filter_map(move |(offset, character)| {
         let (is_outside, previous) = (depth == 0, offset.checked_sub(1).map(|before| bytes[before]));
@@ -46,8 +46,16 @@ pub(crate) fn split(text: &str) -> Vec<&str> {
     parts
 }
 
+/// The items of a list with commas.
+pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = outside_brackets(text).filter(|&at| text[at..].starts_with(',')).chain([text.len()]);
+    ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim())
+        .filter(|item| !item.is_empty())
+}
+
 /// A component's name and its template arguments, without any ABI tag or parameter list.
-pub(super) fn split_arguments(component: &str) -> (&str, Option<&str>) {
+pub(crate) fn split_arguments(component: &str) -> (&str, Option<&str>) {
     let mut brackets =
         outside_brackets(component).filter(|&at| at > 0 && component[at..].starts_with(['<', '[', '(']));
     let Some(first) = brackets.next().filter(|_| !component.starts_with(['&', '*'])) else {

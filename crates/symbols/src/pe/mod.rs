@@ -2,18 +2,22 @@
 //!
 //! A file address is the image's preferred base plus a relative address, as in its DWARF.
 
+mod both;
 mod headers;
 mod loaded;
 mod stubs;
 mod symbols;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use scry_target_api::FileAddress;
 
+use self::both::Both;
 pub(crate) use self::headers::PeHeaders;
 use crate::{
     Module, Symbol,
+    codeview::CodeView,
+    debug_info::DebugInfo,
     file::{Format, ObjectFile, SymbolTable},
 };
 
@@ -45,6 +49,20 @@ impl Format for Pe {
 
     fn names_debug_info(&self, binary: &ObjectFile) -> bool {
         binary.headers.pe.as_ref().is_some_and(|pe| pe.pdb_path.is_some())
+    }
+
+    fn debug_info(
+        &self,
+        binary: &Arc<ObjectFile>,
+        dwarf: Option<Arc<dyn DebugInfo>>,
+    ) -> Option<Arc<dyn DebugInfo>> {
+        let recorded = binary.headers.pe.as_ref().and_then(|pe| pe.pdb_path.as_deref());
+        match (recorded.and_then(|path| CodeView::find(binary, path)), dwarf) {
+            // MinGW's start files and libraries bring DWARF into a program that has a PDB.
+            (Some(pdb), Some(dwarf)) => Some(Arc::new(Both([pdb, dwarf]))),
+            (Some(pdb), None) => Some(pdb),
+            (None, dwarf) => dwarf,
+        }
     }
 
     fn is_system_library(&self, path: &Path) -> bool {

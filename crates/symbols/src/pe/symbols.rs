@@ -95,7 +95,7 @@ impl ObjectFile {
         kind: Kind,
         binding: Binding,
     ) {
-        let name = if self.headers.arch == Arch::X86 { undecorated(name) } else { name };
+        let name = self.undecorated(name);
         match &self.headers.tls {
             Some((template, _)) if template.contains(&address) => {
                 table.add(name, FileAddress(address - template.start), size, Kind::ThreadLocal, binding);
@@ -104,10 +104,10 @@ impl ObjectFile {
             _ => table.add(name, address, size, kind, binding),
         }
     }
-}
 
-/// A 32-bit C name without the marks of its calling convention: `_name`, `_name@8` or `@name@8`.
-fn undecorated(name: &[u8]) -> &[u8] {
-    let [b'_' | b'@', name @ ..] = name else { return name };
-    &name[..memchr::memchr(b'@', name).unwrap_or(name.len())]
+    /// A name without the marks that 32-bit C has for its calling conventions: `_name`, `_name@8`, `@name@8`.
+    pub(crate) fn undecorated<'a>(&self, name: &'a [u8]) -> &'a [u8] {
+        let (Arch::X86, [b'_' | b'@', name @ ..]) = (self.headers.arch, name) else { return name };
+        &name[..memchr::memchr(b'@', name).unwrap_or(name.len())]
+    }
 }
