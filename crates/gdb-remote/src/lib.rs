@@ -3,6 +3,8 @@
 //! [`codec`] turns bytes into packets and packets into data, and does no I/O. A [`link::Link`] carries
 //! bytes, and a [`Connection`] joins the two for either end.
 
+#[cfg(feature = "android")]
+pub mod adb;
 mod build_id;
 pub mod client;
 pub mod codec;

@@ -6,17 +6,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::Debuginfod;
+pub use scry_target_api::Progress;
+pub(crate) use scry_target_api::Task;
 
-/// Hears about slow work, from any thread, and can stop it.
-pub trait Progress: Send + Sync {
-    /// `task` has got through `done` bytes, of `total` if that is known.
-    fn report(&self, task: &str, done: u64, total: Option<u64>);
-    /// `task` has ended, whether or not it succeeded.
-    fn finish(&self, task: &str);
-    /// Whether the user has asked for it to stop.
-    fn is_cancelled(&self) -> bool;
-}
+use crate::Debuginfod;
 
 /// How a [`Module`](crate::Module) finds its debug information.
 #[derive(Clone)]
@@ -70,35 +63,6 @@ impl Environment {
     }
 
     pub(crate) fn start(&self, name: String, total: Option<u64>) -> Task<'_> {
-        let task = Task { progress: self.options.progress.as_deref(), name, total };
-        task.report(0);
-        task
-    }
-}
-
-/// Slow work in progress. Dropping it reports its end.
-pub(crate) struct Task<'a> {
-    progress: Option<&'a dyn Progress>,
-    name: String,
-    pub total: Option<u64>,
-}
-
-impl Task<'_> {
-    pub(crate) fn report(&self, done: u64) {
-        if let Some(progress) = self.progress {
-            progress.report(&self.name, done, self.total);
-        }
-    }
-
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.progress.is_some_and(Progress::is_cancelled)
-    }
-}
-
-impl Drop for Task<'_> {
-    fn drop(&mut self) {
-        if let Some(progress) = self.progress {
-            progress.finish(&self.name);
-        }
+        Task::start(self.options.progress.as_deref(), name, total)
     }
 }

@@ -24,6 +24,9 @@ pub enum Error {
     /// The link to the target is gone, and the backend is of no further use.
     #[error("Remote connection closed: {0}")]
     Disconnected(String),
+    /// The user cancelled the copying of a file.
+    #[error("The transfer was cancelled.")]
+    Cancelled,
     /// The system refused.
     #[error("{context}: {source}")]
     Os {

@@ -19,6 +19,7 @@ mod image;
 mod kernel;
 mod launch;
 mod maps;
+mod progress;
 mod registers;
 pub mod riscv;
 mod signal;
@@ -43,6 +44,7 @@ pub use ids::{Pid, ThreadId};
 pub use image::{Image, ImageId, Placement};
 pub use kernel::{Area, KernelLayout};
 pub use launch::{LaunchConfig, Redirect};
+pub use progress::{Progress, Task};
 pub use registers::{
     Arch, ByteOrder, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo, RegisterRole,
     TargetDescription,

@@ -10,7 +10,7 @@ use scry_native_darwin::NativeDarwin as Native;
 use scry_native_linux::NativeLinux as Native;
 
 use super::arguments::{required, split_word, take_flag};
-use super::remote::platform;
+use super::remote::{platform, processes};
 use super::stepping::take_pace;
 use super::{Command, breakpoints, command};
 use crate::app::App;
@@ -40,11 +40,11 @@ pub(super) const COMMANDS: &[Command] = &[
         .completes(Completer::File)
         .once()
         .help("Start the program, and stop at its first instruction."),
-    command("attach", "PID [&]", attach)
+    command("attach", "PID|NAME [&]", attach)
         .aliases(&["at"])
         .once()
-        .help("Debug a process that is running.")
-        .examples(&["attach 4711"]),
+        .help("Debug a process that is running.\nOn a platform it can be named, and an Android app by its package.")
+        .examples(&["attach 4711", "attach com.example.app"]),
     command("target native", "", use_this_machine)
         .once()
         .help("Run programs on this machine, as `run` does by default."),
@@ -68,8 +68,8 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 /// Makes sure of a backend that can start programs: this machine's, unless a remote one can.
-pub(crate) fn ensure_backend(app: &mut App, launching: bool) -> Result<()> {
-    if platform::start_debug_server(app, launching)? {
+pub(crate) fn ensure_backend(app: &mut App, attaching: Option<Pid>) -> Result<()> {
+    if platform::start_debug_server(app, attaching)? {
         return Ok(());
     }
     if !app.debugger.backend().is_some_and(|backend| backend.capabilities().launch) {
@@ -111,7 +111,7 @@ fn prepare(app: &mut App, arguments: &str) -> Result<()> {
     if let Some(text) = &app.settings.typed_arguments {
         program_arguments::apply(text, &mut app.debugger.settings.launch)?;
     }
-    ensure_backend(app, true)
+    ensure_backend(app, None)
 }
 
 /// Starts the program, stopped before its first instruction.
@@ -162,9 +162,12 @@ fn attach(app: &mut App, mut arguments: &str) -> Result<()> {
     let pace = take_pace(&mut arguments);
     let text = required(arguments, "process-id to attach")?;
     let pid = if text.starts_with('$') { u32::try_from(app.integer(text)?).ok() } else { text.parse().ok() };
-    let pid = Pid(pid.ok_or_else(|| failure!("Illegal process-id: {text}."))?);
+    let pid = match pid {
+        Some(pid) => Pid(pid),
+        None => processes::find_process(app, text)?.ok_or_else(|| failure!("Illegal process-id: {text}."))?,
+    };
     abandon(app)?;
-    ensure_backend(app, false)?;
+    ensure_backend(app, Some(pid))?;
     if app.is_interactive() {
         match app.debugger.program_path() {
             Some(program) => outln!(app, "Attaching to program: {}, process {pid}", program.display()),

@@ -81,9 +81,10 @@ fn open(adapter: &Adapter, app: &mut App, kind: Kind, arguments: &Value) -> Resu
     } else if app.debugger.process().is_none() {
         // A process picker gives the number as text.
         let pid = arguments["pid"].as_u64().or_else(|| arguments["pid"].as_str()?.trim().parse().ok());
-        let pid =
-            pid.ok_or_else(|| failure!("Attaching needs a \"pid\", a \"coreFile\" or a \"target\"."))?;
-        app.run_line(&format!("attach {pid}"))?;
+        let process = pid.map(|pid| pid.to_string()).or(arguments.text("processName")?).ok_or_else(|| {
+            failure!("Attaching needs a \"pid\", a \"coreFile\" or a \"target\", and on a device a \"processName\".")
+        })?;
+        app.run_line(&format!("attach {process}"))?;
     }
     app.deliver_events();
     if let Some(process) = app.debugger.process() {
@@ -140,7 +141,7 @@ fn start_process(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<
         app.debugger.settings.launch.terminal = Some(device);
         adapter.run.borrow_mut().terminal = Some(lease);
     }
-    ensure_backend(app, true)?;
+    ensure_backend(app, None)?;
     Ok(app.debugger.launch()?)
 }
 

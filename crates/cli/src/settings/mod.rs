@@ -19,8 +19,14 @@ use crate::error::Result;
 use crate::names::{self, Named};
 use crate::output::Style;
 
-const GROUPS: &[&[Setting]] =
-    &[program::SETTINGS, remote::SETTINGS, printing::SETTINGS, console::SETTINGS, compatibility::SETTINGS];
+const GROUPS: &[&[Setting]] = &[
+    program::SETTINGS,
+    remote::SETTINGS,
+    remote::android::SETTINGS,
+    printing::SETTINGS,
+    console::SETTINGS,
+    compatibility::SETTINGS,
+];
 
 /// The console's own settings. The engine keeps those about the program.
 pub(crate) struct Settings {

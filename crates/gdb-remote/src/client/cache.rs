@@ -11,15 +11,16 @@ use std::path::{Path, PathBuf};
 use scry_target_api::{Error, Pid, Result};
 
 use super::Client;
+use super::download::OpenFile;
 use super::features::Dialect;
-use super::files::file_error;
+use super::files::{RemoteFiles, file_error};
 use crate::{build_id, host_io};
 
 const LAYOUT_VERSION: &str = "v1";
 
 impl Client {
     pub(super) fn fetch(&mut self, pid: Pid, path: &Path, known_id: Option<&[u8]>) -> Result<PathBuf> {
-        if let Some(copy) = known_id.and_then(|id| self.find_copy(path, id)) {
+        if let Some(copy) = known_id.and_then(|id| find_copy(self.cache.as_deref(), path, id)) {
             return Ok(copy);
         }
         let remote = match self.proc_path(pid, "cwd") {
@@ -45,38 +46,40 @@ impl Client {
     }
 
     fn find_or_download(&mut self, path: &Path, remote: &Path) -> Result<PathBuf> {
-        let id = build_id::find(&self.files().read_start(remote, build_id::START_SIZE)?);
-        if let Some(copy) = id.and_then(|id| self.find_copy(path, &id)) {
-            return Ok(copy);
-        }
-        let root = self
-            .cache
-            .as_ref()
-            .ok_or(Error::Other("There is no cache folder to download it to.".into()))?
-            .join(LAYOUT_VERSION);
-        create_private(&root)?;
-        let incoming = root.join(format!("incoming-{}", std::process::id()));
-        self.files().get(remote, &incoming)?;
-        let key = match build_id::of_file(&incoming) {
-            Some(id) => hex::encode(id),
-            None => format!("md5-{:x}", host_io::md5_of(&incoming).map_err(file_error(&incoming))?),
-        };
-        create_private(&root.join(&key))?;
-        let entry = root.join(key).join(plain_name(path));
-        fs::rename(&incoming, &entry).map_err(file_error(&entry))?;
-        Ok(entry)
+        let cache = self.cache.as_deref();
+        RemoteFiles(&mut self.channel).with_file(remote, |file| {
+            let id = build_id::find(&file.read_part(0..build_id::START_SIZE)?);
+            match id.and_then(|id| find_copy(cache, path, &id)) {
+                Some(copy) => Ok(copy),
+                None => download(cache, path, file),
+            }
+        })
     }
+}
 
-    fn find_copy(&self, path: &Path, id: &[u8]) -> Option<PathBuf> {
-        let cached = self
-            .cache
-            .iter()
-            .map(|cache| cache.join(LAYOUT_VERSION).join(hex::encode(id)).join(plain_name(path)));
-        [path.to_owned()]
-            .into_iter()
-            .chain(cached)
-            .find(|candidate| build_id::of_file(candidate).as_deref() == Some(id))
-    }
+fn download(cache: Option<&Path>, path: &Path, file: &mut OpenFile<'_>) -> Result<PathBuf> {
+    let root =
+        cache.ok_or(Error::Other("There is no cache folder to download it to.".into()))?.join(LAYOUT_VERSION);
+    create_private(&root)?;
+    let incoming = root.join(format!("incoming-{}", std::process::id()));
+    file.save(&incoming)?;
+    let key = match build_id::of_file(&incoming) {
+        Some(id) => hex::encode(id),
+        None => format!("md5-{:x}", host_io::md5_of(&incoming).map_err(file_error(&incoming))?),
+    };
+    create_private(&root.join(&key))?;
+    let entry = root.join(key).join(plain_name(path));
+    fs::rename(&incoming, &entry).map_err(file_error(&entry))?;
+    Ok(entry)
+}
+
+fn find_copy(cache: Option<&Path>, path: &Path, id: &[u8]) -> Option<PathBuf> {
+    let cached =
+        cache.iter().map(|cache| cache.join(LAYOUT_VERSION).join(hex::encode(id)).join(plain_name(path)));
+    [path.to_owned()]
+        .into_iter()
+        .chain(cached)
+        .find(|candidate| build_id::of_file(candidate).as_deref() == Some(id))
 }
 
 /// One component, and never `..`.

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use scry_target_api::{Error, Result};
+use scry_target_api::{Error, Progress, Result};
 
 use crate::codec::{Fields, Role, StopReply, parse_hex_bytes};
 use crate::link::{Link, deadline_after};
@@ -24,6 +25,8 @@ pub(crate) struct Channel {
     pub(crate) packet_size: usize,
     /// Whether the stub owes a stop reply, and so answers nothing else.
     pub(crate) busy: bool,
+    /// Who hears how far the copying of a file is.
+    pub(crate) progress: Option<Arc<dyn Progress>>,
     timeout: Option<Duration>,
     /// When the latest resume was sent.
     resumed_at: Instant,
@@ -45,6 +48,7 @@ impl Channel {
             connection: Connection::new(link, Role::Client),
             packet_size: DEFAULT_PACKET_SIZE,
             busy: false,
+            progress: None,
             timeout,
             resumed_at: Instant::now(),
             posted: VecDeque::new(),

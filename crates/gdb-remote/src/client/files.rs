@@ -1,22 +1,25 @@
 //! The client's side of `vFile`.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use scry_target_api::{Error, Result};
+use scry_target_api::{Error, Progress, Result, Task};
 
 use super::channel::{Channel, accepted};
 use crate::codec::{FileReply, Malformed, OpenFlags, encode_text, fitting_prefix};
 
 /// The most that is read into memory.
 const MAX_READ: u64 = 64 << 20;
-/// The most that is downloaded, so that a device such as `/dev/zero` cannot fill the disk.
-const MAX_DOWNLOAD: u64 = 32 << 30;
-/// How many reads are in flight once a file has proved long.
-const MAX_AHEAD: u64 = 32;
+/// The most that one request moves, so that a slow link answers it within the timeout.
+pub(super) const MAX_PIECE: u64 = 64 << 10;
+/// How many requests are in flight once a file has proved long, and the link fast.
+const MAX_AHEAD: u64 = 64;
+/// How long those should take at most, since only between them can a transfer be cancelled.
+const BATCH_TIME: Duration = Duration::from_millis(400);
 /// Room for `vFile:pwrite:fd,offset,`.
 const WRITE_HEADER: usize = 40;
 const FEATURE: &str = "file transfer";
@@ -28,7 +31,7 @@ pub(super) fn file_error(path: &Path) -> impl Fn(io::Error) -> Error {
     move |source| Error::Os { context: path.display().to_string(), source }
 }
 
-fn outcome(reply: Vec<u8>, path: &Path) -> Result<FileReply> {
+pub(super) fn outcome(reply: Vec<u8>, path: &Path) -> Result<FileReply> {
     match FileReply::parse(&accepted(reply, FEATURE)?)? {
         FileReply::Failed(errno) => {
             Err(Error::Os { context: format!("Remote file {}", path.display()), source: errno.into() })
@@ -37,18 +40,26 @@ fn outcome(reply: Vec<u8>, path: &Path) -> Result<FileReply> {
     }
 }
 
+/// How many requests to send together, after `ahead` of them that were sent at `started`.
+pub(super) fn next_batch(ahead: u64, started: Instant) -> u64 {
+    let fitting = u128::from(ahead) * BATCH_TIME.as_micros() / started.elapsed().as_micros().max(1);
+    fitting.clamp(1, MAX_AHEAD.min(ahead * 4).into()) as u64
+}
+
+/// What a transfer is called while it lasts.
+pub(crate) fn task_name(verb: &str, path: &Path) -> String {
+    format!("{verb} {}", path.file_name().unwrap_or_default().display())
+}
+
 impl RemoteFiles<'_> {
+    /// Chooses who hears how far each transfer of this connection is, and can cancel it.
+    pub fn set_progress(&mut self, progress: Option<Arc<dyn Progress>>) {
+        self.0.progress = progress;
+    }
+
     /// Copies `remote` to `local`, which is replaced only once all of it has come.
     pub fn get(&mut self, remote: &Path, local: &Path) -> Result<()> {
-        let partial = local.with_added_extension(format!("{}.partial", std::process::id()));
-        let mut file = File::create(&partial).map_err(file_error(local))?;
-        let copied =
-            self.copy(remote, MAX_DOWNLOAD + 1, |data| file.write_all(data).map_err(file_error(local)));
-        let result = copied.and_then(|size| match size > MAX_DOWNLOAD {
-            true => Err(file_error(remote)(io::ErrorKind::FileTooLarge.into())),
-            false => file.sync_data().and_then(|()| fs::rename(&partial, local)).map_err(file_error(local)),
-        });
-        result.inspect_err(|_| drop(fs::remove_file(&partial)))
+        self.with_file(remote, |file| file.save(local))
     }
 
     /// Copies `local` to `remote`. A new file gets the same permissions.
@@ -60,17 +71,26 @@ impl RemoteFiles<'_> {
         }
         let flags = OpenFlags::WRITE | OpenFlags::CREATE | OpenFlags::TRUNCATE;
         let fd = self.open(remote, flags, metadata.permissions().mode() & 0o777)?;
+        let progress = self.0.progress.clone();
+        let task = Task::start(progress.as_deref(), task_name("Sending", local), Some(metadata.len()));
+        let piece = MAX_PIECE.min(self.0.packet_size as u64);
         let mut upload = || {
-            let (mut offset, mut block) = (0, Vec::new());
-            let block_size = self.0.packet_size as u64 * MAX_AHEAD;
-            while (&mut file).take(block_size).read_to_end(&mut block).map_err(file_error(local))? > 0 {
+            let (mut offset, mut ahead, mut block) = (0, 2, Vec::new());
+            while (&mut file).take(piece * ahead).read_to_end(&mut block).map_err(file_error(local))? > 0 {
+                task.advance(offset)?;
+                let started = Instant::now();
                 self.write(fd, offset, &block, remote)?;
-                offset += block.len() as u64;
+                (offset, ahead) = (offset + block.len() as u64, next_batch(ahead, started));
                 block.clear();
             }
             Ok(())
         };
-        upload().and(self.number(format!("vFile:close:{fd:x}"), remote).map(drop))
+        let uploaded = upload().and(self.number(format!("vFile:close:{fd:x}"), remote).map(drop));
+        if matches!(uploaded, Err(Error::Cancelled)) {
+            // Half a program must not be taken for the program.
+            self.delete(remote)?;
+        }
+        uploaded
     }
 
     /// Removes a file.
@@ -87,14 +107,7 @@ impl RemoteFiles<'_> {
 
     /// All of a small file.
     pub(super) fn read(&mut self, remote: &Path) -> Result<Vec<u8>> {
-        self.read_start(remote, MAX_READ)
-    }
-
-    /// A file's first `length` bytes, or all that it has.
-    pub(super) fn read_start(&mut self, remote: &Path, length: u64) -> Result<Vec<u8>> {
-        let mut contents = Vec::new();
-        self.copy(remote, length, |data| contents.write_all(data).map_err(file_error(remote)))?;
-        Ok(contents)
+        self.with_file(remote, |file| file.read_part(0..MAX_READ))
     }
 
     fn number(&mut self, request: String, path: &Path) -> Result<u64> {
@@ -104,42 +117,9 @@ impl RemoteFiles<'_> {
         }
     }
 
-    fn open(&mut self, path: &Path, flags: OpenFlags, mode: u32) -> Result<u64> {
+    pub(super) fn open(&mut self, path: &Path, flags: OpenFlags, mode: u32) -> Result<u64> {
         let name = encode_text(path);
         self.number(format!("vFile:open:{name},{:x},{mode:x}", flags.0), path)
-    }
-
-    /// Hands `sink` the file's contents up to `limit`, and returns their size.
-    fn copy(&mut self, path: &Path, limit: u64, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<u64> {
-        let fd = self.open(path, OpenFlags::READ, 0)?;
-        // With half a packet each, replies fit however they are escaped, so the next offsets are known.
-        let size = (self.0.packet_size as u64 / 2 - 8).min(limit);
-        let mut copy = || {
-            let (mut offset, mut ahead) = (0, 2);
-            while offset < limit {
-                let starts = (offset..limit).step_by(size as usize).take(ahead as usize);
-                let requests: Vec<_> =
-                    starts.map(|start| format!("vFile:pread:{fd:x},{size:x},{start:x}")).collect();
-                ahead = MAX_AHEAD.min(ahead * 4);
-                for reply in self.0.requests(&requests)? {
-                    let data = match outcome(reply, path)? {
-                        FileReply::Data(data) if !data.is_empty() => data,
-                        _ => return Ok(offset),
-                    };
-                    sink(&data)?;
-                    offset += data.len() as u64;
-                    // A file of `/proc` comes in short pieces, and starts over if it is read out of order.
-                    if data.len() as u64 != size {
-                        ahead = 1;
-                        break;
-                    }
-                }
-            }
-            Ok(offset)
-        };
-        let copied = copy();
-        self.0.post(format!("vFile:close:{fd:x}"))?;
-        copied
     }
 
     fn write(&mut self, fd: u64, mut offset: u64, mut data: &[u8], path: &Path) -> Result<()> {

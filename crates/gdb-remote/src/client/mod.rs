@@ -5,13 +5,16 @@
 //! stop replies bring, asks for nothing until it is needed, and sends independent requests together.
 //! Requests whose answers cannot matter travel ahead of the next one.
 
+#[cfg(feature = "android")]
+mod archive;
 mod backend;
 mod breakpoints;
 mod cache;
 pub(crate) mod channel;
 mod conditions;
+mod download;
 mod features;
-mod files;
+pub(crate) mod files;
 mod hardware;
 mod images;
 mod launch;

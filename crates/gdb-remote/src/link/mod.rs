@@ -70,7 +70,7 @@ impl Link {
         }
     }
 
-    fn connect_once(address: &Address, timeout: Duration, baud: Option<u32>) -> io::Result<Link> {
+    pub(crate) fn connect_once(address: &Address, timeout: Duration, baud: Option<u32>) -> io::Result<Link> {
         match address {
             Address::Tcp(host, port) => Self::from_fd(
                 first_resolved(host, *port, |at| TcpStream::connect_timeout(at, timeout))?.into(),

@@ -31,7 +31,7 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
     .once()
     .help("As `run`, or with `-s` as `starti`.")
     .examples(&["process launch -i input.txt -- --verbose"]),
-    command("process attach", "-p PID", attach).once().help("As `attach`."),
+    command("process attach", "-p PID | -n NAME", attach).once().help("As `attach`."),
     same_as!("process continue", "", "continue"),
     same_as!("process detach", "", "detach"),
     same_as!("process kill", "", "kill"),
@@ -143,8 +143,8 @@ fn launch(app: &mut App, text: &str) -> Result<()> {
 }
 
 fn attach(app: &mut App, text: &str) -> Result<()> {
-    let given = Options::parse(text, &["p pid="])?;
-    app.execute(&format!("attach {}", given.get("pid").unwrap_or(&given.rest())))
+    let given = Options::parse(text, &["p pid=", "n name="])?;
+    app.execute(&format!("attach {}", given.get("pid").or(given.get("name")).unwrap_or(&given.rest())))
 }
 
 fn handle(app: &mut App, text: &str) -> Result<()> {

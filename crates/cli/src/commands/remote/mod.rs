@@ -1,10 +1,13 @@
 //! Debugging through a stub.
 
+pub(crate) mod android;
 pub(super) mod platform;
+pub(super) mod processes;
 
 use std::time::Duration;
 
 use scry_gdb_remote::PacketLog;
+use scry_gdb_remote::adb::Device;
 use scry_gdb_remote::client::{Client, ClientOptions, RemoteFiles};
 use scry_gdb_remote::link::{Address, Link};
 
@@ -22,7 +25,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .help(
             "Debug the program that a stub holds.\n\
              The address is HOST:PORT, the path of a Unix socket or a serial device, @NAME for an abstract socket,\n\
-             or `| COMMAND` to talk to a command's standard streams.",
+             `| COMMAND` to talk to a command's standard streams, or adb://[SERIAL]:PORT for a port of an Android device.\n\
+             adb://[SERIAL] is as for `platform connect`.",
         )
         .examples(&["target remote board:2345", "target remote | ssh board scry-server - ./app", "target remote /dev/ttyUSB0"]),
     command("target extended-remote", "ADDRESS", |app, text| connect(app, text, true))
@@ -68,11 +72,12 @@ pub(crate) struct Remote {
     baud: Option<usize>,
     logs: bool,
     platform: Option<platform::Platform>,
+    android: android::Android,
 }
 
 impl Default for Remote {
     fn default() -> Self {
-        Remote { timeout: Some(20), baud: None, logs: false, platform: None }
+        Remote { timeout: Some(20), baud: None, logs: false, platform: None, android: Default::default() }
     }
 }
 
@@ -96,7 +101,11 @@ fn log(app: &App) -> Option<PacketLog> {
     app.remote.logs.then(|| Box::new(move |line: &str| out.write(&format!("[remote] {line}\n"))) as PacketLog)
 }
 
-fn open_link(app: &App, address: &Address) -> Result<Link> {
+/// Connects to an address of this machine's, or of an Android device's.
+fn open_link(app: &App, device: Option<&Device>, address: &Address) -> Result<Link> {
+    if let Some(device) = device {
+        return Ok(device.connect(address)?);
+    }
     if *address == Address::Stdio {
         bail!("The debugger's own streams cannot lead to a stub.  Try \"| COMMAND\".");
     }
@@ -106,10 +115,12 @@ fn open_link(app: &App, address: &Address) -> Result<Link> {
         .map_err(|error| file_error(address.to_string(), &error))
 }
 
-fn open_client(app: &App, address: &Address, extended: bool) -> Result<Client> {
+fn open_client(app: &App, link: Link, extended: bool) -> Result<Client> {
     let cache = user_directory("XDG_CACHE_HOME", ".cache").map(|folder| folder.join("remote"));
     let options = ClientOptions { extended, timeout: timeout(app), cache, log: log(app) };
-    Ok(Client::connect(open_link(app, address)?, options)?)
+    let mut client = Client::connect(link, options)?;
+    client.files().set_progress(app.debugger.settings.symbols.progress.clone());
+    Ok(client)
 }
 
 fn client(app: &mut App) -> Result<&mut Client> {
@@ -118,7 +129,12 @@ fn client(app: &mut App) -> Result<&mut Client> {
 }
 
 fn connect(app: &mut App, text: &str, extended: bool) -> Result<()> {
-    let address = required(text, "HOST:PORT, a socket, a serial device or | COMMAND")?.parse()?;
+    let text = required(text, "HOST:PORT, a socket, a serial device or | COMMAND")?;
+    let (device, address) = match android::resolve(app, text)? {
+        Some((device, None)) => return platform::start_on_device(app, device),
+        Some((device, Some(address))) => (Some(device), address),
+        None => (None, text.parse()?),
+    };
     super::process::abandon(app)?;
     // A stub serves one client at a time, and this may be the one that we hold.
     app.debugger.disconnect();
@@ -126,7 +142,7 @@ fn connect(app: &mut App, text: &str, extended: bool) -> Result<()> {
     if app.is_interactive() {
         outln!(app, "Remote debugging using {text}");
     }
-    let client = open_client(app, &address, extended)?;
+    let client = open_client(app, open_link(app, device.as_ref(), &address)?, extended)?;
     Ok(app.debugger.connect(Box::new(client))?)
 }
 

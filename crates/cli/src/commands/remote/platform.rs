@@ -3,30 +3,33 @@
 use std::path::Path;
 
 use scry_debugger_core::Pid;
-use scry_gdb_remote::platform::{PlatformClient, ProcessInfo};
+use scry_gdb_remote::adb::{Agent, Device};
+use scry_gdb_remote::client::Client;
+use scry_gdb_remote::link::{Address, Link};
+use scry_gdb_remote::platform::PlatformClient;
 
-use super::{local_path, log, open_client, open_link, operands, timeout};
+use super::processes::{describe_processes, list_processes};
+use super::{android, local_path, log, open_client, open_link, operands, timeout};
 use crate::app::App;
 use crate::commands::arguments::{required, take_flag, words};
 use crate::commands::lldb::control::same_as;
 use crate::commands::lldb::options::Options;
 use crate::commands::{Command, command, prefix};
 use crate::completion::Completer;
-use crate::error::Result;
-use crate::output::Table;
+use crate::error::{Error, Result};
 
 pub(in crate::commands) const COMMANDS: &[Command] = &[
     prefix("platform").help("Work with another machine, through `scry-server platform` or `lldb-server platform`."),
     command("platform connect", "ADDRESS", connect)
         .once()
         .help(
-            "Connect to a platform daemon.\n\
+            "Connect to a platform daemon, or with adb://[SERIAL] start one on an Android device.\n\
              From then on `run` copies the program there, unless `set remote exec-file` names one, and `attach` takes\n\
-             that machine's processes.",
+             that machine's processes, by number, by name or by an app's package.",
         )
-        .examples(&["platform connect connect://board:1234", "platform connect unix-connect:///tmp/scry.socket"]),
+        .examples(&["platform connect adb://", "platform connect connect://board:1234", "platform connect unix-connect:///tmp/scry.socket"]),
     command("platform disconnect", "", disconnect).once().help("Leave the platform daemon."),
-    command("platform select", "NAME", select).help("Accept `remote-linux`, or with `host` return to this machine."),
+    command("platform select", "NAME", select).help("Accept `remote-linux`, or with `host` return to this machine.\nAfter `remote-android`, LLDB's addresses are those of a device."),
     command("platform status", "", status).help("Describe the platform's machine."),
     command("platform settings", "-w DIRECTORY", settings).help("Change the platform's working directory."),
     command("platform shell", "COMMAND", shell).once().help("Run a command on the platform, for up to a minute."),
@@ -38,7 +41,7 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
         .help("List the platform's processes, with `-x` those of every user.")
         .examples(&["platform process list -c server"]),
     command("platform process info", "PID...", describe_processes).help("Describe some of the platform's processes."),
-    same_as!("platform process attach", "-p PID", "process attach"),
+    same_as!("platform process attach", "-p PID | -n NAME", "process attach"),
     same_as!("platform process launch", "[ARGUMENT...]", "process launch"),
 ];
 
@@ -46,20 +49,55 @@ pub(super) struct Platform {
     pub(super) client: PlatformClient,
     /// The debugger's backend is one of its debug servers.
     pub(super) holds_backend: bool,
+    route: Route,
+}
+
+/// How a platform's servers are reached.
+enum Route {
+    /// At their addresses.
+    Direct,
+    /// At their addresses on an Android device.
+    Device(Device),
+    /// Scry starts each on an Android device, and talks on its standard streams.
+    Agent(Agent),
+}
+
+impl Route {
+    fn device(&self) -> Option<&Device> {
+        match self {
+            Route::Direct => None,
+            Route::Device(device) => Some(device),
+            Route::Agent(agent) => Some(agent.device()),
+        }
+    }
+}
+
+fn connected(app: &App) -> Result<&Platform> {
+    app.remote.platform.as_ref().ok_or_else(not_connected)
+}
+
+fn not_connected() -> Error {
+    failure!("No platform is connected.  Try \"platform connect\".")
 }
 
 pub(super) fn client(app: &mut App) -> Result<&mut PlatformClient> {
-    let platform = app.remote.platform.as_mut();
-    platform
-        .map(|platform| &mut platform.client)
-        .ok_or_else(|| failure!("No platform is connected.  Try \"platform connect\"."))
+    app.remote.platform.as_mut().map(|platform| &mut platform.client).ok_or_else(not_connected)
+}
+
+pub(super) fn is_device(app: &App) -> bool {
+    connected(app).is_ok_and(|platform| platform.route.device().is_some())
+}
+
+/// Whether the platform is where programs run.
+pub(super) fn is_in_use(app: &mut App) -> bool {
+    let has_stub = super::client(app).is_ok();
+    app.remote.platform.as_ref().is_some_and(|platform| !has_stub || platform.holds_backend)
 }
 
 /// Connects the debugger to a fresh debug server, and says whether the platform is where programs run.
-/// With `launching`, the program is copied there.
-pub(in crate::commands) fn start_debug_server(app: &mut App, launching: bool) -> Result<bool> {
-    let has_stub = super::client(app).is_ok();
-    if app.remote.platform.as_ref().is_none_or(|platform| has_stub && !platform.holds_backend) {
+/// Unless the server is for `attaching` to a process, the program is copied there.
+pub(in crate::commands) fn start_debug_server(app: &mut App, attaching: Option<Pid>) -> Result<bool> {
+    if !is_in_use(app) {
         return Ok(false);
     }
     // A program cannot be overwritten while it runs.
@@ -67,26 +105,72 @@ pub(in crate::commands) fn start_debug_server(app: &mut App, launching: bool) ->
         app.debugger.kill()?;
     }
     let mut uploaded = None;
-    if launching && app.debugger.settings.launch.program.as_os_str().is_empty() {
+    if attaching.is_none() && app.debugger.settings.launch.program.as_os_str().is_empty() {
         let local = app.debugger.program_path().map(Path::to_owned);
         let local =
             local.ok_or_else(|| failure!("No executable file specified.\nUse the \"file\" command."))?;
         uploaded = Some(client(app)?.install(&local)?);
     }
-    let address = client(app)?.launch_debug_server()?;
-    let mut stub = open_client(app, &address, true)?;
+    let mut stub = open_debug_server(app, attaching)?;
     uploaded.into_iter().for_each(|program| stub.set_default_program(program));
     app.debugger.connect(Box::new(stub))?;
     app.remote.platform.iter_mut().for_each(|platform| platform.holds_backend = true);
     Ok(true)
 }
 
+fn open_debug_server(app: &mut App, attaching: Option<Pid>) -> Result<Client> {
+    let platform = app.remote.platform.as_mut().ok_or_else(not_connected)?;
+    let Route::Agent(agent) = &platform.route else {
+        let address = platform.client.launch_debug_server()?;
+        return open_client(app, open_link(app, connected(app)?.route.device(), &address)?, true);
+    };
+    let server = match attaching {
+        Some(pid) => agent.start_debug_server_for(&platform.client.process(pid)?)?,
+        None => agent.start_debug_server(&platform.client.working_directory()?)?,
+    };
+    android::greet(server, |link| open_client(app, link, true))
+}
+
 fn connect(app: &mut App, text: &str) -> Result<()> {
-    let address = required(text, "the daemon's address")?.parse()?;
+    let text = required(text, "the daemon's address")?;
+    let (route, address) = match android::resolve(app, text)? {
+        Some((device, None)) => return start_on_device(app, device),
+        Some((device, Some(address))) => (Route::Device(device), address),
+        None => (Route::Direct, text.parse()?),
+    };
     leave(app)?;
-    let client = PlatformClient::connect(open_link(app, &address)?, address, timeout(app), log(app))?;
-    app.remote.platform = Some(Platform { client, holds_backend: false });
+    let client = greet(app, open_link(app, route.device(), &address)?, address)?;
+    enter(app, client, route)
+}
+
+/// Makes an Android device the platform, with a daemon of Scry's own.
+pub(super) fn start_on_device(app: &mut App, device: Device) -> Result<()> {
+    leave(app)?;
+    let agent = android::install(app, device)?;
+    let client = android::greet(agent.start_platform()?, |link| greet(app, link, Address::Stdio))?;
+    enter(app, client, Route::Agent(agent))
+}
+
+fn greet(app: &App, link: Link, address: Address) -> Result<PlatformClient> {
+    let mut client = PlatformClient::connect(link, address, timeout(app), log(app))?;
+    client.files().set_progress(app.debugger.settings.symbols.progress.clone());
+    Ok(client)
+}
+
+fn enter(app: &mut App, client: PlatformClient, route: Route) -> Result<()> {
+    app.remote.platform = Some(Platform { client, holds_backend: false, route });
     status(app, "")
+}
+
+/// Where the platform is, for the user.
+fn place(app: &App) -> Result<String> {
+    let Platform { client, route, .. } = connected(app)?;
+    Ok(match (route, client.address()) {
+        (Route::Direct, address) => address.to_string(),
+        (Route::Device(device), Address::Tcp(_, port)) => format!("adb://{}:{port}", device.serial()),
+        (Route::Device(device), address) => format!("{address} on adb://{}", device.serial()),
+        (Route::Agent(agent), _) => format!("adb://{}", agent.device().serial()),
+    })
 }
 
 fn leave(app: &mut App) -> Result<()> {
@@ -101,7 +185,7 @@ fn leave(app: &mut App) -> Result<()> {
 }
 
 fn disconnect(app: &mut App, _: &str) -> Result<()> {
-    let address = client(app)?.address().clone();
+    let address = place(app)?;
     leave(app)?;
     outln!(app, "Disconnected from \"{address}\"");
     Ok(())
@@ -111,9 +195,12 @@ fn select(app: &mut App, text: &str) -> Result<()> {
     let given = Options::parse(text, &["S sysroot="])?;
     match given.rest().as_str() {
         "host" => leave(app)?,
-        "remote-linux" | "remote-gdb-server" => {}
-        other => bail!("Unknown platform \"{other}\".  The platforms are host and remote-linux."),
+        "remote-linux" | "remote-gdb-server" | "remote-android" => {}
+        other => {
+            bail!("Unknown platform \"{other}\".  The platforms are host, remote-linux and remote-android.")
+        }
     }
+    app.remote.android.is_selected = given.rest() == "remote-android";
     if let Some(sysroot) = given.get("sysroot") {
         app.debugger.settings.sysroot = Some(local_path(sysroot)?);
     }
@@ -121,12 +208,13 @@ fn select(app: &mut App, text: &str) -> Result<()> {
 }
 
 fn status(app: &mut App, _: &str) -> Result<()> {
-    let Ok(client) = client(app) else {
+    let Ok(place) = place(app) else {
         outln!(app, "  Platform: host");
         return Ok(());
     };
-    let mut lines =
-        vec![("Platform", "remote-linux".to_owned()), ("Connected", client.address().to_string())];
+    let name = if is_device(app) { "remote-android" } else { "remote-linux" };
+    let mut lines = vec![("Platform", name.to_owned()), ("Connected", place)];
+    let client = client(app)?;
     let facts =
         [("Triple", "triple"), ("OS Version", "os_build"), ("Hostname", "hostname"), ("Kernel", "os_kernel")];
     lines.extend(facts.into_iter().filter_map(|(label, key)| Some((label, client.host_text(key)?))));
@@ -170,65 +258,4 @@ fn put(app: &mut App, text: &str) -> Result<()> {
 fn get(app: &mut App, text: &str) -> Result<()> {
     let [remote, local] = operands(text, "platform get-file REMOTE LOCAL")?;
     Ok(client(app)?.files().get(remote.as_ref(), &local_path(&local)?)?)
-}
-
-fn list_processes(app: &mut App, text: &str) -> Result<()> {
-    let known = [
-        "x all-users",
-        "n name=",
-        "s starts-with=",
-        "e ends-with=",
-        "c contains=",
-        "r regex=",
-        "p pid=",
-        "P parent=",
-        "A show-args",
-        "v verbose",
-    ];
-    let given = Options::parse(text, &known)?;
-    let pattern = given.get("regex").map(regex_lite::Regex::new).transpose()?;
-    let mut processes = client(app)?.processes(given.has("all-users"))?;
-    processes.retain(|process| {
-        let name = name_of(process);
-        given.all("name").all(|wanted| name == wanted)
-            && given.all("starts-with").all(|start| name.starts_with(start))
-            && given.all("ends-with").all(|end| name.ends_with(end))
-            && given.all("contains").all(|part| name.contains(part))
-            && given.all("pid").all(|pid| pid == process.pid.to_string())
-            && given.all("parent").all(|pid| pid == process.parent.to_string())
-            && pattern.iter().all(|pattern| pattern.is_match(&name))
-    });
-    if processes.is_empty() {
-        bail!("No process on the platform matches.");
-    }
-    show_processes(app, &processes)
-}
-
-fn describe_processes(app: &mut App, text: &str) -> Result<()> {
-    let describe = |word: &str| {
-        Ok(client(app)?.process(Pid(word.parse().map_err(|_| failure!("Illegal process-id: {word}."))?))?)
-    };
-    let processes =
-        required(text, "process-id")?.split_whitespace().map(describe).collect::<Result<Vec<_>>>()?;
-    show_processes(app, &processes)
-}
-
-fn name_of(process: &ProcessInfo) -> String {
-    process.program.file_name().unwrap_or_default().display().to_string()
-}
-
-fn show_processes(app: &mut App, processes: &[ProcessInfo]) -> Result<()> {
-    let mut table = Table::new(&[("PID", 6), ("PARENT", 6), ("USER", 6), ("NAME", 0), ("ARGUMENTS", 0)]);
-    for process in processes {
-        let arguments: Vec<_> = process
-            .arguments
-            .iter()
-            .skip(1)
-            .map(|word| word.to_string_lossy().replace('\n', "\\n"))
-            .collect();
-        let numbers = [process.pid.0, process.parent.0, process.users[1]].map(|number| number.to_string());
-        table.row(numbers.into_iter().chain([name_of(process), arguments.join(" ")]).collect());
-    }
-    app.out.write(&table.render());
-    Ok(())
 }
