@@ -4,10 +4,10 @@ import contextlib
 import os
 import subprocess
 
+import mi_client
 import pytest
 
 import dap_client
-import mi_client
 from adb_server import AdbServer
 from harness import SCRY, TIMEOUT_S, line_of
 from stubs import wait_until
@@ -90,7 +90,9 @@ def test_an_app_is_attached_to_by_its_package_as_that_app(adb, app, scry):
 
 def test_each_process_that_cannot_be_attached_to_says_what_to_do(adb, build, scry):
     adb.device_environment["SHELL_USER"] = str(os.getuid() + 2000)
-    release, hostile, twin = (f"{name}{os.getpid()}" for name in ("com.example.release", "a.b;touch x", "twin"))
+    release, hostile, twin = (
+        f"{name}{os.getpid()}" for name in ("com.example.release", "a.b;touch x", "twin")
+    )
     with contextlib.ExitStack() as stack:
         names = [f"{release}:worker", hostile, twin, twin]
         pids = [stack.enter_context(running_as(name, build(SOURCE))).pid for name in names]
@@ -154,7 +156,9 @@ def test_adb_is_started_if_need_be_and_missed_if_absent(adb, scry, tmp_path):
 def test_the_server_is_chosen_by_the_devices_abi(adb, scry, tmp_path):
     adb.device_environment["ABI"] = "arm64-v8a"
     session = [*adb.settings, f"set android server {tmp_path}", "platform connect adb://"]
-    scry(None, *session).expect(f"needs a scry-server for aarch64, and {tmp_path}/scry-server-aarch64 does not")
+    scry(None, *session).expect(
+        f"needs a scry-server for aarch64, and {tmp_path}/scry-server-aarch64 does not"
+    )
     (tmp_path / "scry-server-aarch64").write_text("#!/bin/sh\necho cannot link executable >&2\n")
     scry(None, *session).expect("does not start on the device: cannot link executable\nIt must be built for")
 

@@ -15,6 +15,7 @@
 //! | `query` | Source text, and questions about symbols |
 //! | `breakpoints` | Breakpoints, watchpoints and catchpoints |
 
+mod android;
 mod arch;
 mod breakpoints;
 mod calls;

@@ -28,7 +28,7 @@ use std::{
 use rustc_hash::FxHashMap;
 
 pub use content::Content;
-pub use debug_files::Debuginfod;
+pub use debug_files::{Debuginfod, SymbolFolders};
 pub use error::{Error, Result};
 pub use model::*;
 pub use module::Module;

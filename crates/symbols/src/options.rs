@@ -9,13 +9,15 @@ use std::{
 pub use scry_target_api::Progress;
 pub(crate) use scry_target_api::Task;
 
-use crate::Debuginfod;
+use crate::{Debuginfod, SymbolFolders};
 
 /// How a [`Module`](crate::Module) finds its debug information.
 #[derive(Clone)]
 pub struct Options {
     /// Where separate debug files are installed.
     pub debug_directories: Vec<PathBuf>,
+    /// Where files are looked for by build id, to any depth.
+    pub symbol_folders: SymbolFolders,
     /// The local copy of the target's root. The debug directories are looked for beneath it too.
     pub sysroot: Option<PathBuf>,
     /// The servers to ask for what is not installed.
@@ -27,7 +29,13 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Options {
         let debug_directories = vec!["/usr/lib/debug".into()];
-        Options { debug_directories, sysroot: None, debuginfod: None, progress: None }
+        Options {
+            debug_directories,
+            symbol_folders: SymbolFolders::default(),
+            sysroot: None,
+            debuginfod: None,
+            progress: None,
+        }
     }
 }
 

@@ -36,8 +36,13 @@ pub(super) const COMMANDS: &[Command] = &[
     command("info sharedlibrary", "[REGEX]", info_libraries)
         .aliases(&["dll"])
         .help("List the libraries that are loaded."),
-    command("sharedlibrary", "[REGEX]", |app, _| Ok(app.debugger.retry_unread_modules()?))
-        .help("Look again for the files that a dump or a Windows process lists, and that were not found.\nA library's symbols need no command: they are read whenever they are needed."),
+    command("sharedlibrary", "[REGEX]", find_libraries).help(
+        "Look again for the libraries that have no file, as in a dump or after a cancelled download.\n\
+             The symbols of the others are read whenever they are needed.",
+    ),
+    prefix("maintenance info").help("Show what the debugger knows."),
+    command("maintenance info jit", "", info_generated_code)
+        .help("List the objects in which the program has described the code that it generates."),
     command("info files", "", info_files)
         .aliases(&["target"])
         .help("List the sections of the program and its libraries."),
@@ -135,6 +140,28 @@ fn info_libraries(app: &mut App, text: &str) -> Result<()> {
     if any_bare {
         outln!(app, "(*): Shared library is missing debugging information.");
     }
+    Ok(())
+}
+
+fn find_libraries(app: &mut App, _: &str) -> Result<()> {
+    Ok(app.debugger.find_missing_libraries()?)
+}
+
+fn info_generated_code(app: &mut App, _: &str) -> Result<()> {
+    let objects = app.debugger.generated_code();
+    if objects.is_empty() {
+        outln!(app, "The program has registered no generated code.");
+        return Ok(());
+    }
+    let width = 3 + 2 * app.debugger.pointer_size();
+    let mut table = Table::new(&[("From", width), ("To", width), ("Lines", 6), ("Object", 0)]);
+    for object in objects {
+        let range = object.text.filter(|text| !text.is_empty()).unwrap_or(object.range);
+        let lines = if object.has_own_debug_info { "Yes" } else { "No" };
+        let [from, to] = [range.start, range.end].map(|address| padded_address(app, address));
+        table.row(vec![from, to, lines.into(), object.path.display().to_string()]);
+    }
+    app.out.write(&table.render());
     Ok(())
 }
 

@@ -65,6 +65,9 @@ fn open(adapter: &Adapter, app: &mut App, kind: Kind, arguments: &Value) -> Resu
     for (from, to) in arguments.or_default::<BTreeMap<String, String>>("sourceMap")? {
         app.run_line(&format!("set substitute-path {} {}", quoted(&from)?, quoted(&to)?))?;
     }
+    if let Some(folders) = arguments.optional::<Vec<PathBuf>>("symbolSearchPath")? {
+        app.debugger.set_symbol_folders(folders)?;
+    }
     let directory = arguments.text("cwd")?.map(PathBuf::from);
     if let Some(program) = arguments.text("program")? {
         app.debugger.load_program(&directory.clone().unwrap_or_default().join(program))?;

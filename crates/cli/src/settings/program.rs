@@ -29,13 +29,21 @@ macro_rules! path_list {
     };
     (|$app:ident| $place:expr, $then:expr) => {
         Field::Custom(
-            |$app| $place.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":"),
+            |$app| show_paths(&$place),
             |$app, text| {
-                $place = text.split(':').filter(|part| !part.is_empty()).map(path).collect::<Vec<PathBuf>>();
+                $place = parse_paths(text);
                 $then
             },
         )
     };
+}
+
+fn show_paths(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":")
+}
+
+fn parse_paths(text: &str) -> Vec<PathBuf> {
+    text.split(':').filter(|part| !part.is_empty()).map(path).collect()
 }
 
 /// Files come from a remote target whenever they must, which GDB spells `target:`.
@@ -151,6 +159,20 @@ pub(super) const SETTINGS: &[Setting] = &[
         "solib-search-path",
         "The search path for shared libraries",
         path_list!(|app| app.debugger.settings.solib_search_path, Ok(app.debugger.retry_unread_modules()?)),
+    ),
+    setting(
+        "symbol-search-path",
+        "The folders in which files are looked for by build id, to any depth,",
+        Field::Custom(
+            |app| show_paths(app.debugger.settings.symbols.symbol_folders.paths()),
+            |app, text| {
+                let folders = parse_paths(text);
+                if let Some(absent) = folders.iter().find(|folder| !folder.is_dir()) {
+                    app.out.warn(format_args!("{} is not a folder.", absent.display()));
+                }
+                Ok(app.debugger.set_symbol_folders(folders)?)
+            },
+        ),
     ),
     setting(
         "debug-file-directory",

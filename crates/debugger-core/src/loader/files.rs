@@ -3,14 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use scry_symbols::Module;
-use scry_target_api::LoadAddress;
+use scry_symbols::{Module, SymbolFolders};
+use scry_target_api::{Error as TargetError, LoadAddress};
 
 use crate::target::{LoadedModule, Role};
-use crate::{Debugger, Error, Result};
+use crate::{Debugger, Error, Event, Result};
 
 /// Real ones take two or three pages.
 const LARGEST_VDSO: u64 = 1 << 20;
+
+const CANCELLED: &str =
+    "Some libraries have no symbols, since their download was cancelled.  \"sharedlibrary\" fetches them.";
 
 impl Debugger {
     /// Opens a file, or reuses it with its indexes if it has not changed since it was opened.
@@ -30,13 +33,25 @@ impl Debugger {
             Some(local) => local,
             None => self.target.link()?.0.local_file(pid, &path, None)?,
         };
-        self.open_module(&local)
+        let module = self.open_module(&local)?;
+        match module.build_id().and_then(|id| self.settings.symbols.binary_in_folders(id)) {
+            Some(unstripped) => self.open_module(&unstripped),
+            None => Ok(module),
+        }
     }
 
     /// A library that cannot be found is worth a warning only: its frames will have no names.
     pub(super) fn open_library(&mut self, path: &Path, bias: u64, role: Role) -> Option<LoadedModule> {
         match self.find_library(path, bias) {
             Ok(module) => Some(LoadedModule { module, bias, path: path.into(), link_map: None, role }),
+            Err(Error::Target(TargetError::Cancelled)) => {
+                // Every further library fails alike.
+                if !self.events.iter().any(|event| matches!(event, Event::Warning(text) if text == CANCELLED))
+                {
+                    self.warn(CANCELLED);
+                }
+                None
+            }
             Err(error) => {
                 self.warn(format!("No symbols for {}: {error}", path.display()));
                 None
@@ -45,9 +60,14 @@ impl Debugger {
     }
 
     fn find_library(&mut self, path: &Path, bias: u64) -> Result<Arc<Module>> {
+        // An app has hundreds of libraries, and with its id each is found in the cache without being opened.
+        let wants_id =
+            !self.settings.symbols.symbol_folders.paths().is_empty() || self.loader.android.is_some();
+        let id = wants_id.then(|| self.loaded_build_id(bias)).flatten();
+        let by_id = id.as_ref().and_then(|id| self.settings.symbols.binary_in_folders(id));
         let searched =
             self.settings.solib_search_path.iter().filter_map(|folder| Some(folder.join(path.file_name()?)));
-        let named: Vec<PathBuf> = self.in_sysroot(path).into_iter().chain(searched).collect();
+        let named: Vec<PathBuf> = by_id.into_iter().chain(self.in_sysroot(path)).chain(searched).collect();
         for candidate in named {
             // The user vouches for these, unless their build ids prove them wrong.
             if let Ok(module) = self.open_module(&candidate)
@@ -63,7 +83,7 @@ impl Debugger {
             return Ok(module);
         }
         let (backend, pid) = self.target.link()?;
-        let local = backend.local_file(pid, path, None)?;
+        let local = backend.local_file(pid, path, id.as_deref())?;
         let module = self.open_module(&local)?;
         if self.matches_memory(&module, bias) == Some(false) {
             return Err(Error::other(
@@ -71,6 +91,14 @@ impl Debugger {
             ));
         }
         Ok(module)
+    }
+
+    /// The build id of a library, whose first page is mapped at its bias.
+    fn loaded_build_id(&mut self, bias: u64) -> Option<Vec<u8>> {
+        let mut start = [0; SymbolFolders::START_SIZE];
+        let (backend, pid) = self.target.link().ok()?;
+        let count = backend.read_memory(pid, LoadAddress(bias), &mut start).ok()?;
+        SymbolFolders::build_id(&start[..count])
     }
 
     fn in_sysroot(&self, path: &Path) -> Option<PathBuf> {

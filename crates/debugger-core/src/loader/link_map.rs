@@ -18,10 +18,12 @@ const MOST_ENTRIES: usize = 100_000;
 pub(super) struct Entry {
     pub(super) address: LoadAddress,
     pub(super) bias: u64,
-    /// Empty for the executable.
+    /// Empty for the executable, except on Android.
     pub(super) path: PathBuf,
     /// Its dynamic section.
     pub(super) dynamic: LoadAddress,
+    /// Whether it heads the first list, as the executable does.
+    pub(super) is_first: bool,
 }
 
 impl Entry {
@@ -59,6 +61,16 @@ impl LinkMap {
         LinkMap { r_debug, tails: HashMap::new(), adding: false }
     }
 
+    /// Makes the next update give the whole list.
+    pub(super) fn start_over(&mut self) {
+        self.tails.clear();
+    }
+
+    /// Whether the loader has yet to begin the list.
+    pub(super) fn is_empty(&self, target: &mut Target) -> Result<bool> {
+        Ok(self.namespaces(target)?.iter().all(|namespace| namespace.head.0 == 0))
+    }
+
     /// What is new in the list. Nothing is, while the loader is changing it.
     pub(super) fn update(&mut self, target: &mut Target) -> Update {
         let mut update = Update::default();
@@ -94,7 +106,8 @@ impl LinkMap {
                 let name =
                     target.read_c_string(LoadAddress(name), LONGEST_PATH).unwrap_or_else(|_| b"?".into());
                 let path = OsString::from_vec(name).into();
-                update.entries.push(Entry { address, bias, path, dynamic: LoadAddress(dynamic) });
+                let is_first = namespace.r_debug == self.r_debug && address == namespace.head;
+                update.entries.push(Entry { address, bias, path, dynamic: LoadAddress(dynamic), is_first });
                 self.tails.insert(namespace.r_debug, address);
                 address = LoadAddress(next);
             }

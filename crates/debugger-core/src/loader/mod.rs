@@ -6,6 +6,7 @@
 mod auxv;
 mod files;
 mod images;
+mod jit;
 mod link_map;
 mod reported;
 mod svr4;
@@ -14,14 +15,16 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use scry_symbols::Module;
+use scry_symbols::{Module, SymbolFolders};
 use scry_target_api::{BreakpointKind, LoadAddress};
 
 pub(crate) use self::auxv::processor_features;
+use self::jit::Jit;
 use self::link_map::LinkMap;
 use self::reported::Reported;
+use crate::android::Android;
 use crate::target::{LoadedModule, Role};
-use crate::{Debugger, Event, Result};
+use crate::{Debugger, Error, Event, Result};
 
 /// Who knows what a process has loaded.
 #[derive(Default)]
@@ -42,8 +45,22 @@ pub(crate) struct Loader {
     /// Where the dynamic loader announces changes.
     pub(crate) hook: Option<LoadAddress>,
     kind: Kind,
+    /// `None` unless the program is for Android.
+    pub(crate) android: Option<Android>,
+    jit: Jit,
     /// The files opened so far, whose indexes a later run can reuse.
     opened: HashMap<PathBuf, Arc<Module>>,
+}
+
+impl Loader {
+    /// Whether [`Debugger::pass_hook`] is to hear of a thread that comes to `address`.
+    pub(crate) fn has_hook_at(&self, address: LoadAddress) -> bool {
+        self.hook == Some(address) || self.awaited_entry() == Some(address) || self.jit.has_trap_at(address)
+    }
+
+    fn awaited_entry(&self) -> Option<LoadAddress> {
+        self.android.as_ref()?.awaited_entry
+    }
 }
 
 /// Libraries that came or went.
@@ -78,7 +95,13 @@ impl Debugger {
     }
 
     fn locate_initial_modules(&mut self) -> Result<()> {
+        self.drop_jit_interfaces(None);
         self.remove_modules(|loaded| loaded.role != Role::Executable);
+        self.stop_awaiting_entry();
+        self.loader.android = None;
+        // A build since the last run may have changed what is in them.
+        let folders = &mut self.settings.symbols.symbol_folders;
+        *folders = SymbolFolders::new(folders.paths().to_vec());
         self.loader.kind = Kind::None;
         self.target.modules.unread.clear();
         if let Some(hook) = self.loader.hook.take() {
@@ -88,7 +111,64 @@ impl Debugger {
             self.start_svr4()?;
         }
         self.update_libraries();
+        self.find_jit_interfaces(self.target.modules.executable().cloned().as_slice());
         Ok(())
+    }
+
+    /// Acts on a thread's coming to one of the loader's hooks.
+    pub(crate) fn pass_hook(&mut self, address: LoadAddress) -> Changes {
+        if self.loader.jit.has_trap_at(address) {
+            self.follow_generated_code();
+        }
+        if self.loader.awaited_entry() == Some(address) {
+            self.stop_awaiting_entry();
+        }
+        let changes =
+            if self.loader.hook == Some(address) { self.update_libraries() } else { Changes::default() };
+        self.watch_generated_code();
+        changes
+    }
+
+    fn stop_awaiting_entry(&mut self) {
+        if let Some(entry) = self.loader.android.as_mut().and_then(|android| android.awaited_entry.take()) {
+            self.release_trap(entry, BreakpointKind::Software);
+        }
+    }
+
+    /// Looks again for the libraries that have no file, as after a download was cancelled.
+    pub fn find_missing_libraries(&mut self) -> Result<()> {
+        if self.target.process.is_none() || self.is_running() {
+            return Ok(());
+        }
+        let needs_loader =
+            self.target.modules.executable().is_none_or(|it| it.module.interpreter().is_some());
+        match &mut self.loader.kind {
+            Kind::None if needs_loader => self.locate_modules()?,
+            Kind::Svr4(link_map) => {
+                link_map.start_over();
+                self.update_libraries();
+            }
+            _ => self.retry_unread_modules()?,
+        }
+        Ok(())
+    }
+
+    /// Chooses the folders in which files are found by build id, and reads the program's files afresh.
+    pub fn set_symbol_folders(&mut self, folders: Vec<PathBuf>) -> Result<()> {
+        if self.is_running() {
+            return Err(Error::Running);
+        }
+        self.settings.symbols.symbol_folders = SymbolFolders::new(folders);
+        self.loader.opened.clear();
+        match self.loader.program.clone() {
+            Some(program) => self.load_program(&program),
+            None if self.target.process.is_none() => Ok(()),
+            None => {
+                self.hold_breakpoints();
+                self.set_executable(None);
+                self.locate_modules()
+            }
+        }
     }
 
     /// Brings the libraries up to date with the loader's list.
@@ -107,6 +187,7 @@ impl Debugger {
     pub(crate) fn is_linked(&self) -> bool {
         match self.loader.kind {
             Kind::None => false,
+            Kind::Svr4(_) if self.loader.awaited_entry().is_some() => false,
             Kind::Svr4(_) => self.target.modules.executable().is_some_and(|loaded| loaded.link_map.is_some()),
             Kind::Reported(_) => true,
         }
@@ -147,24 +228,26 @@ impl Debugger {
         }
         for loaded in &added {
             self.target.modules.add(loaded.clone());
-            if loaded.role != Role::Executable {
+            if loaded.is_library() {
                 self.events.push(Event::ModuleLoaded(loaded.info()));
             }
         }
         self.modules_changed();
         self.bind_breakpoints(&added);
+        self.find_jit_interfaces(&added.into_iter().filter(LoadedModule::is_library).collect::<Vec<_>>());
     }
 
     fn remove_modules(&mut self, unwanted: impl Fn(&LoadedModule) -> bool) -> Vec<LoadedModule> {
         let removed = self.target.modules.remove(unwanted);
         if !removed.is_empty() {
-            let libraries = removed.iter().filter(|loaded| loaded.role != Role::Executable);
+            let libraries = removed.iter().filter(|loaded| loaded.is_library());
             self.events.extend(libraries.map(|loaded| Event::ModuleUnloaded(loaded.info())));
             self.modules_changed();
             if let Err(error) = self.reset_conditions() {
                 self.warn(error);
             }
             self.unbind_breakpoints(&removed);
+            self.drop_jit_interfaces(Some(&removed));
         }
         removed
     }

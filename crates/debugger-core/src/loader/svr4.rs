@@ -3,14 +3,17 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use scry_target_api::{BreakpointKind, LoadAddress};
+
 use super::auxv::Auxv;
 use super::link_map::{Entry, LinkMap, Update};
 use super::{Changes, Kind};
+use crate::android::{Android, LINKER_PREFIX};
 use crate::target::{LoadedModule, Role};
 use crate::{Debugger, Result};
 
 /// The empty function that a dynamic loader calls around each change to its list.
-const HOOKS: [&str; 2] = ["_dl_debug_state", "r_debug_state"];
+const HOOKS: [&str; 3] = ["_dl_debug_state", "r_debug_state", "rtld_db_dlactivity"];
 
 impl Debugger {
     /// Finds the executable, the dynamic loader and its list. A program with no list keeps [`Kind::None`].
@@ -26,6 +29,7 @@ impl Debugger {
             let path = executable.path.display();
             self.warn(format!("{path} is not the program that this process runs: their build ids differ."));
         }
+        self.loader.android = executable.is_for_android().then(Android::default);
         let interpreter = executable.module.interpreter().zip(auxv.interpreter);
         let interpreter =
             interpreter.and_then(|(path, base)| self.open_library(path, base.0, Role::Interpreter));
@@ -39,8 +43,27 @@ impl Debugger {
             let symbol = exported.or_else(|| loader.module.symbols_named(name).into_iter().next())?;
             Some(symbol.address.loaded(loader.bias))
         };
+        if self.loader.android.is_some() {
+            let find = |name: &str| find(name).or_else(|| find(&format!("{LINKER_PREFIX}{name}")));
+            return self.start_bionic(find("_r_debug"), HOOKS.into_iter().rev().find_map(find));
+        }
         self.loader.kind = find("_r_debug").map(LinkMap::new).map_or(Kind::None, Kind::Svr4);
         HOOKS.into_iter().find_map(find).map_or(Ok(()), |hook| self.set_loader_hook(hook))
+    }
+
+    /// Bionic calls its list consistent after each library, long before it has relocated the program. So a
+    /// program that is just starting counts as linked only once it has come to its entry.
+    fn start_bionic(&mut self, r_debug: Option<LoadAddress>, hook: Option<LoadAddress>) -> Result<()> {
+        let Some(link_map) = r_debug.map(LinkMap::new) else { return Ok(()) };
+        if self.target.is_live()
+            && link_map.is_empty(&mut self.target)?
+            && let Some(entry) = self.target.entry_point()
+        {
+            self.acquire_trap(entry, BreakpointKind::Software)?;
+            self.loader.android.get_or_insert_default().awaited_entry = Some(entry);
+        }
+        self.loader.kind = Kind::Svr4(link_map);
+        hook.map_or(Ok(()), |hook| self.set_loader_hook(hook))
     }
 
     /// A damaged list is worth a warning only.
@@ -61,7 +84,8 @@ impl Debugger {
 
     /// The module for an entry of the loader's list, unless it is known already or cannot be found.
     fn open_entry(&mut self, entry: &Entry) -> Option<LoadedModule> {
-        let within = if entry.path == Path::new("") { self.target.entry_point()? } else { entry.dynamic };
+        let is_executable = entry.path == Path::new("") || entry.is_first && self.loader.android.is_some();
+        let within = if is_executable { self.target.entry_point()? } else { entry.dynamic };
         if self.target.modules.set_link_map(within, entry.address) || !entry.names_a_file() {
             return None;
         }

@@ -46,6 +46,7 @@ impl Debugger {
         if !self.target.is_live() {
             return Err(Error::NoProcess);
         }
+        self.watch_generated_code();
         let selected = self.selected_thread();
         if how == Run::Continue && (self.run.non_stop || selected.is_none()) {
             self.start_running(None);

@@ -1,6 +1,6 @@
 //! Decides what one stop means, and reports those that the user should see.
 
-use scry_target_api::{BreakpointKind, Signal, StopReason};
+use scry_target_api::{BreakpointKind, LoadAddress, Signal, StopReason};
 
 use super::Pace;
 use super::call::CallEnd;
@@ -57,7 +57,7 @@ impl Debugger {
             StopReason::Interrupted | StopReason::Cloned(_) => return Ok(()),
             StopReason::Libraries => {
                 let mut hits = Vec::new();
-                return match self.follow_libraries(thread, &mut hits)? {
+                return match self.follow_libraries(thread, None, &mut hits)? {
                     true => self.stop(thread, StopCause::LibraryEvent, hits),
                     false if hits.is_empty() => Ok(()),
                     false => self.stop(thread, StopCause::Breakpoint, hits),
@@ -82,7 +82,7 @@ impl Debugger {
         let pc = self.target.pc(thread)?;
         let is_new = self.control(thread)?.arrived_at.replace(pc) != Some(pc);
         if is_new && self.run.traps.contains(pc) && !self.resume_arrival(thread)? {
-            if self.loader.hook == Some(pc) && self.follow_libraries(thread, &mut hits)? {
+            if self.loader.has_hook_at(pc) && self.follow_libraries(thread, Some(pc), &mut hits)? {
                 return self.stop(thread, StopCause::LibraryEvent, hits);
             }
             hits.extend(self.check_breakpoints(thread, pc)?);
@@ -101,9 +101,17 @@ impl Debugger {
     }
 
     /// Takes in a change to the libraries. Returns whether that alone is to stop the program.
-    fn follow_libraries(&mut self, thread: ThreadNumber, hits: &mut Vec<Hit>) -> Result<bool> {
+    fn follow_libraries(
+        &mut self,
+        thread: ThreadNumber,
+        hook: Option<LoadAddress>,
+        hits: &mut Vec<Hit>,
+    ) -> Result<bool> {
         let was_linked = self.is_linked();
-        let changes = self.update_libraries();
+        let changes = match hook {
+            Some(address) => self.pass_hook(address),
+            None => self.update_libraries(),
+        };
         if !was_linked && self.is_linked() {
             self.bind_all_indirect_functions();
         }
@@ -113,7 +121,7 @@ impl Debugger {
     }
 
     fn receive_signal(&mut self, thread: ThreadNumber, signal: Signal) -> Result<()> {
-        let policy = self.signal_policy(signal);
+        let policy = self.policy_for(thread, signal);
         if self.is_calling()
             && (policy.stop || self.is_in_own_code(thread) && super::signals::is_fault(signal))
         {
@@ -162,6 +170,7 @@ impl Debugger {
             }
             self.drop_repeatable_stops();
         }
+        self.refresh_generated_code();
         // In non-stop mode the user may be at work in another thread.
         if !self.run.non_stop || self.selected_thread().is_none_or(|selected| selected == thread) {
             self.selection = Selection { thread: Some(thread), ..Selection::default() };

@@ -156,7 +156,7 @@ impl Debugger {
     }
 
     fn stop_filter(&self) -> StopFilter {
-        let mut pass_signals = self.signals.passed_silently();
+        let mut pass_signals = self.signals_passed_silently();
         // A fault during a call may be the debugger's own.
         let is_wanted =
             |signal| self.breakpoints.catches_signal(signal) || self.is_calling() && is_fault(signal);

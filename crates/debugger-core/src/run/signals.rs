@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use scry_target_api::{LoadAddress, RegisterGroup, RegisterId, RegisterRole, Signal, StopReason, ThreadId};
 
-use crate::{Debugger, Result, ThreadNumber};
+use crate::{Debugger, Result, ThreadNumber, android};
 
 /// What is done when the program gets a signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,13 +48,6 @@ impl Default for SignalPolicies {
     }
 }
 
-impl SignalPolicies {
-    /// The signals that the engine need not even hear of.
-    pub(super) fn passed_silently(&self) -> Vec<Signal> {
-        self.0.iter().filter(|(_, policy)| **policy == SILENT).map(|(&signal, _)| signal).collect()
-    }
-}
-
 /// A thread at a trap, known by all its registers, which a handler's return restores exactly.
 #[derive(PartialEq, Eq)]
 pub(super) struct Arrival {
@@ -71,7 +64,26 @@ pub(super) fn fault_address_field(word: usize) -> std::ops::Range<usize> {
 impl Debugger {
     /// What is done when the program gets `signal`.
     pub fn signal_policy(&self, signal: Signal) -> SignalPolicy {
-        self.signals.0.get(&signal).copied().unwrap_or(SignalPolicy { stop: true, print: true, pass: true })
+        match self.signals.0.get(&signal) {
+            Some(&policy) => policy,
+            None if self.loader.android.is_some() && android::ROUTINE_SIGNALS.contains(&signal.0) => SILENT,
+            None => SignalPolicy { stop: true, print: true, pass: true },
+        }
+    }
+
+    /// What is done with the signal that `thread` has just got. Unless the user has said otherwise, a fault
+    /// that is part of a runtime's normal work is passed on.
+    pub(super) fn policy_for(&mut self, thread: ThreadNumber, signal: Signal) -> SignalPolicy {
+        let is_routine = !self.signals.0.contains_key(&signal) && self.is_runtime_fault(thread, signal);
+        if is_routine { SILENT } else { self.signal_policy(signal) }
+    }
+
+    /// The signals that the engine need not even hear of.
+    pub(super) fn signals_passed_silently(&self) -> Vec<Signal> {
+        let of_android = self.loader.android.iter().flat_map(|_| android::ROUTINE_SIGNALS.map(Signal));
+        let listed =
+            self.signals.0.keys().copied().chain(of_android.filter(|it| !self.signals.0.contains_key(it)));
+        listed.filter(|&signal| self.signal_policy(signal) == SILENT).collect()
     }
 
     /// Changes that, also for a thread that is stopped with the signal now.

@@ -71,7 +71,11 @@ impl Debugger {
         if self.settings.backtrace_limit.is_some_and(|limit| level >= limit.max(1)) {
             return Ok(None);
         }
-        self.target.find_frame(thread, level, self.settings.backtrace_past_main)
+        let frame = self.target.find_frame(thread, level, self.settings.backtrace_past_main)?;
+        if frame.as_ref().is_some_and(|frame| frame.module().is_none()) && self.search_remaining_modules() {
+            return self.visible_frame(thread, level);
+        }
+        Ok(frame)
     }
 
     /// Describes a frame, or gives `None` past the last. The stack is unwound only that far.

@@ -43,7 +43,9 @@ pub struct UnreadModule {
 /// Whether a library's name on the target is that of one which came with the system.
 pub(crate) fn is_system_path(path: &Path) -> bool {
     const FOLDERS: [&str; 6] = ["/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64"];
-    FOLDERS.iter().any(|folder| path.starts_with(folder)) || is_in_windows(path)
+    const OF_ANDROID: [&str; 7] =
+        ["/system", "/system_ext", "/apex", "/vendor", "/product", "/odm", "/data/misc/apexdata"];
+    FOLDERS.iter().chain(&OF_ANDROID).any(|folder| path.starts_with(folder)) || is_in_windows(path)
 }
 
 fn is_in_windows(path: &Path) -> bool {
@@ -70,6 +72,8 @@ pub(crate) enum Role {
     Interpreter,
     Vdso,
     Library,
+    /// Code that the program has generated.
+    Jit,
 }
 
 impl LoadedModule {
@@ -84,6 +88,11 @@ impl LoadedModule {
     /// Whether both are the same file at the same place.
     pub(crate) fn is(&self, other: &LoadedModule) -> bool {
         Arc::ptr_eq(&self.module, &other.module) && self.bias == other.bias
+    }
+
+    /// Whether it is one of the files that are mapped beside the executable.
+    pub(crate) fn is_library(&self) -> bool {
+        !matches!(self.role, Role::Executable | Role::Jit)
     }
 
     /// Whether it is a library that came with the system. Its debug information, if installed at all,
@@ -124,6 +133,8 @@ pub(crate) struct ModuleList {
     /// Each module's index, by its lowest address.
     by_start: BTreeMap<LoadAddress, usize>,
     pub(crate) unread: Vec<UnreadModule>,
+    /// The same for each piece of generated code, whose modules are scattered among one another.
+    generated: BTreeMap<LoadAddress, usize>,
     /// What is known of the code at each address, which holds until the list changes.
     pub(crate) unwinding: crate::stack::Caches,
 }
@@ -151,8 +162,8 @@ impl ModuleList {
             self.modules.insert(0, loaded);
             self.reindex();
         } else {
-            self.by_start.insert(loaded.range().start, self.modules.len());
             self.modules.push(loaded);
+            self.index(self.modules.len() - 1);
         }
     }
 
@@ -172,13 +183,27 @@ impl ModuleList {
 
     fn index_at(&self, address: LoadAddress) -> Option<usize> {
         // The kernel may put one module in a hole between another's segments.
-        let mut candidates = self.by_start.range(..=address).rev().take(2).map(|(_, &index)| index);
+        let files = self.by_start.range(..=address).rev().take(2);
+        // ART describes up to 64 methods singly, in the midst of those that it has merged.
+        let generated = self.generated.range(..=address).rev().take(65);
+        let mut candidates = generated.chain(files).map(|(_, &index)| index);
         candidates
             .find(|&index| self.modules[index].module.contains(address.in_file(self.modules[index].bias)))
     }
 
     fn reindex(&mut self) {
-        self.by_start = self.modules.iter().map(|loaded| loaded.range().start).zip(0..).collect();
+        (self.by_start, self.generated) = Default::default();
+        (0..self.modules.len()).for_each(|index| self.index(index));
+    }
+
+    fn index(&mut self, index: usize) {
+        let loaded = &self.modules[index];
+        if loaded.role == Role::Jit {
+            let starts = loaded.module.segments().iter().map(|segment| loaded.loaded(&segment.range).start);
+            self.generated.extend(starts.map(|start| (start, index)));
+        } else {
+            self.by_start.insert(loaded.range().start, index);
+        }
     }
 }
 

@@ -23,6 +23,9 @@ impl Client {
         if let Some(copy) = known_id.and_then(|id| find_copy(self.cache.as_deref(), path, id)) {
             return Ok(copy);
         }
+        if self.channel.progress.as_ref().is_some_and(|progress| progress.is_cancelled()) {
+            return Err(Error::Cancelled);
+        }
         let remote = match self.proc_path(pid, "cwd") {
             Ok(directory) => directory.join(path),
             Err(_) => path.to_owned(),

@@ -1,13 +1,14 @@
 //! Finding the files that hold a module's debug information.
 
 mod debuginfod;
+mod folders;
 
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
-pub use self::debuginfod::Debuginfod;
+pub use self::{debuginfod::Debuginfod, folders::SymbolFolders};
 use crate::{Options, file::ObjectFile, mapping::Bytes};
 
 /// The separate debug file of `binary`: by build id, by its debug link, or from a server.
@@ -111,7 +112,8 @@ fn first_belonging(
 fn by_build_id(options: &Options, build_id: Option<&[u8]>) -> Vec<PathBuf> {
     let Some((first, rest)) = build_id.and_then(<[u8]>::split_first) else { return Vec::new() };
     let name = format!(".build-id/{first:02x}/{}.debug", hex::encode(rest));
-    debug_directories(options).map(|root| root.join(&name)).collect()
+    let in_folders = build_id.and_then(|id| options.debug_file_in_folders(id));
+    in_folders.into_iter().chain(debug_directories(options).map(|root| root.join(&name))).collect()
 }
 
 pub(crate) fn debug_directories(options: &Options) -> impl Iterator<Item = PathBuf> {

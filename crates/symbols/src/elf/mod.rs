@@ -1,6 +1,8 @@
 //! ELF files.
 
+mod generated;
 mod headers;
+mod mentions;
 mod notes;
 mod stubs;
 mod symbols;
@@ -40,7 +42,7 @@ impl Format for Elf {
 
     fn is_system_library(&self, path: &Path) -> bool {
         let path = path.strip_prefix("usr").unwrap_or(path);
-        ["lib", "lib32", "lib64"].iter().any(|directory| path.starts_with(directory))
+        ["lib", "lib32", "lib64", "system", "apex"].iter().any(|directory| path.starts_with(directory))
             && path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"))
     }
 }

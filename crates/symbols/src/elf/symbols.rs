@@ -40,6 +40,9 @@ impl ObjectFile {
         let read = |(index, symbol): (usize, &S)| {
             let section = self.headers.sections.get(usize::from(symbol.st_shndx(endian)))?;
             let (name, mut address) = (symbol.st_name(endian), FileAddress(symbol.st_value(endian).into()));
+            if self.headers.is_unlinked {
+                address = section.range.start + address.0;
+            }
             let kind = match symbol.st_type() {
                 _ if symbol.is_undefined(endian) => return None,
                 elf::STT_TLS => Kind::ThreadLocal,

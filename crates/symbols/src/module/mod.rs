@@ -15,8 +15,8 @@ use std::{
 use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
 use crate::{
-    AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_info::DebugInfo,
-    dwarf::Dwarf, file::ObjectFile, mapping::Bytes, options::Environment,
+    AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_files,
+    debug_info::DebugInfo, dwarf::Dwarf, file::ObjectFile, mapping::Bytes, options::Environment,
 };
 
 /// An executable or a shared library, with its debug information wherever that is kept.
@@ -49,20 +49,29 @@ impl Module {
         ObjectFile::parse(name, Bytes::Owned(bytes), &Environment::new(options)).and_then(Module::new)
     }
 
+    /// Opens the ELF object in which a JIT compiler describes its code, at the addresses that it runs at.
+    pub fn of_generated_code(name: &Path, bytes: Vec<u8>, options: &Options) -> Result<Arc<Module>> {
+        ObjectFile::of_generated_code(name, bytes, &Environment::new(options)).map(Module::of_placed)
+    }
+
     fn new(binary: ObjectFile) -> Result<Arc<Module>> {
         if binary.headers.is_unlinked {
             let reason = "this is an object file; link it into a program or a library first".into();
             return Err(Error::Format { path: binary.path, reason });
         }
+        Ok(Module::of_placed(binary))
+    }
+
+    fn of_placed(binary: ObjectFile) -> Arc<Module> {
         let (separate, embedded_symbols, debug_info, unwind, contents) = Default::default();
-        Ok(Arc::new(Module {
+        Arc::new(Module {
             binary: Arc::new(binary),
             separate,
             embedded_symbols,
             debug_info,
             unwind,
             contents,
-        }))
+        })
     }
 
     fn separate(&self) -> Option<&Arc<ObjectFile>> {
@@ -72,6 +81,10 @@ impl Module {
                 .map(Arc::new)
         };
         self.separate.get_or_init(find).as_ref()
+    }
+
+    fn embedded(&self) -> Option<&ObjectFile> {
+        self.embedded_symbols.get_or_init(|| debug_files::embedded_symbols(&self.binary)).as_ref()
     }
 
     fn debug_info(&self) -> Option<&dyn DebugInfo> {
@@ -180,9 +193,10 @@ impl Module {
         parsed.eh_frame_ptr().direct().ok().map(FileAddress)
     }
 
-    /// A section of the binary, or else of its separate debug file.
+    /// A section of the binary, or else of its separate debug file, or of the small one inside it.
     pub fn debug_section_data(&self, name: &str) -> Option<SectionData<'_>> {
-        self.binary.section_data(name).or_else(|| self.separate()?.section_data(name))
+        let other = || self.separate().map(|file| &**file).or_else(|| self.embedded());
+        self.binary.section_data(name).or_else(|| other()?.section_data(name))
     }
 
     /// Where its table for the dynamic loader is.

@@ -1,9 +1,9 @@
 //! A module's linker symbols, from whichever of its files has them.
 
-use scry_target_api::FileAddress;
+use scry_target_api::{FileAddress, Os};
 
 use super::Module;
-use crate::{Symbol, SymbolKind, debug_files, debug_info::DebugInfo, file::Symbols};
+use crate::{Symbol, SymbolKind, debug_info::DebugInfo, file::Symbols};
 
 impl Module {
     pub(super) fn own_tables(&self) -> [Symbols<'_>; 2] {
@@ -19,9 +19,7 @@ impl Module {
             if self.binary.headers.format.has_static_symbols(&self.binary) {
                 return None;
             }
-            let embedded =
-                || self.embedded_symbols.get_or_init(|| debug_files::embedded_symbols(&self.binary));
-            Some(self.separate().map(|file| &**file).or_else(|| embedded().as_ref())?.static_symbols())
+            Some(self.separate().map(|file| &**file).or_else(|| self.embedded())?.static_symbols())
         };
         self.own_tables().into_iter().chain(std::iter::once_with(stripped_out).flatten())
     }
@@ -65,6 +63,12 @@ impl Module {
     /// The symbol that it offers to other modules under this name. This never opens another file.
     pub fn exported_symbol(&self, linker_name: &str) -> Option<Symbol> {
         self.binary.dynamic_symbols().named(linker_name).next().map(|symbol| self.mark_copy(symbol))
+    }
+
+    /// Whether an ELF binary may define a symbol of this name, which is told without reading its tables.
+    /// `None` if that takes a search of over `limit` bytes of names.
+    pub fn mentions_symbol(&self, linker_name: &str, limit: usize) -> Option<bool> {
+        if self.os() == Os::Linux { self.binary.mentions_symbol(linker_name, limit) } else { Some(false) }
     }
 
     /// All its symbols, by address.

@@ -3,6 +3,7 @@
 //! The linker puts the executable's block at a fixed distance from the thread pointer. Where a library's
 //! is, only the tables of the C library say, and each C library has a file here.
 
+mod bionic;
 mod glibc;
 
 use scry_target_api::{Arch, LoadAddress, RegisterRole};
@@ -23,6 +24,9 @@ impl Target {
         let block = match loaded.role {
             _ if pointer.0 == 0 => None,
             Role::Executable => executable_block(arch, pointer, loaded),
+            _ if self.modules.executable().is_some_and(LoadedModule::is_for_android) => {
+                self.bionic_block(pointer, loaded)?
+            }
             _ => self.glibc_block(pointer, loaded)?,
         };
         block.ok_or_else(|| {
