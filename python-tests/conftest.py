@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from guest import Guest, booted
 from harness import PROGRAMS, SCRY, Batch, Repl, Word, compile_program, require
 from served import Rig
 from wine import Wine, start_wine
@@ -59,6 +60,13 @@ def wine(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Wine]:
     """Wine, for the tests that are marked ON_WINE."""
     with start_wine(tmp_path_factory.mktemp("wine")) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def guest(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Guest]:
+    """The arm64 guest. Its tests are marked `xdist_group("guest")`, so that it boots once."""
+    with booted(tmp_path_factory.mktemp("guest")) as running:
+        yield running
 
 
 @pytest.fixture

@@ -22,11 +22,16 @@ pub(crate) fn find(start: &[u8]) -> Option<Vec<u8>> {
 
 /// The build id of a file of this machine.
 pub(crate) fn of_file(path: &Path) -> Option<Vec<u8>> {
+    find(&start_of(path)?)
+}
+
+/// The first bytes of a file of this machine.
+pub(crate) fn start_of(path: &Path) -> Option<Vec<u8>> {
     // Opening a pipe or a device could block, or act.
     path.metadata().ok().filter(|metadata| metadata.is_file())?;
     let mut start = Vec::new();
     File::open(path).ok()?.take(START_SIZE).read_to_end(&mut start).ok()?;
-    find(&start)
+    Some(start)
 }
 
 fn find_note<Header: FileHeader<Endian = Endianness>>(start: &[u8]) -> Option<Vec<u8>> {

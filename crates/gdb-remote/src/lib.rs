@@ -16,3 +16,8 @@ pub mod server;
 
 pub use connection::{Connection, Incoming, PacketLog};
 pub use host_io::HostIo;
+
+/// The system's shell. The static server for Linux also runs on Android, which may have no `/bin`.
+fn system_shell() -> &'static str {
+    if std::path::Path::new("/bin/sh").exists() { "/bin/sh" } else { "/system/bin/sh" }
+}

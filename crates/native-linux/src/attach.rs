@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use scry_target_api::{Error, Pid, Result, Signal, StopReason, ThreadId};
 
-use crate::arch::DebugRegisters;
+use crate::debug_registers::DebugRegisters;
 use crate::memory::AddressSpace;
 use crate::process::{Leader, Origin, Process, forked_child};
 use crate::procfs::{self, TaskStatus};
@@ -20,6 +20,8 @@ const OPTIONS_WHILE_ATTACHING: libc::c_int = libc::PTRACE_O_TRACEEXEC | libc::PT
 
 /// A vforked child almost always executes its program at once.
 const VFORK_PATIENCE: Duration = Duration::from_secs(2);
+
+const LEADER_LOOK_INTERVAL: Duration = Duration::from_millis(10);
 
 impl NativeLinux {
     pub(crate) fn attach_process(&mut self, pid: Pid) -> Result<ThreadId> {
@@ -44,6 +46,7 @@ impl NativeLinux {
         let process = self.process(pid)?;
         process.attaching = false;
         process.memory = AddressSpace::open(first).shared();
+        let _ = self.abi(pid);
         Ok(ThreadId { pid, tid: first as u64 })
     }
 
@@ -65,6 +68,9 @@ impl NativeLinux {
                         }
                         self.add_thread(pid, tid);
                         self.request_halt(tid, Halt::Quietly);
+                        if tid == leader {
+                            self.await_leader(pid);
+                        }
                         settled = false;
                     }
                     Err(error) => match TaskStatus::read(tid) {
@@ -81,6 +87,18 @@ impl NativeLinux {
         }
     }
 
+    /// A leader that was seized in the last steps of its exit neither stops nor reports its death.
+    fn await_leader(&mut self, pid: Pid) {
+        let leader = pid.0 as Tid;
+        while self.running.contains(&leader) && !self.poll_thread(leader) {
+            if TaskStatus::read(leader).is_ok_and(|status| status.dead) && !self.poll_thread(leader) {
+                self.processes.entry(pid).and_modify(|process| process.leader = Leader::Exited);
+                return self.remove_thread(leader);
+            }
+            self.waiter.sleep(None, Some(LEADER_LOOK_INTERVAL));
+        }
+    }
+
     pub(crate) fn detach_process(&mut self, pid: Pid, signals: &[(ThreadId, Signal)]) -> Result<()> {
         self.process(pid)?;
         self.halt(Some(pid));
@@ -93,8 +111,8 @@ impl NativeLinux {
             }
         }
         // It may have ended while it was being halted.
+        let cleaned = self.change_memory(pid, AddressSpace::remove_all_traps);
         let Some(process) = self.processes.get(&pid) else { return Ok(()) };
-        let cleaned = process.memory.borrow_mut().remove_all_traps();
         if process.origin == Origin::Launched {
             self.waiter.reap_later(pid.0 as Tid);
         }

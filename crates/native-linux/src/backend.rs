@@ -4,18 +4,29 @@ use std::fs;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use scry_target_api::{
     Backend, BreakpointKind, Capabilities, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
-    Permissions, Pid, RegisterId, Result, Resume, Signal, StopFilter, TargetDescription, ThreadId,
+    Permissions, Pid, RegisterId, Result, Resume, Signal, StopFilter, TargetDescription, ThreadId, TrapForm,
     Watchpoint,
 };
 
 use crate::ptrace::{self, SignalInfo, Tid};
 use crate::thread::Halt;
 use crate::{NativeLinux, arch, os_error, procfs, thread_error};
+
+impl NativeLinux {
+    /// The register whose value the kernel hides for as long as the thread stays where it is.
+    fn borrowed_register(&mut self, id: ThreadId) -> Result<Option<RegisterId>> {
+        Ok(if self.stopped_thread(id)?.at_syscall_stop {
+            arch::borrowed_register(self.abi(id.pid)?)
+        } else {
+            None
+        })
+    }
+}
 
 impl Backend for NativeLinux {
     fn capabilities(&self) -> Capabilities {
@@ -38,8 +49,12 @@ impl Backend for NativeLinux {
         self.kill_process(pid)
     }
 
-    fn description(&mut self, _pid: Pid) -> Result<Arc<TargetDescription>> {
-        Ok(arch::description())
+    fn description(&mut self, pid: Pid) -> Result<Arc<TargetDescription>> {
+        static MACHINES: [OnceLock<Arc<TargetDescription>>; 2] = [const { OnceLock::new() }; 2];
+        // Of a process that is gone, we can only say what the machine is.
+        let abi = self.abi(pid).unwrap_or(arch::ABIS[0]);
+        let describe = || Arc::new(abi.layout().description(arch::has_optional_registers()));
+        Ok(MACHINES[usize::from(abi.is_32_bit())].get_or_init(describe).clone())
     }
 
     fn threads(&mut self, pid: Pid) -> Result<Vec<ThreadId>> {
@@ -86,6 +101,9 @@ impl Backend for NativeLinux {
     }
 
     fn read_register(&mut self, thread: ThreadId, register: RegisterId) -> Result<Option<Vec<u8>>> {
+        if self.borrowed_register(thread)? == Some(register) {
+            return Ok(None);
+        }
         self.stopped_thread(thread)?.registers.read(register).map_err(thread_error(thread, "read a register"))
     }
 
@@ -95,6 +113,9 @@ impl Backend for NativeLinux {
     }
 
     fn save_registers(&mut self, thread: ThreadId) -> Result<Vec<u8>> {
+        if self.borrowed_register(thread)?.is_some() {
+            self.leave_syscall_stop(thread).map_err(thread_error(thread, "save the registers"))?;
+        }
         self.stopped_thread(thread)?.registers.save().map_err(thread_error(thread, "save the registers"))
     }
 
@@ -110,7 +131,7 @@ impl Backend for NativeLinux {
     }
 
     fn write_memory(&mut self, pid: Pid, address: LoadAddress, bytes: &[u8]) -> Result<()> {
-        self.process(pid)?.memory.borrow_mut().write(address, bytes)
+        self.change_memory(pid, |memory| memory.write(address, bytes))
     }
 
     fn memory_regions(&mut self, pid: Pid) -> Result<Vec<MemoryRegion>> {
@@ -126,9 +147,16 @@ impl Backend for NativeLinux {
         self.unmap_memory(pid, address)
     }
 
+    fn set_trap_form(&mut self, pid: Pid, address: LoadAddress, form: TrapForm) {
+        if let Ok(process) = self.process(pid) {
+            process.memory.borrow_mut().set_trap_form(address, form);
+        }
+    }
+
     fn insert_breakpoint(&mut self, pid: Pid, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
+        let arch = self.abi(pid)?.arch;
         match kind {
-            BreakpointKind::Software => self.process(pid)?.memory.borrow_mut().insert_trap(address),
+            BreakpointKind::Software => self.change_memory(pid, |memory| memory.insert_trap(arch, address)),
             BreakpointKind::Hardware => self.change_debug_registers(pid, |it| it.insert_breakpoint(address)),
         }
     }
@@ -137,29 +165,34 @@ impl Backend for NativeLinux {
         let threads_run = !self.running.is_empty();
         match kind {
             BreakpointKind::Software => {
-                self.process(pid)?.memory.borrow_mut().remove_trap(address, threads_run)
+                self.change_memory(pid, |memory| memory.remove_trap(address, threads_run))
             }
             BreakpointKind::Hardware => self.change_debug_registers(pid, |it| it.remove_breakpoint(address)),
         }
     }
 
     fn insert_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
-        self.change_debug_registers(pid, |registers| registers.insert_watchpoint(watchpoint))
+        let abi = self.abi(pid)?;
+        self.change_debug_registers(pid, |registers| registers.insert_watchpoint(abi, watchpoint))
     }
 
     fn remove_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
-        self.change_debug_registers(pid, |registers| registers.remove_watchpoint(watchpoint))
+        let abi = self.abi(pid)?;
+        self.change_debug_registers(pid, |registers| registers.remove_watchpoint(abi, watchpoint))
     }
 
     fn signal_info(&mut self, thread: ThreadId) -> Result<Vec<u8>> {
         let info = ptrace::signal_info(self.stopped_thread(thread)?.tid());
-        Ok(info.map_err(thread_error(thread, "read the signal information"))?.0.to_vec())
+        let info = info.map_err(thread_error(thread, "read the signal information"))?;
+        Ok(if self.abi(thread.pid)?.is_32_bit() { info.to_32_bit() } else { info }.0.to_vec())
     }
 
     fn set_signal_info(&mut self, thread: ThreadId, info: &[u8]) -> Result<()> {
         let info =
             info.try_into().map_err(|_| Error::Other("Signal information must be 128 bytes long.".into()))?;
-        let written = ptrace::set_signal_info(self.stopped_thread(thread)?.tid(), SignalInfo(info));
+        let info =
+            if self.abi(thread.pid)?.is_32_bit() { SignalInfo(info).to_64_bit() } else { SignalInfo(info) };
+        let written = ptrace::set_signal_info(self.stopped_thread(thread)?.tid(), info);
         written.map_err(thread_error(thread, "write the signal information"))
     }
 

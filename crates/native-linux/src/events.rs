@@ -89,12 +89,14 @@ impl NativeLinux {
             thread.restart(Restart::Continue, None)?;
             return Ok(Verdict::Gone);
         }
-        Ok(Verdict::Idle)
+        let has_stepped = thread.steps.has_finished(&mut thread.registers)?;
+        Ok(if has_stepped { Verdict::Report(StopReason::Stepped) } else { Verdict::Idle })
     }
 
     fn on_syscall(&mut self, tid: Tid) -> io::Result<Verdict> {
         let entering = ptrace::is_entering_syscall(tid)?;
         let (thread, _) = self.arrive(tid, if entering { Place::SyscallEntry } else { Place::InSyscall })?;
+        thread.at_syscall_stop = true;
         let number = thread.registers.syscall_number()?.or(thread.syscall.take());
         thread.syscall = number.filter(|_| entering);
         let wanted = number.filter(|number| match &self.filter.syscalls {
@@ -127,21 +129,19 @@ impl NativeLinux {
     fn on_clone(&mut self, tid: Tid, is_vfork: bool) -> io::Result<Verdict> {
         let child = ptrace::event_thread(tid)?;
         let (thread, process) = self.arrive(tid, Place::InSyscall)?;
-        let (pid, origin) = (thread.id.pid, process.origin);
+        let (pid, origin, abi, memory) = (thread.id.pid, process.origin, process.abi, process.memory.clone());
         // The kind of event follows the exit signal, and does not say whether the child is a thread.
         if ptrace::signal_thread(pid.0 as Tid, child, None).is_ok() {
             return self.adopt_thread(tid, child);
         }
-        let offspring = if is_vfork {
+        if is_vfork {
             thread.vfork = Some(Vfork::Announced);
-            Process::new(origin, process.memory.clone())
-        } else {
-            Process::new(origin, process.memory.borrow().forked(child).shared())
-        };
+        }
         let Some(status) = self.waiter.expect(child) else { return Ok(Verdict::Proceed(None)) };
+        let memory = if is_vfork { memory } else { memory.borrow().forked(child).shared() };
         let id = ThreadId { pid: Pid(child as u32), tid: child as u64 };
         let _ = ptrace::set_options(child, origin.options(true));
-        self.processes.insert(id.pid, offspring);
+        self.processes.insert(id.pid, Process { abi, ..Process::new(origin, memory) });
         self.add_thread(id.pid, child).halt = Halt::Quietly;
         let reason = if is_vfork { StopReason::Vfork(id) } else { StopReason::Fork(id) };
         self.come_to_rest(tid, Some(reason));
@@ -181,7 +181,8 @@ impl NativeLinux {
         self.processes.insert(pid, Process { attaching: old.attaching, ..process });
         let thread = self.add_thread(pid, tid);
         thread.place = Place::InSyscall;
-        let id = thread.id;
+        let (id, abi) = (thread.id, thread.registers.abi().ok());
+        self.processes.entry(pid).and_modify(|process| process.abi = abi);
         if old.leader != Leader::Alive {
             self.events.push(Event::ThreadCreated(id));
         }
@@ -210,7 +211,10 @@ impl NativeLinux {
         };
         let id = thread.id;
         let leaves_alone = was_running
-            && thread.registers.syscall_number().is_ok_and(|number| number == Some(libc::SYS_exit as u32));
+            && thread
+                .registers
+                .abi()
+                .is_ok_and(|abi| thread.registers.syscall_number().ok() == Some(Some(abi.exit)));
         thread.vfork = None;
         thread.restart(Restart::Continue, None)?;
         if leaves_alone && tid == id.pid.0 as Tid && (process.threads.len() > 1 || process.attaching) {
@@ -245,13 +249,11 @@ fn vanished() -> io::Error {
 
 /// What a `SIGTRAP` means, if it is of our making rather than the program's.
 fn explain_trap(thread: &mut Thread, memory: &AddressSpace) -> io::Result<Option<Verdict>> {
-    let code = ptrace::signal_info(thread.tid())?.code();
-    if code == arch::TRAP_CODE {
+    let info = ptrace::signal_info(thread.tid())?;
+    if info.code() == arch::TRAP_CODE {
         return explain_trap_instruction(thread, memory);
     }
-    if matches!(code, libc::TRAP_TRACE | libc::TRAP_HWBKPT)
-        && let Some(reason) = thread.debug_registers.take_hit(thread.tid())?
-    {
+    if let Some(reason) = thread.debug_registers.take_hit(thread.tid(), &info)? {
         if reason == StopReason::HardwareBreakpoint {
             thread.registers.rearm_hardware_breakpoint()?;
         }
@@ -260,13 +262,14 @@ fn explain_trap(thread: &mut Thread, memory: &AddressSpace) -> io::Result<Option
     if !thread.is_stepping() {
         return Ok(None);
     }
-    match code {
+    match info.code() {
         libc::TRAP_TRACE => {}
-        // A system call that was only cut short has not been stepped over yet.
-        arch::SYSCALL_STEP_CODE if thread.registers.will_restart_syscall()? => {
-            return Ok(Some(Verdict::Idle));
+        _ if arch::ends_syscall_step(&info) => {
+            // A system call that was only cut short has not been stepped over yet.
+            if thread.steps.repeats_syscall(&mut thread.registers)? {
+                return Ok(Some(Verdict::Idle));
+            }
         }
-        arch::SYSCALL_STEP_CODE => {}
         // A step into a signal handler ends in a mere notification, which cannot carry a signal.
         libc::SIGTRAP => thread.place = Place::Paused,
         _ => return Ok(None),
@@ -274,7 +277,9 @@ fn explain_trap(thread: &mut Thread, memory: &AddressSpace) -> io::Result<Option
     let goes_on = match &thread.motion {
         Motion::StepWithin(ranges) if thread.halt == Halt::No => {
             let pc = thread.registers.pc()?;
+            // The caller knows how to get from an exclusive load to its store.
             ranges.iter().any(|range| range.contains(&pc))
+                && !(cfg!(target_arch = "aarch64") && thread.next_instruction(memory)?.is_exclusive_load())
         }
         _ => false,
     };
@@ -292,6 +297,8 @@ fn explain_trap_instruction(thread: &mut Thread, memory: &AddressSpace) -> io::R
     } else {
         return Ok(None);
     };
-    thread.registers.set_pc(trap)?;
+    if trap != pc {
+        thread.registers.set_pc(trap)?;
+    }
     Ok(Some(verdict))
 }

@@ -2,9 +2,10 @@
 
 use std::io;
 
-use scry_target_api::{Error, LoadAddress, Permissions, Pid, Result, Signal};
+use scry_target_api::{Error, LoadAddress, Permissions, Pid, Result, Signal, ThreadId};
 
-use crate::arch::{DebugRegisters, SYSCALL};
+use crate::arch::Abi;
+use crate::debug_registers::DebugRegisters;
 use crate::ptrace::{self, Restart, Tid};
 use crate::thread::{Place, Thread};
 use crate::waiter::{Status, Waiter};
@@ -26,7 +27,11 @@ impl NativeLinux {
             .fold(0, |bits, &(wanted, bit)| if wanted { bits | bit } else { bits });
         let arguments =
             [0, size, protection as u64, (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS) as u64, u64::MAX, 0];
-        let mapped = self.inject(pid, libc::SYS_mmap as u32, &arguments);
+        let abi = self.abi(pid)?;
+        let mapped = match abi.is_32_bit() && size > u32::MAX.into() {
+            true => Err(io::Error::from_raw_os_error(libc::ENOMEM)),
+            false => self.inject(pid, abi, abi.mmap, &arguments),
+        };
         let address =
             LoadAddress(mapped.map_err(os_error(format!("Cannot map {size} bytes in process {pid}")))?);
         self.process(pid)?.allocations.insert(address, size);
@@ -36,39 +41,63 @@ impl NativeLinux {
     pub(crate) fn unmap_memory(&mut self, pid: Pid, address: LoadAddress) -> Result<()> {
         let size = self.process(pid)?.allocations.remove(&address);
         let size = size.ok_or_else(|| Error::Other(format!("No memory was allocated at {address}.")))?;
-        let unmapped = self.inject(pid, libc::SYS_munmap as u32, &[address.0, size]);
+        let abi = self.abi(pid)?;
+        let unmapped = self.inject(pid, abi, abi.munmap, &[address.0, size]);
         unmapped.map(drop).map_err(os_error(format!("Cannot unmap {address} in process {pid}")))
     }
 
-    fn inject(&mut self, pid: Pid, number: u32, arguments: &[u64]) -> io::Result<u64> {
+    fn inject(&mut self, pid: Pid, abi: &Abi, number: u32, arguments: &[u64]) -> io::Result<u64> {
         let usable = |tid: &Tid| !self.running.contains(tid) && self.threads[tid].vfork.is_none();
-        let mid_call = |tid: &Tid| matches!(self.threads[tid].place, Place::SyscallEntry | Place::InSyscall);
-        let unusable = || io::Error::other("none of its threads is stopped outside vfork");
-        let tid = self.tids(pid).into_iter().filter(usable).min_by_key(mid_call).ok_or_else(unusable)?;
-        let instruction = self.find_syscall_instruction(pid, tid)?;
-        let thread = self.threads.get_mut(&tid).ok_or_else(unusable)?;
-        let mut loan = Loan { thread, waiter: &mut self.waiter, postponed_stop: false, fate: None };
-        let result = loan.call(instruction, number, arguments);
-        if let Some(status) = loan.fate {
-            self.running.insert(tid);
-            self.handle(tid, status);
-        }
-        match result? {
+        let chosen =
+            self.tids(pid).into_iter().filter(usable).min_by_key(|tid| self.threads[tid].is_in_syscall());
+        let tid = chosen.ok_or_else(|| io::Error::other("none of its threads is stopped outside vfork"))?;
+        let pc = self.lend(tid, |loan| loan.thread.registers.pc())?;
+        let instruction = self.find_syscall_instruction(pid, tid, abi.syscall, pc)?;
+        match self.lend(tid, |loan| loan.call(instruction, number, arguments))? {
             error @ -4095..0 => Err(io::Error::from_raw_os_error(-error as i32)),
             value => Ok(value as u64),
         }
     }
 
-    /// Using the program's own bytes leaves its code alone, which other threads may be running.
-    fn find_syscall_instruction(&self, pid: Pid, tid: Tid) -> io::Result<LoadAddress> {
+    /// Takes a thread out of the system call at whose start or end it waits. At the start, it is left just
+    /// before the call.
+    pub(crate) fn leave_syscall_stop(&mut self, thread: ThreadId) -> io::Result<()> {
+        self.lend(thread.tid as Tid, |loan| loan.leave_syscall())
+    }
+
+    fn lend<T>(&mut self, tid: Tid, task: impl FnOnce(&mut Loan<'_>) -> io::Result<T>) -> io::Result<T> {
+        let thread = self.threads.get_mut(&tid).ok_or_else(|| io::Error::from_raw_os_error(libc::ESRCH))?;
+        let mut loan = Loan { thread, waiter: &mut self.waiter, postponed_stop: false, fate: None };
+        let result = task(&mut loan);
+        if loan.postponed_stop {
+            let _ = ptrace::signal_thread(loan.thread.id.pid.0 as Tid, tid, Some(Signal::SIGSTOP));
+        }
+        if let Some(status) = loan.fate {
+            self.running.insert(tid);
+            self.handle(tid, status);
+        }
+        result
+    }
+
+    /// Using the program's own bytes leaves its code alone, which other threads may be running. Those at
+    /// the thread's `pc` do not do: ARM's kernel would take our call for the one that it is to repeat.
+    fn find_syscall_instruction(
+        &self,
+        pid: Pid,
+        tid: Tid,
+        instruction: &[u8],
+        pc: LoadAddress,
+    ) -> io::Result<LoadAddress> {
         let memory = self.processes[&pid].memory.borrow();
+        let alignment = if cfg!(target_arch = "x86_64") { 1 } else { instruction.len() };
         // The vDSO and the loader come last, and both have one.
         let mut regions = procfs::memory_regions(tid)?.into_iter().rev().filter(|it| it.permissions.execute);
         let found = regions.find_map(|region| {
             let mut code = vec![0; (region.range.end - region.range.start).min(SEARCH_LIMIT) as usize];
             let count = memory.read_raw(region.range.start, &mut code);
-            let offset = code[..count].windows(SYSCALL.len()).position(|bytes| bytes == SYSCALL)?;
-            Some(region.range.start + offset as u64)
+            let candidates = code[..count].windows(instruction.len()).zip(0..).step_by(alignment);
+            let matches = candidates.filter(|(bytes, _)| *bytes == instruction);
+            matches.map(|(_, offset)| region.range.start + offset).find(|&place| place != pc)
         });
         found.ok_or_else(|| io::Error::other("it has no system call instruction"))
     }
@@ -87,17 +116,11 @@ struct Loan<'a> {
 impl Loan<'_> {
     fn call(&mut self, instruction: LoadAddress, number: u32, arguments: &[u64]) -> io::Result<i64> {
         let (tid, place) = (self.thread.tid(), self.thread.place);
-        if place == Place::InSyscall {
-            self.leave_syscall()?;
-        }
+        self.leave_syscall()?;
         let saved = self.thread.registers.save()?;
         let info = ptrace::signal_info(tid)?;
         self.thread.debug_registers.install(tid, &DebugRegisters::default())?;
         self.thread.hold_signals()?;
-        if place == Place::SyscallEntry {
-            self.thread.registers.cancel_syscall()?;
-            self.leave_syscall()?;
-        }
 
         self.thread.registers.prepare_syscall(instruction, number, arguments)?;
         let signal = self.run(Restart::Step, |status| matches!(status, Status::Signal(_)))?;
@@ -107,29 +130,30 @@ impl Loan<'_> {
         self.thread.registers.restore(&saved)?;
 
         if place == Place::SyscallEntry {
-            self.reenter_syscall()?;
+            self.run(Restart::ToSyscall, |status| status == Status::Syscall)?;
+            (self.thread.place, self.thread.at_syscall_stop) = (place, true);
         }
         self.thread.release_signals()?;
-        if self.postponed_stop {
-            ptrace::signal_thread(self.thread.id.pid.0 as Tid, tid, Some(Signal::SIGSTOP))?;
-        }
         match signal {
             Status::Signal(Signal::SIGTRAP) => Ok(result),
             _ => Err(io::Error::other("its seccomp filter forbids the system call")),
         }
     }
 
+    /// A call that has not started yet is put off: the thread will make it when it goes on.
     fn leave_syscall(&mut self) -> io::Result<()> {
+        if !self.thread.is_in_syscall() {
+            return Ok(());
+        }
+        let mut put_off = None;
+        if self.thread.place == Place::SyscallEntry {
+            put_off = Some(self.thread.registers.syscall_number()?.unwrap_or(u32::MAX));
+            self.thread.registers.cancel_syscall()?;
+        }
         ptrace::interrupt(self.thread.tid())?;
-        self.run(Restart::Continue, |status| matches!(status, Status::Paused(_))).map(drop)
-    }
-
-    fn reenter_syscall(&mut self) -> io::Result<()> {
-        let registers = &mut self.thread.registers;
-        let (instruction, number) = (registers.pc()? - SYSCALL.len() as u64, registers.syscall_number()?);
-        registers.prepare_syscall(instruction, number.unwrap_or(u32::MAX), &[])?;
-        self.thread.place = Place::SyscallEntry;
-        self.run(Restart::ToSyscall, |status| status == Status::Syscall).map(drop)
+        self.run(Restart::Continue, |status| matches!(status, Status::Paused(_)))?;
+        self.thread.place = Place::Paused;
+        put_off.map_or(Ok(()), |number| self.thread.registers.rewind_syscall(number))
     }
 
     /// Restarts the thread until it stops in the way that is `expected`.

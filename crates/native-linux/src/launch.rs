@@ -207,6 +207,7 @@ impl NativeLinux {
         self.processes.insert(pid, Process::new(Origin::Launched, AddressSpace::open(child).shared()));
         let id = self.add_thread(pid, child).id;
         self.come_to_rest(child, None);
+        let _ = self.abi(pid);
         Ok(id)
     }
 

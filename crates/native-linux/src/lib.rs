@@ -11,11 +11,12 @@
 //! - A halted thread owes nothing. A trap that it had already taken is collected before it counts as
 //!   stopped, so no stale step or breakpoint can surface after the next resume.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", target_os = "android"))]
 
 mod arch;
 mod attach;
 mod backend;
+mod debug_registers;
 mod events;
 mod inject;
 mod launch;
@@ -23,7 +24,9 @@ mod memory;
 mod process;
 mod procfs;
 mod ptrace;
+mod registers;
 mod run;
+mod signal_info;
 mod thread;
 mod waiter;
 

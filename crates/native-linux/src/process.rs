@@ -7,11 +7,12 @@ use std::rc::Rc;
 use libc::c_int;
 use scry_target_api::{Error, Event, LoadAddress, Pid, Result, Stop, StopReason, ThreadId};
 
-use crate::NativeLinux;
-use crate::arch::DebugRegisters;
+use crate::arch::Abi;
+use crate::debug_registers::DebugRegisters;
 use crate::memory::AddressSpace;
 use crate::ptrace::Tid;
 use crate::thread::Thread;
+use crate::{NativeLinux, thread_error};
 
 /// How we came to trace a process. A forked child takes after its parent.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +48,8 @@ pub(crate) enum Leader {
 
 pub(crate) struct Process {
     pub(crate) origin: Origin,
+    /// Known from its first stop on.
+    pub(crate) abi: Option<&'static Abi>,
     pub(crate) leader: Leader,
     /// Living threads, by age.
     pub(crate) threads: BTreeMap<u64, Tid>,
@@ -64,6 +67,7 @@ impl Process {
     pub(crate) fn new(origin: Origin, memory: Rc<RefCell<AddressSpace>>) -> Process {
         Process {
             origin,
+            abi: None,
             leader: Leader::Alive,
             threads: BTreeMap::new(),
             memory,
@@ -81,6 +85,16 @@ fn not_debugged(pid: Pid) -> Error {
 impl NativeLinux {
     pub(crate) fn process(&mut self, pid: Pid) -> Result<&mut Process> {
         self.processes.get_mut(&pid).ok_or_else(|| not_debugged(pid))
+    }
+
+    /// The kind of a process. The first call, made when it is new or has run `execve`, needs it stopped.
+    pub(crate) fn abi(&mut self, pid: Pid) -> Result<&'static Abi> {
+        if let Some(abi) = self.process(pid)?.abi {
+            return Ok(abi);
+        }
+        let id = ThreadId { pid, tid: self.any_tid(pid)? as u64 };
+        let abi = self.stopped_thread(id)?.registers.abi().map_err(thread_error(id, "read the registers"))?;
+        Ok(self.process(pid)?.abi.insert(abi))
     }
 
     /// The threads of a process, oldest first.
@@ -104,11 +118,12 @@ impl NativeLinux {
     /// Records a thread, as running.
     pub(crate) fn add_thread(&mut self, pid: Pid, tid: Tid) -> &mut Thread {
         self.births += 1;
-        if let Some(process) = self.processes.get_mut(&pid) {
+        let abi = self.processes.get_mut(&pid).and_then(|process| {
             process.threads.insert(self.births, tid);
-        }
+            process.abi
+        });
         self.running.insert(tid);
-        let thread = Thread::new(ThreadId { pid, tid: tid as u64 }, self.births);
+        let thread = Thread::new(ThreadId { pid, tid: tid as u64 }, self.births, abi);
         self.threads.entry(tid).insert_entry(thread).into_mut()
     }
 

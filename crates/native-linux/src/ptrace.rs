@@ -3,7 +3,9 @@
 use std::io;
 
 use libc::{c_int, c_long};
-use scry_target_api::Signal;
+use scry_target_api::{LoadAddress, Signal};
+
+use crate::arch;
 
 /// The kernel's id for a thread. A process's first thread, its leader, has the process's id.
 pub(crate) type Tid = libc::pid_t;
@@ -79,6 +81,7 @@ pub(crate) fn event_thread(tid: Tid) -> io::Result<Tid> {
     Ok(message as Tid)
 }
 
+#[cfg(target_arch = "x86_64")]
 pub(crate) fn peek_user(tid: Tid, offset: usize) -> io::Result<u64> {
     let mut word = 0usize;
     transfer(libc::PTRACE_PEEKUSER as _, tid, offset, &mut word)?;
@@ -87,6 +90,16 @@ pub(crate) fn peek_user(tid: Tid, offset: usize) -> io::Result<u64> {
 
 pub(crate) fn poke_user(tid: Tid, offset: usize, word: u64) -> io::Result<()> {
     plain(libc::PTRACE_POKEUSER as _, tid, offset, word as usize)
+}
+
+/// Writes as many of `bytes` as share a word with the first, and returns their number.
+pub(crate) fn poke_bytes(tid: Tid, address: LoadAddress, bytes: &[u8]) -> io::Result<usize> {
+    let mut word = [0u8; size_of::<usize>()];
+    let skipped = address.0 as usize % word.len();
+    let (start, count) = (address.0 as usize - skipped, bytes.len().min(word.len() - skipped));
+    transfer(libc::PTRACE_PEEKDATA as _, tid, start, &mut word)?;
+    word[skipped..][..count].copy_from_slice(&bytes[..count]);
+    plain(libc::PTRACE_POKEDATA as _, tid, start, usize::from_ne_bytes(word)).map(|()| count)
 }
 
 /// Fetches a register set, named by its ELF note type, of at most `capacity` bytes.
@@ -146,6 +159,12 @@ impl SignalInfo {
     pub(crate) fn code(&self) -> c_int {
         self.field(2)
     }
+
+    /// The address of a fault, or the process and user that sent the signal.
+    #[cfg(target_arch = "aarch64")]
+    pub(crate) fn first_word(&self) -> u64 {
+        u64::from_ne_bytes(self.0.as_chunks().0[2])
+    }
 }
 
 pub(crate) fn signal_info(tid: Tid) -> io::Result<SignalInfo> {
@@ -172,7 +191,8 @@ pub(crate) fn has_queued_trap(tid: Tid) -> io::Result<bool> {
         let count = transfer(libc::PTRACE_PEEKSIGINFO as _, tid, &raw const window as usize, &mut queue)?;
         for info in &queue[..count as usize] {
             let bit = signal_bit(info.signal()) & SYNCHRONOUS;
-            if bit != 0 && info.code() > 0 && signal_mask(tid)? & bit == 0 {
+            let is_raised = info.code() > 0 || arch::ends_syscall_step(info);
+            if bit != 0 && is_raised && signal_mask(tid)? & bit == 0 {
                 return Ok(true);
             }
         }

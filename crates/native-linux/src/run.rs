@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use scry_target_api::{Event, Motion, Pid, Result, Resume, Signal, StopReason, ThreadId};
 
-use crate::arch::DebugRegisters;
+use crate::debug_registers::DebugRegisters;
 use crate::ptrace::{self, Tid};
 use crate::thread::{Halt, Thread, Vfork};
 use crate::waiter::{Scan, Waiter};
@@ -290,12 +290,13 @@ impl NativeLinux {
         pid: Pid,
         change: impl FnOnce(&mut DebugRegisters) -> Result<()>,
     ) -> Result<()> {
-        let mut wanted = self.process(pid)?.debug_registers;
+        let mut wanted = self.process(pid)?.debug_registers.clone();
         change(&mut wanted)?;
         // Threads take up the change when they are resumed, so those that run must pause for it.
         let halted = self.halt(Some(pid));
         let sample = self.process(pid).map(|process| process.threads.values().next().copied());
         let outcome = sample.and_then(|sample| {
+            sample.map_or(Ok(()), |tid| wanted.check_room(tid))?;
             if let Some(thread) =
                 sample.and_then(|tid| self.threads.get_mut(&tid)).filter(|it| it.vfork.is_none())
             {

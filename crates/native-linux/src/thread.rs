@@ -2,11 +2,13 @@
 
 use std::io;
 
-use scry_target_api::{Motion, Signal, StopFilter, SyscallFilter, ThreadId};
+use scry_target_api::{InstructionStart, Motion, Signal, StopFilter, SyscallFilter, ThreadId};
 
-use crate::arch::{self, DebugRegisters, Registers};
+use crate::arch::{Abi, StepTracker};
+use crate::debug_registers::DebugRegisters;
 use crate::memory::AddressSpace;
 use crate::ptrace::{self, Restart, SYNCHRONOUS, Tid};
+use crate::registers::Registers;
 use crate::waiter::Status;
 
 /// Where in the kernel a stopped thread waits.
@@ -40,6 +42,9 @@ pub(crate) struct Thread {
     pub(crate) registers: Registers,
     pub(crate) debug_registers: DebugRegisters,
     pub(crate) place: Place,
+    /// It waits at the very start or end of a system call, because those are traced.
+    pub(crate) at_syscall_stop: bool,
+    pub(crate) steps: StepTracker,
     /// What it was last told to do.
     pub(crate) motion: Motion,
     pub(crate) halt: Halt,
@@ -73,13 +78,15 @@ pub(crate) enum Vfork {
 }
 
 impl Thread {
-    pub(crate) fn new(id: ThreadId, birth: u64) -> Thread {
+    pub(crate) fn new(id: ThreadId, birth: u64, abi: Option<&'static Abi>) -> Thread {
         Thread {
             id,
             birth,
-            registers: Registers::new(id.tid as Tid),
+            registers: Registers::new(id.tid as Tid, abi),
             debug_registers: DebugRegisters::default(),
             place: Place::Paused,
+            at_syscall_stop: false,
+            steps: StepTracker::default(),
             motion: Motion::Continue,
             halt: Halt::No,
             offspring_run: false,
@@ -102,6 +109,10 @@ impl Thread {
         self.motion != Motion::Continue
     }
 
+    pub(crate) fn is_in_syscall(&self) -> bool {
+        matches!(self.place, Place::SyscallEntry | Place::InSyscall)
+    }
+
     /// Arranges for `signal` to be delivered, and returns what to pass to the restart.
     pub(crate) fn arrange_signal(&mut self, signal: Option<Signal>) -> io::Result<Option<Signal>> {
         self.stop_signal = None;
@@ -115,12 +126,16 @@ impl Thread {
 
     /// Whether the next step stays out of the kernel, so that nothing can see the signal mask.
     pub(crate) fn step_is_private(&mut self, memory: &AddressSpace) -> io::Result<bool> {
-        if matches!(self.place, Place::SyscallEntry | Place::InSyscall) || !self.injected.is_empty() {
+        if self.is_in_syscall() || !self.injected.is_empty() {
             return Ok(false);
         }
-        let mut code = [0; arch::SYSCALL.len()];
-        memory.read_raw(self.registers.pc()?, &mut code);
-        Ok(!arch::is_syscall(code) && !self.registers.will_restart_syscall()?)
+        Ok(!self.next_instruction(memory)?.is_system_call() && !self.registers.will_restart_syscall()?)
+    }
+
+    pub(crate) fn next_instruction(&mut self, memory: &AddressSpace) -> io::Result<InstructionStart> {
+        let mut bytes = [0; 4];
+        memory.read(self.registers.pc()?, &mut bytes);
+        Ok(InstructionStart { arch: self.registers.abi()?.arch, thumb: self.registers.is_thumb()?, bytes })
     }
 
     pub(crate) fn hold_signals(&mut self) -> io::Result<()> {
@@ -150,8 +165,11 @@ impl Thread {
     }
 
     pub(crate) fn restart(&mut self, how: Restart, signal: Option<Signal>) -> io::Result<()> {
+        let in_syscall = self.is_in_syscall();
+        self.steps.prepare(&mut self.registers, how, in_syscall)?;
+        self.at_syscall_stop = false;
         if self.vfork == Some(Vfork::Announced) {
-            self.registers.save()?;
+            self.registers.fetch_all()?;
             self.vfork = Some(Vfork::Waiting);
         } else {
             self.registers.forget();

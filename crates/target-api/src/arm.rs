@@ -9,6 +9,9 @@ use crate::{Arch, TargetDescription};
 /// The size of `pt_regs`, which ends with the first argument of the system call in progress.
 pub const GENERAL_SIZE: usize = 18 * 4;
 
+/// The bit of `cpsr` that is set while Thumb code runs.
+pub const THUMB: u64 = 1 << 5;
+
 pub(crate) static LAYOUT: LazyLock<KernelLayout> = LazyLock::new(|| {
     let general = |name: &str, n: u16| Slot::new(name, 4, Some(n), Area::General, usize::from(n) * 4);
     let double =

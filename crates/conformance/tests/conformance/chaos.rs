@@ -10,6 +10,7 @@ const ROUNDS: usize = 16;
 fn follow(session: &mut Session, batches: usize) {
     session.insert("marker");
     session.resume_all();
+    let mut vforks = 0;
     for _ in 0..batches {
         let mut actions = Vec::new();
         for event in session.events() {
@@ -17,6 +18,7 @@ fn follow(session: &mut Session, batches: usize) {
             match stop.reason {
                 StopReason::Breakpoint => session.return_early(stop.thread),
                 StopReason::Fork(child) | StopReason::Vfork(child) => {
+                    vforks += usize::from(stop.reason == StopReason::Vfork(child));
                     session.backend.detach(child.pid, &[]).unwrap()
                 }
                 StopReason::Signal(signal) => {
@@ -26,14 +28,13 @@ fn follow(session: &mut Session, batches: usize) {
                         signal: Some(signal),
                     });
                 }
-                StopReason::VforkDone => {}
+                StopReason::VforkDone => vforks -= 1,
                 other => panic!("unexpected {other:?}"),
             }
         }
         session.remove("marker");
         // A vforked child that we have released would die on a trap in the memory that it shares.
-        let threads = session.backend.threads(session.pid).unwrap();
-        if threads.iter().all(|&thread| session.read(thread, "orig_rax") != libc::SYS_vfork as u128) {
+        if vforks == 0 {
             session.insert("marker");
         }
         session.backend.resume(&Resume { actions, others: vec![session.pid] }).unwrap();

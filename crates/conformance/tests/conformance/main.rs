@@ -1,8 +1,14 @@
 //! What `Backend` promises, checked against every live backend.
+//!
+//! The subject is compiled with `cc`, unless `SCRY_CONFORMANCE_SUBJECT` names one that has been built already.
+//! That is how `python-tests` runs the suite on 32-bit programs, and in the arm64 guest.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod chaos;
+mod machine;
 mod peers;
 mod processes;
 mod session;
@@ -43,6 +49,15 @@ macro_rules! suite {
             }
         })*)*
     };
+}
+
+#[cfg(target_arch = "aarch64")]
+suite! {
+    arm: [
+        a_wide_access_is_matched_to_the_watchpoint_that_it_touches,
+        a_range_step_ends_at_an_exclusive_load,
+        the_register_that_a_system_call_stop_borrows_is_unknown_and_unharmed,
+    ],
 }
 
 suite! {

@@ -129,10 +129,11 @@ pub(crate) fn a_vforked_child_can_stop_while_its_parent_waits(open: Open) {
     let mut session = Session::launch(open, "vfork");
     session.pass(Signal::SIGCHLD);
     let StopReason::Vfork(child) = session.run().reason else { panic!("no vfork") };
+    let waiting_at = session.pc(session.main);
     session.insert("marker");
     session.backend.resume(&Resume { actions: Vec::new(), others: vec![session.pid, child.pid] }).unwrap();
     assert_eq!(session.stop(), Stop { thread: child, reason: StopReason::Breakpoint });
-    assert_eq!(session.read(session.main, "orig_rax"), libc::SYS_vfork as u128);
+    assert_eq!(session.pc(session.main), waiting_at);
     session.backend.detach(child.pid, &[]).unwrap();
     assert_eq!(session.run().reason, StopReason::VforkDone);
     session.run_to("finished");

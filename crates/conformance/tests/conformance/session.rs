@@ -1,16 +1,18 @@
 //! A backend with the subject program in it, and shorthand for driving it.
 
-use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use object::{Object, ObjectSymbol};
 use scry_target_api::{
-    Backend, BreakpointKind, Event, ExitStatus, LaunchConfig, LoadAddress, Motion, Pid, RegisterId, Resume,
-    Signal, Stop, StopFilter, StopReason, ThreadAction, ThreadId,
+    Arch, Backend, BreakpointKind, ByteOrder, Event, ExitStatus, LaunchConfig, LoadAddress, Motion, Pid,
+    RegisterId, Resume, Signal, Stop, StopFilter, StopReason, ThreadAction, ThreadId, Watchpoint,
 };
+
+use crate::machine::Machine;
 
 /// Opens a fresh backend of the kind under test.
 pub(crate) type Open = fn() -> Box<dyn Backend>;
@@ -28,6 +30,9 @@ pub(crate) fn scratch(name: &str) -> PathBuf {
 }
 
 pub(crate) static SUBJECT: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(program) = std::env::var_os("SCRY_CONFORMANCE_SUBJECT") {
+        return program.into();
+    }
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/subject.c");
     let program = scratch("subject");
     let built = Command::new("cc").args(["-no-pie", "-pthread", "-o"]).args([&program, &source]).status();
@@ -35,13 +40,18 @@ pub(crate) static SUBJECT: LazyLock<PathBuf> = LazyLock::new(|| {
     program
 });
 
+static IMAGE: LazyLock<object::File<'static>> =
+    LazyLock::new(|| object::File::parse(&*std::fs::read(&*SUBJECT).unwrap().leak()).unwrap());
+
+pub(crate) static MACHINE: LazyLock<&Machine> = LazyLock::new(|| Machine::of(IMAGE.architecture()));
+
 pub(crate) fn symbol(name: &str) -> LoadAddress {
-    static SYMBOLS: LazyLock<HashMap<String, u64>> = LazyLock::new(|| {
-        let listing = Command::new("nm").arg("--defined-only").arg(&*SUBJECT).output().unwrap().stdout;
-        let entry = |line: &str| (line[19..].to_owned(), u64::from_str_radix(&line[..16], 16).unwrap());
-        String::from_utf8(listing).unwrap().lines().map(entry).collect()
-    });
-    LoadAddress(SYMBOLS[name])
+    instruction_address(IMAGE.symbol_by_name(name).expect(name).address())
+}
+
+/// A pointer to Thumb code has its lowest bit set.
+pub(crate) fn instruction_address(pointer: u64) -> LoadAddress {
+    LoadAddress(pointer & !u64::from(MACHINE.arch == Arch::Arm))
 }
 
 pub(crate) fn config(scenario: &str) -> LaunchConfig {
@@ -91,6 +101,7 @@ impl Session {
     }
 
     pub(crate) fn insert(&mut self, name: &str) {
+        self.backend.set_trap_form(self.pid, symbol(name), MACHINE.form);
         self.backend.insert_breakpoint(self.pid, symbol(name), BreakpointKind::Software).unwrap();
     }
 
@@ -164,7 +175,7 @@ impl Session {
     }
 
     pub(crate) fn register(&mut self, name: &str) -> RegisterId {
-        self.backend.description(self.pid).unwrap().by_name(name).unwrap()
+        self.backend.description(self.pid).unwrap().view(name).unwrap().parts[0].0
     }
 
     pub(crate) fn read(&mut self, thread: ThreadId, name: &str) -> u128 {
@@ -180,7 +191,20 @@ impl Session {
     }
 
     pub(crate) fn pc(&mut self, thread: ThreadId) -> LoadAddress {
-        LoadAddress(self.read(thread, "rip") as u64)
+        LoadAddress(self.read(thread, "pc") as u64)
+    }
+
+    pub(crate) fn set_pc(&mut self, thread: ThreadId, pc: LoadAddress) {
+        self.write(thread, "pc", pc.0.into());
+    }
+
+    /// Takes a thread past the access at which one of these watchpoints has stopped it.
+    pub(crate) fn complete_access(&mut self, thread: ThreadId, watchpoints: &[Watchpoint]) {
+        if !MACHINE.is_x86() {
+            watchpoints.iter().for_each(|&it| self.backend.remove_watchpoint(self.pid, it).unwrap());
+            assert_eq!(self.step(thread, Motion::Step), StopReason::Stepped);
+            watchpoints.iter().for_each(|&it| self.backend.insert_watchpoint(self.pid, it).unwrap());
+        }
     }
 
     pub(crate) fn memory(&mut self, address: LoadAddress, length: usize) -> Vec<u8> {
@@ -196,10 +220,14 @@ impl Session {
 
     /// Takes a thread past a breakpoint on an empty function, with no step.
     pub(crate) fn return_early(&mut self, thread: ThreadId) {
-        let stack = self.read(thread, "rsp");
-        let caller = self.memory(LoadAddress(stack as u64), 8);
-        self.write(thread, "rip", u64::from_ne_bytes(caller.try_into().unwrap()).into());
-        self.write(thread, "rsp", stack + 8);
+        let caller = if MACHINE.is_x86() {
+            let (stack, size) = (self.read(thread, "sp"), MACHINE.arch.pointer_size());
+            self.write(thread, "sp", stack + size as u128);
+            ByteOrder::Little.decode(&self.memory(LoadAddress(stack as u64), size))
+        } else {
+            self.read(thread, "lr")
+        };
+        self.set_pc(thread, instruction_address(caller as u64));
     }
 
     /// Ends the subject's loops.

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use scry_target_api::{Motion, Permissions, Signal, StopReason};
 
-use crate::session::{Open, Session, send, symbol};
+use crate::session::{MACHINE, Open, Session, send, symbol};
 
 pub(crate) fn real_time_signals_keep_their_order_and_payload(open: Open) {
     let mut session = Session::launch(open, "queue");
+    let payload = 16 + MACHINE.arch.pointer_size();
     session.resume_all();
     for index in 0..50 {
         assert_eq!(session.stop().reason, StopReason::Signal(Signal(40)));
-        assert_eq!(session.backend.signal_info(session.main).unwrap()[24], index);
+        assert_eq!(session.backend.signal_info(session.main).unwrap()[payload], index);
         session.backend.allocate_memory(session.pid, 1, Permissions::default()).unwrap();
         session.resume_one(session.main, Motion::Continue, Some(Signal(40)));
     }

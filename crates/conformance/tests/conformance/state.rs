@@ -1,16 +1,18 @@
 //! Registers and memory.
 
-use scry_target_api::{LoadAddress, Permissions};
+use scry_target_api::{ByteOrder, LoadAddress, Permissions};
 
-use crate::session::{Open, Session, symbol};
+use crate::session::{MACHINE, Open, Session, instruction_address, symbol};
 
 pub(crate) fn floating_point_registers_are_read_and_written(open: Open) {
     let mut session = Session::at(open, "floats", "floats_loaded");
     let main = session.main;
-    assert_eq!(session.read(main, "st0"), 0x3fff_8000_0000_0000_0000);
-    assert_eq!(session.read(main, "ftag"), 0x3fff);
-    assert_eq!(session.read(main, "xmm0"), 0x1234);
-    session.write(main, "xmm0", 2.5f64.to_bits().into());
+    if MACHINE.is_x86() {
+        assert_eq!(session.read(main, "st0"), 0x3fff_8000_0000_0000_0000);
+        assert_eq!(session.read(main, "ftag"), 0x3fff);
+    }
+    assert_eq!(session.read(main, MACHINE.float), 0x1234);
+    session.write(main, MACHINE.float, 2.5f64.to_bits().into());
     session.finish(1);
 }
 
@@ -18,7 +20,7 @@ pub(crate) fn saved_registers_come_back(open: Open) {
     let mut session = Session::at(open, "plain", "marker");
     let (main, machine) = (session.main, session.backend.description(session.pid).unwrap());
     let names =
-        ["rip", "rsp", "r12", "xmm9", "ymm3h"].into_iter().filter(|name| machine.by_name(name).is_some());
+        ["pc", "sp"].iter().chain(MACHINE.samples).copied().filter(|name| machine.view(name).is_some());
     let before: Vec<_> = names.map(|name| (name, session.read(main, name))).collect();
     let saved = session.backend.save_registers(main).unwrap();
     for (name, _) in &before {
@@ -63,6 +65,9 @@ pub(crate) fn memory_is_allocated_and_freed(open: Open) {
 
 pub(crate) fn the_auxiliary_vector_names_the_entry_point(open: Open) {
     let mut session = Session::launch(open, "plain");
-    let entry = [libc::AT_ENTRY, symbol("_start").0].map(u64::to_ne_bytes).concat();
-    assert!(session.backend.auxiliary_vector(session.pid).unwrap().chunks(16).any(|pair| pair == entry));
+    let vector = session.backend.auxiliary_vector(session.pid).unwrap();
+    let words = vector.chunks(MACHINE.arch.pointer_size()).map(|word| ByteOrder::Little.decode(word) as u64);
+    let words: Vec<_> = words.collect();
+    let entry = words.chunks(2).find(|pair| pair[0] == libc::AT_ENTRY).unwrap()[1];
+    assert_eq!(instruction_address(entry), symbol("_start"));
 }

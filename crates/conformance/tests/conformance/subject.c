@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-volatile long counter, released;
-volatile char bytes[32] __attribute__((aligned(8)));
+volatile long counter __attribute__((aligned(8))), released __attribute__((aligned(8)));
+volatile char bytes[40] __attribute__((aligned(8)));
 atomic_long handled, raised;
 static pthread_barrier_t barrier;
 static char **arguments;
@@ -21,17 +21,7 @@ static pthread_t main_thread;
 void marker(void) {}
 void finished(void) {}
 
-/* Code whose every instruction the tests know. */
-void slide(void), blocking_read(int descriptor, char *buffer, long size), own_trap(void);
-double load_floats(void);
-__asm__(".globl slide, slide_end, blocking_read, read_call, own_trap, load_floats, floats_loaded\n"
-        "slide: .rept 20\n nop\n .endr\n"
-        "slide_end: ret\n"
-        "blocking_read: xor %eax, %eax\n"
-        "read_call: syscall\n nop\n ret\n"
-        "own_trap: int3\n ret\n"
-        "load_floats: fld1\n mov $0x1234, %eax\n movq %rax, %xmm0\n"
-        "floats_loaded: fstp %st(0)\n ret\n");
+#include "known_code.h"
 
 static pthread_t spawn(void *(*body)(void *)) {
     pthread_attr_t attributes;
@@ -57,7 +47,7 @@ static void *hit_often(void *unused) {
     return unused;
 }
 
-void visit(long round) {}
+IN_REGISTERS void visit(long round) {}
 
 static void *visit_under_signals(void *unused) {
     for (long round = 0; round < 50; round++) {
@@ -156,6 +146,18 @@ int main(int count, char **words) {
         return 3 + released;
     } else if (is("floats")) {
         return load_floats() == 2.5;
+#if defined __aarch64__ || defined __arm__
+    } else if (is("wide")) {
+        marker();
+        store_widely(bytes + 8);
+        bytes[9] = 12;
+        return bytes[9];
+    } else if (is("exclusive")) {
+        increment(&counter);
+        return counter;
+    } else if (is("borrowed")) {
+        return keep_across_syscall(77);
+#endif
     } else if (is("own-trap")) {
         own_trap();
     } else if (is("report")) {

@@ -37,7 +37,7 @@ pub(crate) fn a_thousand_threads_stop_together(open: Open) {
 
 pub(crate) fn interrupts_survive_thread_churn(open: Open) {
     let mut session = Session::at(open, "exit-under-threads", "marker");
-    session.write(session.main, "rip", symbol("spin").0.into());
+    session.set_pc(session.main, symbol("spin"));
     for _ in 0..100 {
         session.resume_all();
         session.backend.wait(None, Some(Duration::from_millis(1))).unwrap();

@@ -102,7 +102,7 @@ impl Link {
     fn spawn(command: &str) -> io::Result<Link> {
         let (ours, theirs) = UnixStream::pair()?;
         let theirs = OwnedFd::from(theirs);
-        let mut shell = Command::new("/bin/sh");
+        let mut shell = Command::new(crate::system_shell());
         shell.arg("-c").arg(command).stdin(theirs.try_clone()?).stdout(theirs);
         // In a session of its own, the command does not get the Ctrl-C that is meant for the program.
         // SAFETY: `setsid` is async-signal-safe.

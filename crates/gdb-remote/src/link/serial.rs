@@ -44,6 +44,13 @@ pub(super) fn open(path: &Path, baud: Option<u32>) -> io::Result<File> {
             let message = format!("the baud rate {baud} is not one of {}", known.join(", "));
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         };
+        // The `libc` crate names a version of `cfsetspeed` that a static glibc does not have.
+        #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+        {
+            settings.control_flags -= ControlFlags::CBAUD;
+            settings.control_flags |= ControlFlags::from_bits_retain(speed as libc::tcflag_t);
+        }
+        #[cfg(not(all(target_env = "gnu", target_feature = "crt-static")))]
         termios::cfsetspeed(&mut settings, speed)?;
     }
     termios::tcsetattr(&device, SetArg::TCSANOW, &settings)?;

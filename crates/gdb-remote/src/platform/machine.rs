@@ -4,21 +4,33 @@ use std::path::Path;
 use std::{fs, io};
 
 use nix::sys::utsname::uname;
+use object::FileKind;
 use serde_json::{Value, json};
 
 use crate::build_id;
 use crate::codec::encode_text;
 
-/// This machine's target triple, as LLVM spells it.
-pub(crate) fn triple() -> String {
+/// The target triple, as LLVM spells it, of this machine's programs that have pointers of this size.
+pub(crate) fn triple(pointer_size: usize) -> String {
     if cfg!(target_os = "macos") {
         return format!("{}-apple-macosx", std::env::consts::ARCH.replace("aarch64", "arm64"));
     }
-    let system = if cfg!(target_os = "android") { "android" } else { "gnu" };
+    let (processor, system) = match (std::env::consts::ARCH, pointer_size, cfg!(target_os = "android")) {
+        ("aarch64", 4, true) => ("arm", "android"),
+        ("aarch64", 4, false) => ("arm", "gnueabihf"),
+        ("x86_64", 4, android) => ("i386", if android { "android" } else { "gnu" }),
+        (processor, _, android) => (processor, if android { "android" } else { "gnu" }),
+    };
     // An LLDB built for `pc`, as Debian's is, takes `unknown` for another machine, and then loses a local
     // program at its first exec. Other builds accept any vendor.
     let vendor = if cfg!(any(target_arch = "x86_64", target_arch = "x86")) { "pc" } else { "unknown" };
-    format!("{}-{vendor}-linux-{system}", std::env::consts::ARCH)
+    format!("{processor}-{vendor}-linux-{system}")
+}
+
+/// The triple of a program or library of this machine.
+pub(super) fn triple_of(path: &Path) -> String {
+    let start = build_id::start_of(path).unwrap_or_default();
+    triple(if FileKind::parse(&*start) == Ok(FileKind::Elf32) { 4 } else { size_of::<usize>() })
 }
 
 /// The reply to `qHostInfo`.
@@ -27,7 +39,7 @@ pub(crate) fn host_info() -> String {
     let traps = if cfg!(any(target_arch = "x86_64", target_arch = "x86")) { "after" } else { "before" };
     let mut info = format!(
         "triple:{};ptrsize:{};watchpoint_exceptions_received:{traps};endian:{endian};",
-        encode_text(triple()),
+        encode_text(triple(size_of::<usize>())),
         size_of::<usize>()
     );
     if let Ok(system) = uname() {
@@ -52,7 +64,7 @@ pub(super) fn module_info(path: &Path) -> io::Result<String> {
         Some(id) => format!("uuid:{}", encode_text(hex::encode_upper(id))),
         None => format!("md5:{}", encode_text(format!("{:x}", crate::host_io::md5_of(path)?))),
     };
-    let (triple, path) = (encode_text(triple()), encode_text(path));
+    let (triple, path) = (encode_text(triple_of(path)), encode_text(path));
     Ok(format!("{identity};triple:{triple};file_path:{path};file_offset:0;file_size:{size:x};"))
 }
 
@@ -63,7 +75,7 @@ pub(super) fn modules_info(request: &[u8]) -> io::Result<String> {
         let (id, size) = (build_id::of_file(Path::new(path))?, fs::metadata(path).ok()?.len());
         let uuid = hex::encode_upper(id);
         Some(
-            json!({ "uuid": uuid, "triple": triple(), "file_path": path, "file_offset": 0, "file_size": size }),
+            json!({ "uuid": uuid, "triple": triple_of(Path::new(path)), "file_path": path, "file_offset": 0, "file_size": size }),
         )
     };
     Ok(serde_json::from_slice::<Vec<Value>>(request)?

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use nix::unistd::getuid;
 use scry_target_api::Pid;
 
-use super::machine::triple;
+use super::machine::triple_of;
 use crate::codec::{Malformed, encode_text, key_values, parse_decimal, parse_hex_bytes, parse_hex_path};
 
 /// A process of the platform's machine.
@@ -35,7 +35,7 @@ impl ProcessInfo {
             "pid:{pid};ppid:{parent};uid:{uid};gid:{gid};euid:{euid};egid:{egid};name:{};args:{};triple:{};",
             encode_text(&self.program),
             arguments.join("-"),
-            encode_text(triple())
+            encode_text(triple_of(&self.program))
         )
     }
 

@@ -17,7 +17,6 @@ use crate::link::{deadline_after, wait_for};
 const MAX_OUTPUT: usize = MAX_PAYLOAD / 4;
 /// How often the shell is looked at. Its output need not end with it, if it left a job running.
 const TICK: Duration = Duration::from_millis(10);
-const SHELL: &str = if cfg!(target_os = "android") { "/system/bin/sh" } else { "/bin/sh" };
 
 /// Runs `command,seconds[,directory]`. It is killed when its time is up or `client` hangs up.
 pub(super) fn run(mut fields: Fields<'_>, directory: &Path, client: BorrowedFd<'_>) -> io::Result<Vec<u8>> {
@@ -25,7 +24,7 @@ pub(super) fn run(mut fields: Fields<'_>, directory: &Path, client: BorrowedFd<'
     let seconds = fields.hex(b',').ok().filter(|&seconds| seconds != 0);
     let directory = directory.join(parse_hex_path(fields.rest())?);
     let (reader, writer) = io::pipe()?;
-    let mut shell = Command::new(SHELL)
+    let mut shell = Command::new(crate::system_shell())
         .arg("-c")
         .arg(command)
         .current_dir(directory)

@@ -1,12 +1,12 @@
 //! `Z0` to `Z4` and their removal. Repeating a request changes nothing, as the protocol demands.
 
-use scry_target_api::{Access, BreakpointKind, Error, LoadAddress, Pid, Result, Watchpoint};
+use scry_target_api::{Access, Arch, BreakpointKind, Error, LoadAddress, Pid, Result, TrapForm, Watchpoint};
 
 use super::reply::{Outcome, ok, reply, unsupported};
 use super::session::Session;
 use crate::codec::{AgentExpression, Fields};
 
-/// The number of debug registers on x86.
+/// The number of debug registers on x86, and of those for watchpoints on nearly every ARM.
 const WATCHPOINTS: usize = 4;
 
 impl Session<'_> {
@@ -15,6 +15,10 @@ impl Session<'_> {
             (fields.hex::<u8>(b',')?, LoadAddress(fields.hex(b',')?), fields.hex(b';')?);
         let (conditions, pid) = (AgentExpression::parse_list(fields.rest())?, self.pid()?);
         let watchpoint = |access| Watchpoint { address, length, access };
+        let arch = self.target.backend.description(pid)?.arch;
+        if kind == 0 && insert {
+            self.target.backend.set_trap_form(pid, address, TrapForm::of_kind(arch, length as usize));
+        }
         let changed = match kind {
             0 => self
                 .change_trap(pid, address, BreakpointKind::Software, insert)
@@ -22,7 +26,9 @@ impl Session<'_> {
             1 => self.change_trap(pid, address, BreakpointKind::Hardware, insert),
             2 => self.change_watchpoint(pid, watchpoint(Access::Write), insert),
             // Where reads alone cannot be watched GDB falls back to `Z4`, but LLDB leaves that to us.
-            3 if !self.is_lldb() => self.change_watchpoint(pid, watchpoint(Access::Read), insert),
+            3 if !(self.is_lldb() && matches!(arch, Arch::X86_64 | Arch::X86)) => {
+                self.change_watchpoint(pid, watchpoint(Access::Read), insert)
+            }
             3 | 4 => self.change_watchpoint(pid, watchpoint(Access::ReadWrite), insert),
             _ => return unsupported(),
         };

@@ -153,8 +153,9 @@ impl Launcher {
         if !(self.use_shell && (must_expand || must_find)) {
             return Ok(([words, self.arguments.words()?].concat(), wrappers));
         }
-        let shell =
-            env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or_else(|| "/bin/sh".into());
+        let shell = env::var_os("SHELL")
+            .filter(|shell| !shell.is_empty())
+            .unwrap_or_else(|| crate::system_shell().into());
         let script = [OsStr::new("exec"), &quote(&words)?, &self.arguments.line()?].join(OsStr::new(" "));
         Ok((vec![shell, "-c".into(), script], wrappers + 1))
     }

@@ -73,9 +73,10 @@ impl Session<'_> {
         // The kernel would move the new pc back to repeat an interrupted call. Only LLDB leaves that to us.
         if self.is_lldb()
             && info.role == Some(RegisterRole::Pc)
-            && let Some(call) = layout.machine.by_name("orig_rax")
+            && let Some(call) =
+                layout.machine.by_name("orig_rax").or_else(|| layout.machine.by_name("orig_eax"))
         {
-            self.target.backend.write_register(thread, call, &[0xff; 8])?;
+            self.target.backend.write_register(thread, call, &[0xff; 8][..info.size])?;
         }
         Ok(())
     }

@@ -46,7 +46,8 @@ impl Session<'_> {
         }
         let description = self.target.backend.description(pid)?;
         let endian = if description.byte_order == ByteOrder::Big { "big" } else { "little" };
-        let (triple, size) = (encode_text(machine::triple()), description.arch.pointer_size());
+        let size = description.arch.pointer_size();
+        let triple = encode_text(machine::triple(size));
         reply(format!("{text}triple:{triple};ostype:{SYSTEM};endian:{endian};ptrsize:{size};"))
     }
 

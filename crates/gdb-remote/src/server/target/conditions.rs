@@ -5,6 +5,7 @@ use scry_target_api::{
 };
 
 use super::Target;
+use super::passing::can_step_alone;
 use crate::codec::AgentContext;
 
 struct StoppedThread<'a>(&'a mut dyn Backend, ThreadId);
@@ -40,7 +41,7 @@ impl Target {
         let mut thread = StoppedThread(self.backend.as_mut(), id);
         let is_false =
             self.processes[&id.pid].conditions.get(&pc)?.iter().all(|it| it.evaluate(&mut thread) == Some(0));
-        (is_false && !self.calls_system(id.pid, pc)).then_some(pc)
+        (is_false && self.instruction(id, pc).is_some_and(can_step_alone)).then_some(pc)
     }
 
     /// Steps each thread with a false hit over its breakpoint, while the others are kept from missing it.

@@ -4,13 +4,11 @@
 //! can, and otherwise reports at once.
 
 use scry_target_api::{
-    Arch, BreakpointKind, LoadAddress, Motion, Pid, RegisterRole, Result, StopReason, ThreadAction, ThreadId,
+    Arch, BreakpointKind, InstructionStart, LoadAddress, Motion, RegisterRole, Result, StopReason,
+    ThreadAction, ThreadId, arm,
 };
 
 use super::{Cause, Report, Target};
-
-/// `syscall`, `sysenter` and `int $0x80`.
-const X86_SYSTEM_CALLS: [[u8; 2]; 3] = [[0x0f, 0x05], [0x0f, 0x34], [0xcd, 0x80]];
 
 impl Target {
     /// Whether the thread has left its pc. If not, it has a report waiting, so that nothing runs yet.
@@ -45,14 +43,23 @@ impl Target {
             && !self.independent
             && self.threads.get(&id).is_some_and(|thread| thread.owed.is_empty())
             && self.pending.iter().all(|report| report.thread() != Some(id));
-        // A system call that was interrupted starts again from just before the pc.
-        let may_wait = self.calls_system(id.pid, pc) || self.calls_system(id.pid, pc - 2);
-        Ok(is_plain && !may_wait && self.backend.description(id.pid)?.arch == Arch::X86_64)
+        // A system call that the thread is still in, or that was interrupted, is just before the pc.
+        let Some(next) = self.instruction(id, pc) else { return Ok(false) };
+        let length = if next.thumb || matches!(next.arch, Arch::X86_64 | Arch::X86) { 2 } else { 4 };
+        let may_wait = self.instruction(id, pc - length).is_some_and(InstructionStart::is_system_call);
+        Ok(is_plain && !may_wait && can_step_alone(next))
     }
 
-    /// Whether there is a system call at `address`. One may wait for the very threads that a step holds.
-    pub(super) fn calls_system(&mut self, pid: Pid, address: LoadAddress) -> bool {
-        let mut code = [0; 2];
-        self.backend.read_memory(pid, address, &mut code).is_ok() && X86_SYSTEM_CALLS.contains(&code)
+    /// What is at `address`, in the instruction set that the thread runs.
+    pub(super) fn instruction(&mut self, id: ThreadId, address: LoadAddress) -> Option<InstructionStart> {
+        let (arch, mut bytes) = (self.backend.description(id.pid).ok()?.arch, [0; 4]);
+        let thumb = arch == Arch::Arm && self.register(id, RegisterRole::Flags).ok()?.0 & arm::THUMB != 0;
+        self.backend.read_memory(id.pid, address, &mut bytes).ok()?;
+        Some(InstructionStart { arch, thumb, bytes })
     }
+}
+
+/// A system call may wait for the very threads that a step holds, and a step spoils an exclusive load.
+pub(super) fn can_step_alone(instruction: InstructionStart) -> bool {
+    !instruction.is_system_call() && !instruction.is_exclusive_load()
 }
