@@ -88,6 +88,28 @@ def test_an_app_is_attached_to_by_its_package_as_that_app(adb, app, scry):
     assert adb.requests.count(f"shell,v2,raw:exec run-as {package} ./code_cache/{copy.name} gdbserver -") == 2
 
 
+def test_the_next_process_brings_its_own_program(adb, app, rig, build, scry):
+    other = rig.spinner(build("served.c"))
+    adb.device_environment["SHELL_USER"] = "0"
+    attaching = [f"attach {other.pid}", "detach", f"attach {app[0]}", "print counter"]
+    scry(None, *adb.settings, "platform connect adb://", *attaching).expect(r"^\$1 = 42$").reject("warning")
+    assert not any("run-as" in request for request in adb.requests)
+
+
+def test_ctrl_c_stops_the_program_and_a_lost_device_can_be_connected_again(adb, build, repl):
+    console = repl(build(SOURCE))
+    for line in (*adb.settings, "set confirm off", "platform connect adb://"):
+        console.run(line)
+    console.send("run wait")
+    console.until("[wait]")
+    console.child.sendintr()
+    console.prompt().expect("Interrupt")
+    adb.end_commands()
+    console.run("stepi").expect("Remote connection closed|target is gone")
+    console.run("platform connect adb://").expect("Connected: adb://R58M")
+    console.run("run once more").expect(r"\[once\]\[more\]", "exited with code 04")
+
+
 def test_each_process_that_cannot_be_attached_to_says_what_to_do(adb, build, scry):
     adb.device_environment["SHELL_USER"] = str(os.getuid() + 2000)
     release, hostile, twin = (

@@ -93,6 +93,10 @@ impl Debugger {
     pub fn attach(&mut self, pid: Pid) -> Result<()> {
         self.release_process()?;
         let thread = self.backend().ok_or(Error::NoProcess)?.attach(pid)?;
+        if self.loader.program.is_none() {
+            // It was the last process's, and this one may run another.
+            self.set_executable(None);
+        }
         self.adopt_process(thread, true)?;
         self.report_stop()
     }

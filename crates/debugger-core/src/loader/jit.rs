@@ -9,11 +9,12 @@
 //! ART compiles all the time, and its list may be read at any moment. So it is read at each stop, and
 //! the hook has a trap only while a breakpoint is in code that ART could free.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use scry_symbols::Module;
 use scry_target_api::{Arch, BreakpointKind, Error as TargetError, LoadAddress};
 
@@ -221,7 +222,7 @@ impl Debugger {
             return Ok(());
         }
         self.loader.jit.interfaces[index].sequence = now;
-        let (mut listed, mut seen) = (Vec::new(), HashSet::new());
+        let (mut listed, mut seen) = (Vec::new(), FxHashSet::default());
         let mut address = LoadAddress(self.target.read_pointer(descriptor + 8 + word)?);
         let mut walk = || {
             while address.0 != 0 {
@@ -236,7 +237,7 @@ impl Debugger {
             Ok(())
         };
         let walked = walk();
-        let valid: HashSet<_> = listed.iter().map(|(address, _)| *address).collect();
+        let valid: FxHashSet<_> = listed.iter().map(|(address, _)| *address).collect();
         let gone =
             self.loader.jit.interfaces[index].entries.extract_if(.., |address, _| !valid.contains(address));
         let gone: Vec<_> = gone.filter_map(|(_, (_, loaded))| loaded).collect();
@@ -294,7 +295,7 @@ impl Debugger {
     }
 
     fn remove_code(&mut self, gone: impl IntoIterator<Item = LoadedModule>) {
-        let gone: HashSet<_> = gone.into_iter().map(|loaded| Arc::as_ptr(&loaded.module)).collect();
+        let gone: FxHashSet<_> = gone.into_iter().map(|loaded| Arc::as_ptr(&loaded.module)).collect();
         if !gone.is_empty() {
             self.remove_modules(|loaded| gone.contains(&Arc::as_ptr(&loaded.module)));
         }

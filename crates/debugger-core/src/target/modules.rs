@@ -132,9 +132,9 @@ pub(crate) struct ModuleList {
     modules: Vec<LoadedModule>,
     /// Each module's index, by its lowest address.
     by_start: BTreeMap<LoadAddress, usize>,
+    /// Each piece of generated code, by address, and its module's index. Those are scattered among one another.
+    generated: Vec<(Range<LoadAddress>, usize)>,
     pub(crate) unread: Vec<UnreadModule>,
-    /// The same for each piece of generated code, whose modules are scattered among one another.
-    generated: BTreeMap<LoadAddress, usize>,
     /// What is known of the code at each address, which holds until the list changes.
     pub(crate) unwinding: crate::stack::Caches,
 }
@@ -160,14 +160,19 @@ impl ModuleList {
         self.unwinding = Default::default();
         if loaded.role == Role::Executable {
             self.modules.insert(0, loaded);
+            self.generated.iter_mut().for_each(|(_, index)| *index += 1);
             self.reindex();
         } else {
+            self.index(&loaded);
             self.modules.push(loaded);
-            self.index(self.modules.len() - 1);
         }
     }
 
     pub(crate) fn remove(&mut self, unwanted: impl Fn(&LoadedModule) -> bool) -> Vec<LoadedModule> {
+        let gone: Vec<usize> =
+            (0..self.modules.len()).filter(|&index| unwanted(&self.modules[index])).collect();
+        self.generated
+            .retain_mut(|(_, index)| gone.binary_search(index).map_err(|before| *index -= before).is_err());
         let removed = self.modules.extract_if(.., |loaded| unwanted(loaded)).collect();
         self.unwinding = Default::default();
         self.reindex();
@@ -182,27 +187,31 @@ impl ModuleList {
     }
 
     fn index_at(&self, address: LoadAddress) -> Option<usize> {
-        // The kernel may put one module in a hole between another's segments.
-        let files = self.by_start.range(..=address).rev().take(2);
         // ART describes up to 64 methods singly, in the midst of those that it has merged.
-        let generated = self.generated.range(..=address).rev().take(65);
-        let mut candidates = generated.chain(files).map(|(_, &index)| index);
+        let earlier = &self.generated[..self.generated.partition_point(|(range, _)| range.start <= address)];
+        if let Some((_, index)) = earlier.iter().rev().take(65).find(|(range, _)| range.contains(&address)) {
+            return Some(*index);
+        }
+        // The kernel may put one module in a hole between another's segments.
+        let mut candidates = self.by_start.range(..=address).rev().take(2).map(|(_, &index)| index);
         candidates
             .find(|&index| self.modules[index].module.contains(address.in_file(self.modules[index].bias)))
     }
 
     fn reindex(&mut self) {
-        (self.by_start, self.generated) = Default::default();
-        (0..self.modules.len()).for_each(|index| self.index(index));
+        let files = self.modules.iter().zip(0..).filter(|(loaded, _)| loaded.role != Role::Jit);
+        self.by_start = files.map(|(loaded, index)| (loaded.range().start, index)).collect();
     }
 
-    fn index(&mut self, index: usize) {
-        let loaded = &self.modules[index];
-        if loaded.role == Role::Jit {
-            let starts = loaded.module.segments().iter().map(|segment| loaded.loaded(&segment.range).start);
-            self.generated.extend(starts.map(|start| (start, index)));
-        } else {
-            self.by_start.insert(loaded.range().start, index);
+    /// Notes where the module is that comes next in the list.
+    fn index(&mut self, loaded: &LoadedModule) {
+        if loaded.role != Role::Jit {
+            self.by_start.insert(loaded.range().start, self.modules.len());
+            return;
+        }
+        for range in loaded.module.segments().iter().map(|segment| loaded.loaded(&segment.range)) {
+            let place = self.generated.partition_point(|(other, _)| other.start <= range.start);
+            self.generated.insert(place, (range, self.modules.len()));
         }
     }
 }

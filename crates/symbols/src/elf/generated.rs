@@ -46,9 +46,11 @@ impl ObjectFile {
             file = debug_files::embedded_symbols(&file).unwrap_or(file);
         }
         let Headers { sections, segments, .. } = &mut file.headers;
-        sections.iter_mut().for_each(|section| section.allocated &= section.range.start != FileAddress(0));
+        sections.iter_mut().for_each(|section| {
+            section.allocated &= section.range.start != FileAddress(0) && !section.range.is_empty()
+        });
         // No byte is taken from the object: only the program's memory has the code as it runs.
-        *segments = (sections.iter().filter(|section| section.allocated && !section.range.is_empty()))
+        *segments = (sections.iter().filter(|section| section.allocated))
             .map(|section| Segment {
                 range: section.range.clone(),
                 file_offset: 0,
