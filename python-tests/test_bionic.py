@@ -1,5 +1,6 @@
 """Android's linker, APKs, symbol folders and ART's signals, on programs that imitate them for x86-64."""
 
+import re
 import shutil
 import struct
 import sys
@@ -172,6 +173,14 @@ def test_an_entry_that_cannot_be_had_is_explained(scry, device, tmp_path):
         "none.apk: No such file",
     )
     assert (tmp_path / "got").read_bytes() == device.inside
+
+
+def test_an_emulated_thread_local_says_how_to_find_it(scry, build, tmp_path):
+    (tmp_path / "main.c").write_text("int count(int); int main(void) { return count(1) + count(2); }")
+    flags = [tmp_path / "main.c", "-femulated-tls", "-DNAME=count", "-DSTART=40"]
+    call = "__emutls_get_address(&'__emutls_v.count_calls')"
+    session = ["break count", "run", "continue", "print count_calls", f"print *(int *) {call}"]
+    scry(build(LIBRARY, *flags, compiler="clang-19"), *session).expect(re.escape(call), r" = 41$")
 
 
 def test_the_runtimes_signals_pass_and_crashes_stop(scry, build, tmp_path):

@@ -1,11 +1,19 @@
 //! Where the linker and the loader have put things, which the debug information may not say.
 
 use scry_expr_eval::{self as expr, Binding, Callee, Context, Value, Variable};
-use scry_symbols::{Global, Location, SimpleLocation, Symbol, SymbolKind};
+use scry_symbols::{Global, Location, SimpleLocation, Symbol, SymbolKind, Unavailable};
 use scry_target_api::Arch;
 
 use super::Scope;
 use crate::target::{LoadedModule, Role};
+
+/// For Android before API level 29, compilers leave thread-local variables to a function of their runtime.
+fn explain_emulation(loaded: &LoadedModule, name: &str) -> Option<Unavailable> {
+    let control = loaded.module.symbols_named(&format!("__emutls_v.{name}")).pop()?.name;
+    Some(Unavailable::Other(format!(
+        "an emulated thread-local, which is at __emutls_get_address(&'{control}')"
+    )))
+}
 
 impl Scope<'_> {
     pub(super) fn global(&self, loaded: &LoadedModule, global: &Global) -> Binding {
@@ -19,6 +27,9 @@ impl Scope<'_> {
         let address = match (location.simple(None), alias) {
             (Some(SimpleLocation::Static(address)), _) | (_, Some(Symbol { address, .. })) => address,
             _ => {
+                if let Some(why) = location.is_absent().then(|| explain_emulation(loaded, name)).flatten() {
+                    return Binding::Value(Value::unavailable(global.variable.ty.clone(), why));
+                }
                 let mut symbol = global.variable.clone();
                 if location.is_absent() {
                     symbol.location = self.linked_thread_local(loaded, name).unwrap_or(symbol.location);
