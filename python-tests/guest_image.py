@@ -26,12 +26,18 @@ def output_of(*argv: Word, cwd: Path = ROOT) -> str:
     return done.stdout
 
 
-def debian_package(name: str, suite: str = "bookworm", *, dependencies: bool = False) -> Path:
-    """A folder with the files of an arm64 package, fetched once. The host's apt state is not touched."""
-    unpacked = CACHE / f"arm64-{suite}-{name}"
+def debian_package(
+    name: str, suite: str = "bookworm", *, dependencies: bool = False, for_host: bool = False
+) -> Path:
+    """A folder with the files of an arm64 package, fetched once. The host's apt state is not touched.
+
+    With `for_host` the package is for this machine, and comes without the dependencies that are installed.
+    """
+    machine = output_of(require("dpkg"), "--print-architecture").strip() if for_host else "arm64"
+    unpacked = CACHE / f"{machine}-{suite}-{name}"
     if unpacked.exists():
         return unpacked
-    state = CACHE / f"apt-{suite}"
+    state = CACHE / (f"apt-{suite}-host" if for_host else f"apt-{suite}")
     for folder in ("lists/partial", "archives/partial", "none"):
         (state / folder).mkdir(parents=True, exist_ok=True)
     targets = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)", "Release: bookworm"]
@@ -39,12 +45,12 @@ def debian_package(name: str, suite: str = "bookworm", *, dependencies: bool = F
     sources = (f"deb [target=Packages] {mirrors[0]} {each} main\n" for each in sorted({"bookworm", suite}))
     (state / "sources.list").write_text("".join(sources))
     settings = {
-        "APT::Architecture": "arm64",
-        "APT::Architectures::": "arm64",
+        "APT::Architecture": machine,
+        "APT::Architectures::": machine,
         "Dir::Etc::SourceList": state / "sources.list",
         "Dir::Etc::SourceParts": state / "none",
         "Dir::State": state,
-        "Dir::State::status": os.devnull,
+        "Dir::State::status": "/var/lib/dpkg/status" if for_host else os.devnull,
         "Dir::Cache": state,
     }
     options = [f"-o{key}={value}" for key, value in settings.items()]

@@ -19,6 +19,7 @@ pub(crate) enum Completer {
     Location,
     File,
     Register,
+    Peripheral,
     Signal,
     Words(&'static [&'static str]),
 }
@@ -105,6 +106,10 @@ fn arguments(app: &mut App, completer: Completer, text: &str) -> Completions {
             }
         }
         Completer::Register => among(last_word.trim_start_matches('$'), register_names(app)),
+        Completer::Peripheral => {
+            let names = commands::board::peripherals::names(app, last_word);
+            Completions { ends_word: false, ..among(last_word, names) }
+        }
         Completer::Signal => {
             let actions = ["all", "stop", "nostop", "print", "noprint", "pass", "nopass"].map(str::to_owned);
             among(last_word, Signal::all().map(|signal| signal.to_string()).chain(actions))
@@ -156,7 +161,8 @@ fn expression(app: &mut App, text: &str, kinds: &[NameKind]) -> Completions {
     } else {
         let locals =
             app.scope().map(|mut scope| [scope.locals(), scope.arguments()].concat()).unwrap_or_default();
-        among(partial, locals.into_iter().map(|(name, _)| name).chain(symbols(app, partial, kinds)))
+        let globals = [symbols(app, partial, kinds), commands::board::peripherals::names(app, "")].concat();
+        among(partial, locals.into_iter().map(|(name, _)| name).chain(globals))
     };
     Completions { ends_word: false, ..found }
 }

@@ -80,6 +80,7 @@ impl Debugger {
             self.lose_connection(format!("The remote target is gone: {why}."));
         }
         if !self.is_running() {
+            self.target.forget_board_memory();
             let warnings = self.target.modules.iter().flat_map(|loaded| loaded.module.take_warnings());
             self.events.splice(0..0, warnings.map(Event::Warning));
         }

@@ -44,6 +44,9 @@ pub enum Error {
         /// Near names, nearest first.
         suggestions: Vec<String>,
     },
+    /// A board has no hardware breakpoint left for a place that needs one. The text says why it does.
+    #[error("{0}")]
+    NoHardwareBreakpoint(String),
     /// Any other refusal.
     #[error("{0}")]
     Other(String),

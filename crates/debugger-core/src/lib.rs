@@ -14,9 +14,11 @@
 //! | `plans` | Stepping |
 //! | `query` | Source text, and questions about symbols |
 //! | `breakpoints` | Breakpoints, watchpoints and catchpoints |
+//! | `board` | Bare metal: memory maps, flash, peripherals, exceptions and faults |
 
 mod android;
 mod arch;
+mod board;
 mod breakpoints;
 mod calls;
 mod conditions;
@@ -38,6 +40,10 @@ mod target;
 mod windows;
 
 pub use arch::{Flavor, Flow};
+pub use board::{
+    Chip, DownloadProgress, Fault, FaultCause, Firmware, FirmwareSection, Leftovers, Peripheral,
+    PeripheralRegister, RegisterField, RegisterLayout, UserRegion,
+};
 pub use breakpoints::{
     Breakpoint, BreakpointLocation, BreakpointNumber, BreakpointOptions, Catch, CodeLocation, Disposition,
     LocationSpec, Trigger,
@@ -60,8 +66,8 @@ pub use scry_symbols::{
 };
 pub use scry_symbols::{NameKind, demangle};
 pub use scry_target_api::{
-    Access, Backend, ExitStatus, LaunchConfig, LoadAddress, Pid, Redirect, RegisterEncoding, RegisterGroup,
-    RegisterRole, Signal, ThreadId,
+    Access, Backend, ExitStatus, LaunchConfig, LoadAddress, MapEntry, MemoryKind, Pid, Redirect,
+    RegisterEncoding, RegisterGroup, RegisterRole, Signal, ThreadId,
 };
 pub use scry_target_api::{Arch, Exception, Image};
 pub use selection::{FrameId, ThreadInfo};

@@ -13,6 +13,7 @@ impl Debugger {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let module = self.open_module(&path)?;
         self.loader.program = Some(path);
+        self.target.board.firmware = None;
         if self.target.process.is_none() {
             self.set_executable(Some(module));
             return Ok(());
@@ -24,7 +25,7 @@ impl Debugger {
 
     /// Forgets the program and its symbols.
     pub fn unload_program(&mut self) {
-        self.loader.program = None;
+        (self.loader.program, self.target.board.firmware) = (None, None);
         self.set_executable(None);
     }
 
@@ -41,11 +42,6 @@ impl Debugger {
     /// The backend in use.
     pub fn backend(&mut self) -> Option<&mut dyn Backend> {
         Some(self.target.backend.as_mut()?.as_mut())
-    }
-
-    /// Forgets what was read of the program, after it may have been changed through the backend.
-    pub fn refresh(&mut self) {
-        self.target.forget_state();
     }
 
     /// Uses `backend` from now on, after letting go of any process. If it holds a process, that one is
@@ -162,6 +158,7 @@ impl Debugger {
     fn forget_process(&mut self) {
         (self.target.process, self.target.in_motion) = (None, false);
         self.target.forget_state();
+        self.target.board.forget_process();
         self.selection.thread = None;
         self.run.reset();
         self.target.masked.clear();
@@ -181,6 +178,7 @@ impl Debugger {
         if capabilities.live {
             self.choose_stop_mode()?;
         }
+        self.survey_board()?;
         self.list_threads()?;
         let number = self.thread_number(thread)?;
         self.select_thread(number)?;

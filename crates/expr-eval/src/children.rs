@@ -185,6 +185,7 @@ pub fn children(
         Parts::Elements(array) => {
             let element = |index: u64| {
                 let (name, value) = (format!("[{index}]"), array.element(index.into()));
+                let value = value.map(|element| element.unless_hazardous(cx));
                 let child =
                     Child { path: Some(format!("{parent}{name}")), name, kind: ChildKind::Element, value };
                 if cx.cancelled() { Err(Error::cancelled()) } else { Ok(child) }
@@ -259,7 +260,7 @@ fn members(
             ("", _) => ("<anonymous struct>", parent.to_owned()),
             (name, _) => (name, access(name)),
         };
-        let value = Ok(object.field(field));
+        let value = Ok(object.field(field).unless_hazardous(cx));
         children.push(Child {
             name: name.to_owned(),
             path: Some(path),

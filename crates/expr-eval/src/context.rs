@@ -6,7 +6,7 @@ use std::sync::Arc;
 use scry_symbols::{Function, Language, ScopeId, Subprogram, Type};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
-use crate::{Machine, Result, Runner, Value};
+use crate::{Machine, Nature, Result, Runner, Value};
 
 /// Where to look for a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +92,9 @@ pub trait Context {
 
     /// Reads up to the first byte that cannot be read, and returns how many it read.
     fn read_memory(&mut self, address: LoadAddress, buffer: &mut [u8]) -> usize;
+
+    /// What reading `address` may do.
+    fn nature(&self, address: LoadAddress) -> Nature;
 
     /// Writes all of `bytes`.
     fn write_memory(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()>;

@@ -284,7 +284,8 @@ impl<'a> Interpreter<'a> {
                 let bytes = self.eval(value)?.bytes(self.cx)?;
                 let place = self.eval(place)?;
                 place.store(self.cx, &bytes)?;
-                place
+                // A register need not give back what it was given, and reading it may act.
+                if place.is_harmless(self.cx) { place } else { Value::from_bytes(place.ty().clone(), bytes) }
             }
             Op::SetDollar(name, value) => {
                 self.permit_effect()?;

@@ -41,3 +41,4 @@ pub use scry_symbols::Access;
 pub use term::Whereabouts;
 pub use types::{Machine, Runtime, declaration, type_name, undescribed_data};
 pub use value::Value;
+pub use value::device::{Hazards, Nature};

@@ -134,22 +134,27 @@ impl HostIo {
 }
 
 fn status(metadata: Metadata) -> FileReply {
-    let stat = FileStat {
-        dev: metadata.dev(),
-        ino: metadata.ino(),
-        mode: metadata.mode().into(),
-        nlink: metadata.nlink(),
-        uid: metadata.uid().into(),
-        gid: metadata.gid().into(),
-        rdev: metadata.rdev(),
-        size: metadata.size(),
-        blksize: metadata.blksize(),
-        blocks: metadata.blocks(),
-        atime: metadata.atime() as u64,
-        mtime: metadata.mtime() as u64,
-        ctime: metadata.ctime() as u64,
-    };
-    FileReply::Data(stat.encode())
+    FileReply::Data(FileStat::from(metadata).encode())
+}
+
+impl From<Metadata> for FileStat {
+    fn from(metadata: Metadata) -> FileStat {
+        FileStat {
+            dev: metadata.dev(),
+            ino: metadata.ino(),
+            mode: metadata.mode().into(),
+            nlink: metadata.nlink(),
+            uid: metadata.uid().into(),
+            gid: metadata.gid().into(),
+            rdev: metadata.rdev(),
+            size: metadata.size(),
+            blksize: metadata.blksize(),
+            blocks: metadata.blocks(),
+            atime: metadata.atime() as u64,
+            mtime: metadata.mtime() as u64,
+            ctime: metadata.ctime() as u64,
+        }
+    }
 }
 
 pub(crate) fn md5_of(path: &Path) -> io::Result<md5::Digest> {

@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Error, Event, Exception, Image, LaunchConfig, LoadAddress, Pid, RegisterId, Result, Signal, Stop,
-    TargetDescription, Term, ThreadId, TrapForm,
+    Error, Event, Exception, Image, LaunchConfig, LoadAddress, MapEntry, Pid, RegisterId, Result, Signal,
+    Stop, TargetDescription, Term, ThreadId, TrapForm,
 };
 
 /// What a backend can do.
@@ -287,6 +287,31 @@ pub trait Backend {
     /// The process's mappings, in address order.
     fn memory_regions(&mut self, _pid: Pid) -> Result<Vec<MemoryRegion>> {
         Err(Error::Unsupported("listing memory regions"))
+    }
+
+    /// What a board has at each address, in address order. It is empty if the target does not say.
+    fn memory_map(&mut self, _pid: Pid) -> Result<Vec<MapEntry>> {
+        Ok(Vec::new())
+    }
+
+    /// Erases whole blocks of flash, by the time that `finish_flash` returns.
+    fn erase_flash(&mut self, _pid: Pid, _blocks: Range<LoadAddress>) -> Result<()> {
+        Err(Error::Unsupported("erasing flash"))
+    }
+
+    /// Writes to erased flash, by the time that `finish_flash` returns. Addresses must rise until then.
+    fn write_flash(&mut self, _pid: Pid, _address: LoadAddress, _bytes: &[u8]) -> Result<()> {
+        Err(Error::Unsupported("writing flash"))
+    }
+
+    /// Completes the erasures and writes so far. Any register may have changed afterwards.
+    fn finish_flash(&mut self, _pid: Pid) -> Result<()> {
+        Err(Error::Unsupported("programming flash"))
+    }
+
+    /// Whether memory holds `bytes`, if the target can tell without their being read.
+    fn memory_equals(&mut self, _pid: Pid, _address: LoadAddress, _bytes: &[u8]) -> Result<Option<bool>> {
+        Ok(None)
     }
 
     /// Maps fresh memory into a stopped process.

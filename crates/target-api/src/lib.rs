@@ -20,6 +20,7 @@ mod instructions;
 mod kernel;
 mod launch;
 mod maps;
+mod memory_map;
 mod progress;
 mod registers;
 pub mod riscv;
@@ -46,6 +47,7 @@ pub use image::{Image, ImageId, Placement};
 pub use instructions::InstructionStart;
 pub use kernel::{Area, KernelLayout};
 pub use launch::{LaunchConfig, Redirect};
+pub use memory_map::{MapEntry, MemoryKind};
 pub use progress::{Progress, Task};
 pub use registers::{
     Arch, ByteOrder, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo, RegisterRole,

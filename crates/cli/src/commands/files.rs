@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use scry_debugger_core::UnreadModule;
+use scry_debugger_core::{Arch, UnreadModule};
+use scry_expr_eval::Context;
 
 use super::arguments::{path, required, take_flag};
 use super::{Command, arguments, command, prefix};
@@ -25,7 +26,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("symbol-file", "FILE", symbol_file)
         .completes(Completer::File)
         .once()
-        .help("Read the symbols of a process or a core file from another copy of its program."),
+        .help("Read the symbols of a process or a core file from another copy of its program.\nOn a board, `load` still takes the file that `file` named."),
     command("add-auto-load-safe-path", "DIRECTORY", |_, _| Ok(()))
         .help("Do nothing, since Scry runs no scripts that come with a program."),
     prefix("target").aliases(&["tar"]).help("Choose what to debug."),
@@ -66,6 +67,12 @@ fn file(app: &mut App, mut text: &str) -> Result<()> {
 
 fn symbol_file(app: &mut App, text: &str) -> Result<()> {
     let is_other = |program: &Path| program.canonicalize().ok() != path(text).canonicalize().ok();
+    // Firmware never runs on this machine, and its symbols may well be in a file of their own.
+    let is_firmware = matches!(app.scope()?.target().arch, Arch::Arm | Arch::Riscv32 | Arch::Riscv64);
+    if !text.is_empty() && (is_firmware || app.debugger.is_bare_metal()) {
+        app.listing.reset();
+        return Ok(app.debugger.load_symbols(&path(text))?);
+    }
     if app.debugger.process().is_none() && app.debugger.program_path().is_some_and(is_other) {
         bail!(
             "Scry runs the file that it reads symbols from. Use \"file\", or \"set debug-file-directory\"."

@@ -3,8 +3,8 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 
-use scry_debugger_core::LoadAddress;
-use scry_expr_eval::{self as expr, Context, Value, format_string_at, format_unit};
+use scry_debugger_core::{Firmware, Leftovers, LoadAddress};
+use scry_expr_eval::{self as expr, Context, Nature, Value, format_string_at, format_unit};
 
 use super::arguments::{operands, path, plural, required, split_outside_brackets, take_flag, take_format};
 use super::{Command, command, disassemble};
@@ -38,9 +38,9 @@ pub(super) const COMMANDS: &[Command] = &[
     })
     .completes(Completer::Words(&["memory", "value"]))
     .help("Add memory, or a value's bytes, to the end of a file."),
-    command("restore", "FILE binary ADDRESS [START [END]]", restore)
+    command("restore", "FILE binary ADDRESS [START [END]] | FILE [OFFSET]", restore)
         .completes(Completer::File)
-        .help("Write a file's bytes, or those from offset START to END, into memory."),
+        .help("Write a file's bytes, or those from offset START to END, into memory.\nWithout `binary`, it is an ELF or Intel HEX file. In flash, the rest of each block is kept."),
 ];
 
 /// How much memory is held at once.
@@ -169,7 +169,16 @@ pub(super) fn examine(app: &mut App, address: LoadAddress, format: Format) -> Re
 
 fn show_units(app: &mut App, address: LoadAddress, units: u64, size: usize, letter: char) -> Result<()> {
     let mut bytes = vec![0; units as usize * size];
-    let read = app.debugger.read_memory(address, &mut bytes).unwrap_or(0);
+    // A device sees accesses of the size that was asked for.
+    let access = if app.scope()?.nature(address) == Nature::Memory { bytes.len() } else { size };
+    let mut read = 0;
+    for unit in bytes.chunks_mut(access) {
+        let count = app.debugger.read_memory(address + read as u64, unit).unwrap_or(0);
+        read += count;
+        if count < access {
+            break;
+        }
+    }
     let mut line = symbolic_address(app, address) + ":";
     for unit in bytes[..read].chunks_exact(size) {
         line = line + "\t" + &format_unit(&mut app.scope()?, unit, letter)?;
@@ -311,8 +320,18 @@ fn dump(app: &mut App, mut text: &str, append: bool) -> Result<()> {
 }
 
 fn restore(app: &mut App, text: &str) -> Result<()> {
-    let [file, "binary", address, bounds @ ..] = &operands(text)[..] else {
-        bail!("Expected \"FILE binary ADDRESS [START [END]]\". Only the binary format is read.");
+    let words = operands(text);
+    let (file, address, bounds) = match &words[..] {
+        [file, "binary", address, bounds @ ..] => (file, address, bounds),
+        [file, offset @ ..] if offset.len() <= 1 && offset != ["binary"] => {
+            let offset = offset.first().map_or(Ok(0), |offset| app.integer(offset))?;
+            let firmware = app.debugger.read_firmware(&path(file))?.moved(offset.cast_unsigned());
+            for section in &firmware.sections {
+                outln!(app, "Restoring section {} ({} to {})", section.name, section.address, section.end());
+            }
+            return put_back(app, &firmware);
+        }
+        _ => bail!("Expected \"FILE binary ADDRESS [START [END]]\" or \"FILE [OFFSET]\"."),
     };
     let file = path(file);
     let bytes = std::fs::read(&file).map_err(|error| file_error(&file, &error))?;
@@ -328,5 +347,12 @@ fn restore(app: &mut App, text: &str) -> Result<()> {
         file.display(),
         start + part.len() as u64
     );
-    Ok(app.debugger.write_memory(start, part)?)
+    put_back(app, &Firmware::raw(&file.display().to_string(), start, part.to_vec()))
+}
+
+fn put_back(app: &mut App, firmware: &Firmware) -> Result<()> {
+    if app.debugger.is_bare_metal() {
+        return Ok(app.debugger.download(firmware, Leftovers::Kept, &mut |_| ())?);
+    }
+    Ok(firmware.sections.iter().try_for_each(|part| app.debugger.write_memory(part.address, &part.bytes))?)
 }

@@ -4,6 +4,7 @@
 //! `docs/commands.md` are all generated from those tables.
 
 mod arguments;
+pub(crate) mod board;
 mod breakpoint_list;
 mod breakpoints;
 mod catchpoints;
@@ -131,6 +132,17 @@ const FAMILIES: &[Family] = &[
         name: "remotes",
         title: "Other machines",
         tables: &[remote::COMMANDS, remote::platform::COMMANDS],
+    },
+    Family {
+        name: "boards",
+        title: "Boards with no operating system",
+        tables: &[
+            board::firmware::COMMANDS,
+            board::map::COMMANDS,
+            board::peripherals::COMMANDS,
+            board::fault::COMMANDS,
+            board::COMMANDS,
+        ],
     },
     Family {
         name: "running",

@@ -91,6 +91,7 @@ fn with_options(app: &mut App, text: &str, work: impl FnOnce(&mut App, &str) -> 
 /// Shows a value under a new history number.
 pub(super) fn show_numbered(app: &mut App, value: &Value, options: &FormatOptions) -> Result<()> {
     let mut scope = app.scope()?;
+    let value = &value.read_once(&mut scope)?;
     let text = format_value(&mut scope, value, options)?;
     let number = scope.record(value)?;
     outln!(app, "{} = {text}", Style::Variable.of(format_args!("${number}")));

@@ -135,7 +135,7 @@ pub(super) fn announce_stop(adapter: &Adapter, app: &mut App, stop: &Stop) {
     adapter.emit("stopped", body);
 }
 
-/// The name and description of the signal, exception or panic that caused a stop.
+/// The name and description of the signal, fault, exception or panic that caused a stop.
 fn exception(adapter: &Adapter, app: &mut App, stop: &Stop) -> Option<(String, String)> {
     if let StopCause::Signal(signal) = stop.cause {
         let Some(exception) = app.debugger.exception(stop.thread) else {
@@ -144,6 +144,11 @@ fn exception(adapter: &Adapter, app: &mut App, stop: &Stop) -> Option<(String, S
         let name =
             Exception::name_of(exception.code).map_or(format!("{:#010x}", exception.code), str::to_owned);
         return Some((name, exception.to_string()));
+    }
+    if !matches!(stop.cause, StopCause::Stepped | StopCause::Finished { .. })
+        && let Some(fault) = crate::commands::board::fault::summary(app, stop.thread)
+    {
+        return fault.split_once(": ").map(|(name, why)| (name.to_owned(), why.to_owned()));
     }
     let label = stop.hits.iter().find_map(|hit| adapter.breakpoints.borrow().exception_label(hit.number))?;
     let is_throw = stop.hits.iter().any(|hit| matches!(hit.detail, HitDetail::Exception(Catch::Throw(_))));

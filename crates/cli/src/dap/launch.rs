@@ -72,13 +72,22 @@ fn open(adapter: &Adapter, app: &mut App, kind: Kind, arguments: &Value) -> Resu
     if let Some(program) = arguments.text("program")? {
         app.debugger.load_program(&directory.clone().unwrap_or_default().join(program))?;
     }
+    if let Some(file) = arguments.text("svdFile")? {
+        app.debugger.describe_chip(Some(&directory.clone().unwrap_or_default().join(file)))?;
+    }
+    let loads: bool = arguments.or_default("load")?;
     if let Some(target) = arguments.text("target")? {
-        let command = if kind == Kind::Launch { "extended-remote" } else { "remote" };
+        let command = if kind == Kind::Launch && !loads { "extended-remote" } else { "remote" };
         app.run_line(&format!("target {command} {target}"))?;
+    }
+    run_commands(app, arguments, "postConnectCommands")?;
+    if loads {
+        app.run_line("load")?;
+        run_commands(app, arguments, "postLoadCommands")?;
     }
     if let Some(core) = arguments.text("coreFile")? {
         app.run_line(&format!("core-file {}", quoted(&core)?))?;
-    } else if kind == Kind::Launch {
+    } else if kind == Kind::Launch && !loads {
         app.debugger.settings.launch.directory = directory;
         start_process(adapter, app, arguments)?;
     } else if app.debugger.process().is_none() {

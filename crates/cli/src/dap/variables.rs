@@ -20,6 +20,7 @@ const RETURNED: &str = "(returned)";
 pub(super) enum Container {
     Locals(FrameId),
     Registers(FrameId),
+    Peripherals(FrameId),
     Children { frame: Option<FrameId>, value: expr::Value, path: Option<String> },
 }
 
@@ -34,7 +35,9 @@ pub(super) struct Variable {
 impl Container {
     fn frame(&self) -> Option<FrameId> {
         match self {
-            Container::Locals(frame) | Container::Registers(frame) => Some(*frame),
+            Container::Locals(frame) | Container::Registers(frame) | Container::Peripherals(frame) => {
+                Some(*frame)
+            }
             Container::Children { frame, .. } => *frame,
         }
     }
@@ -43,6 +46,7 @@ impl Container {
         let all = match self {
             Container::Locals(frame) => locals(app, *frame)?,
             Container::Registers(frame) => registers(app, *frame)?,
+            Container::Peripherals(frame) => peripherals(app, *frame)?,
             Container::Children { frame, value, path } => {
                 let mut scope = app.debugger.scope(*frame)?;
                 let range = page.start as u64..page.end.min(page.start.saturating_add(MAX_CHILDREN)) as u64;
@@ -106,11 +110,19 @@ fn locals(app: &mut App, frame: FrameId) -> Result<Vec<Variable>> {
 fn registers(app: &mut App, frame: FrameId) -> Result<Vec<Variable>> {
     let names = app.debugger.register_names()?;
     let mut scope = app.debugger.scope(Some(frame))?;
-    let row = |(name, _): (String, RegisterGroup)| {
-        let path = format!("${name}");
-        Variable { name, value: expr::evaluate(&mut scope, &path), path: Some(path) }
-    };
+    let row = |(name, _)| dollar_row(&mut scope, name);
     Ok(names.into_iter().filter(|(_, group)| *group != RegisterGroup::System).map(row).collect())
+}
+
+fn peripherals(app: &mut App, frame: FrameId) -> Result<Vec<Variable>> {
+    let names = crate::commands::board::peripherals::names(app, "");
+    let mut scope = app.debugger.scope(Some(frame))?;
+    Ok(names.into_iter().map(|name| dollar_row(&mut scope, name)).collect())
+}
+
+fn dollar_row(scope: &mut dyn Context, name: String) -> Variable {
+    let path = format!("${name}");
+    Variable { name, value: expr::evaluate(scope, &path), path: Some(path) }
 }
 
 /// Evaluates `text`, refusing anything that would change the program.
@@ -168,15 +180,16 @@ pub(super) fn render(
     Ok(row)
 }
 
-pub(super) fn scopes(adapter: &Adapter, _: &mut App, arguments: &Value) -> Result<Value> {
+pub(super) fn scopes(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<Value> {
     let frame = adapter.frames.borrow().get(arguments.required("frameId")?)?;
     let scope = |name: &str, container| {
         let handle = adapter.containers.borrow_mut().add(container);
         json!({"name": name, "presentationHint": name.to_lowercase(), "variablesReference": handle, "expensive": false})
     };
-    Ok(
-        json!({"scopes": [scope("Locals", Container::Locals(frame)), scope("Registers", Container::Registers(frame))]}),
-    )
+    let mut scopes =
+        vec![scope("Locals", Container::Locals(frame)), scope("Registers", Container::Registers(frame))];
+    scopes.extend(app.debugger.chip().map(|_| scope("Peripherals", Container::Peripherals(frame))));
+    Ok(json!({"scopes": scopes}))
 }
 
 pub(super) fn variables(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<Value> {

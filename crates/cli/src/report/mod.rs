@@ -13,6 +13,7 @@ pub(crate) use self::frame::{
     symbolic_address,
 };
 use crate::app::App;
+use crate::commands::board::fault;
 use crate::commands::{examine_instruction, show_displays};
 use crate::error::Result;
 use crate::output::Style;
@@ -156,6 +157,12 @@ fn stop(app: &mut App, stop: &Stop) -> Result<()> {
         && (info.source.is_none() || only_line && !info.at_line_start)
     {
         examine_instruction(app, info.pc)?;
+    }
+    // A step within a handler is no news of its fault.
+    if !stop.same_frame
+        && let Some(fault) = fault::summary(app, stop.thread)
+    {
+        outln!(app, "{fault}");
     }
     show_displays(app);
     if let StopCause::Finished { returned: Some(returned) } = &stop.cause {

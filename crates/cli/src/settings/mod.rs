@@ -14,7 +14,7 @@ use scry_expr_eval::FormatOptions;
 pub(crate) use self::printing::language_name;
 pub(crate) use self::program::arguments;
 use crate::app::App;
-use crate::commands::remote;
+use crate::commands::{board, remote};
 use crate::error::Result;
 use crate::names::{self, Named};
 use crate::output::Style;
@@ -23,6 +23,7 @@ const GROUPS: &[&[Setting]] = &[
     program::SETTINGS,
     remote::SETTINGS,
     remote::android::SETTINGS,
+    board::SETTINGS,
     printing::SETTINGS,
     console::SETTINGS,
     compatibility::SETTINGS,

@@ -261,6 +261,15 @@ impl Debugger {
         }
     }
 
+    /// Fails unless every enabled breakpoint is in the program. One that did not fit before may fit now.
+    pub(crate) fn insert_missing_breakpoints(&mut self) -> Result<()> {
+        let is_missing = |location: &BreakpointLocation| location.enabled && !location.armed;
+        let lacking =
+            self.breakpoints().filter(|it| it.options.enabled && it.locations.iter().any(is_missing));
+        let numbers: Vec<_> = lacking.map(|breakpoint| breakpoint.number).collect();
+        numbers.into_iter().try_for_each(|number| self.update_insertion(number))
+    }
+
     /// Notes that the program's traps and watchpoints have gone with the program.
     pub(crate) fn forget_armed_breakpoints(&mut self) {
         self.breakpoints.armed.clear();

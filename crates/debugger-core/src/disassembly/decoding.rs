@@ -51,7 +51,7 @@ impl Target {
             return bytes[..length.min(bytes.len())].to_vec();
         }
         let mut bytes = vec![0; length];
-        let count = self.read(address, &mut bytes).unwrap_or(0);
+        let count = if self.is_device(address) { 0 } else { self.read(address, &mut bytes).unwrap_or(0) };
         bytes.truncate(count);
         bytes
     }

@@ -83,7 +83,10 @@ impl Scope<'_> {
                 bytes.resize(SIGINFO_SIZE as usize, 0);
                 Value::from_bytes(siginfo_type(self.target().arch.pointer_size() as u64), bytes)
             }
-            _ => self.debugger.eval.variables.get(name).cloned().unwrap_or_else(Value::void),
+            _ => {
+                let variable = self.debugger.eval.variables.get(name).cloned();
+                variable.or_else(|| self.debugger.peripheral_value(name)).unwrap_or_else(Value::void)
+            }
         })
     }
 }

@@ -177,6 +177,10 @@ impl Context for Scope<'_> {
         count
     }
 
+    fn nature(&self, address: LoadAddress) -> expr::Nature {
+        self.debugger.target.nature(address)
+    }
+
     fn write_memory(&mut self, address: LoadAddress, bytes: &[u8]) -> expr::Result<()> {
         Ok(self.debugger.write_memory(address, bytes)?)
     }
@@ -211,7 +215,11 @@ impl Context for Scope<'_> {
     }
 
     fn lookup(&mut self, name: &str, reach: Reach<'_>) -> expr::Result<Vec<Binding>> {
-        self.bindings(name, reach)
+        let mut found = self.bindings(name, reach)?;
+        if found.is_empty() && matches!(reach, Reach::Enclosing | Reach::Global) {
+            found.extend(self.debugger.peripheral_value(name).map(Binding::Value));
+        }
+        Ok(found)
     }
 
     fn lookup_type(&mut self, name: &str, tag: Option<Tag>) -> expr::Result<Option<Type>> {

@@ -3,6 +3,7 @@
 //! Each [`Kind`] of loader has a file, with a method that starts it in a new process and one that brings
 //! the modules up to date. The second is called at the loader's hook, or when the target announces a change.
 
+mod added;
 mod auxv;
 mod files;
 mod images;
@@ -77,7 +78,7 @@ impl Debugger {
         if current == module.as_ref().map(Arc::as_ptr) {
             return;
         }
-        self.remove_modules(|_| true);
+        self.remove_modules(|loaded| loaded.role != Role::Added || module.is_none());
         let executable = module.map(|module| {
             let path = module.path().into();
             LoadedModule { module, bias: 0, path, link_map: None, role: Role::Executable }
@@ -96,7 +97,7 @@ impl Debugger {
 
     fn locate_initial_modules(&mut self) -> Result<()> {
         self.drop_jit_interfaces(None);
-        self.remove_modules(|loaded| loaded.role != Role::Executable);
+        self.remove_modules(|loaded| !matches!(loaded.role, Role::Executable | Role::Added));
         self.stop_awaiting_entry();
         self.loader.android = None;
         // A build since the last run may have changed what is in them.

@@ -6,7 +6,7 @@ use scry_symbols::{ScopeId, SourcePosition, StepHint};
 use scry_target_api::{LoadAddress, Motion};
 
 use super::trampoline::{Trampoline, is_trampoline};
-use super::{Cause, FrameKey, Place, Plan, Resumption, RunTo, Verdict, Walker};
+use super::{Cause, FrameKey, Place, Plan, Resumption, RunTo, Verdict, Walker, line_loop};
 use crate::stack::MachineFrame;
 use crate::target::LoadedModule;
 use crate::{Error, Result};
@@ -179,7 +179,7 @@ impl LineStep {
     }
 
     /// Lets the thread run through the row that it is in.
-    fn pass(&mut self, thread: &Walker<'_>, place: &Place) -> Verdict {
+    fn pass(&mut self, thread: &mut Walker<'_>, place: &Place) -> Verdict {
         let whole_line = self.origin.is_on(place.row.as_ref().map(|row| &row.position));
         self.range = place.row_range(whole_line).unwrap_or_default();
         // A recursive call must leave the range, even where the whole function is one line.
@@ -190,6 +190,12 @@ impl LineStep {
         let saves_stops =
             whole_line && place.inlined == self.origin.inlined && !thread.target.capabilities().native;
         self.elsewhere = if saves_stops { place.other_pieces(&self.range) } else { Vec::new() };
+        if thread.target.board.is_bare
+            && let Motion::StepWithin(pieces) = self.motion()
+            && let Some(plan) = line_loop::run_through(thread, &pieces, self.calls)
+        {
+            return Verdict::push(plan);
+        }
         Verdict::GoOn
     }
 }

@@ -17,10 +17,12 @@
 mod inline_exit;
 mod instruction;
 mod line;
+mod line_loop;
 mod non_local;
 mod place;
 mod run_to;
 mod trampoline;
+mod unarmed;
 
 use scry_target_api::{LoadAddress, Motion};
 
@@ -30,6 +32,7 @@ pub(crate) use self::line::{Calls, LineStep};
 pub(crate) use self::non_local::Exits;
 pub(crate) use self::place::{FrameKey, Place, Walker};
 pub(crate) use self::run_to::{Resumption, RunTo};
+pub(crate) use self::unarmed::Unarmed;
 use crate::Result;
 
 /// Why a plan is being asked.

@@ -55,6 +55,10 @@ impl Exits {
         self.current = false;
     }
 
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(LoadAddress) -> bool) {
+        self.functions.retain(|&(address, _)| keep(address));
+    }
+
     pub(crate) fn addresses(&self) -> impl Iterator<Item = LoadAddress> {
         self.functions.iter().map(|&(address, _)| address)
     }

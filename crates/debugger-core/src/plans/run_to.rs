@@ -16,7 +16,8 @@ pub(crate) struct Resumption {
 
 impl Resumption {
     pub(crate) fn of(frame: &MachineFrame) -> Resumption {
-        Resumption { pc: frame.pc, sp: frame.sp }
+        let (pc, sp) = frame.goes_on_at();
+        Resumption { pc, sp }
     }
 
     pub(crate) fn is_reached(self, pc: LoadAddress, sp: LoadAddress) -> bool {

@@ -113,7 +113,8 @@ impl Debugger {
             }
         }
         // A thread that only stepped to get past a breakpoint has nothing to say.
-        if reason != StopReason::Interrupted && (reason, pace) != (StopReason::Stepped, Pace::Free) {
+        let is_idle = (reason, pace) == (StopReason::Stepped, Pace::Free) && !self.target.board.is_bare;
+        if reason != StopReason::Interrupted && !is_idle {
             self.control(thread)?.queued = true;
             self.run.queue.push_back((thread, reason, pace));
         }

@@ -47,6 +47,9 @@ impl Debugger {
             return Err(Error::NoProcess);
         }
         self.watch_generated_code();
+        if self.target.board.is_bare {
+            self.insert_missing_breakpoints()?;
+        }
         let selected = self.selected_thread();
         if how == Run::Continue && (self.run.non_stop || selected.is_none()) {
             self.start_running(None);
@@ -169,7 +172,12 @@ impl Debugger {
         let caller = self.target.machine_frame(id.thread, machine.index + 1)?.filter(|_| !is_outermost);
         let caller = caller.ok_or(Error::other("\"finish\" not meaningful in the outermost frame."))?;
         let called = self.returning(&frame);
-        Ok((Box::new(RunTo::resumption(Resumption::of(&caller))), Goal::Finish { called }))
+        let back = Resumption::of(&caller);
+        // A fault's handler may return past the instruction that faulted.
+        let may_skip = caller.is_signal_trampoline && self.fault(id.thread)?.is_some();
+        let skipped = may_skip.then(|| self.target.static_instruction(back.pc)).flatten();
+        let beyond = Vec::from_iter(skipped.map(|instruction| back.pc + instruction.length));
+        Ok((Box::new(RunTo::locations(beyond, Some(back), None)), Goal::Finish { called }))
     }
 
     fn plan_run_to(

@@ -42,6 +42,12 @@ impl Debugger {
                 }
                 return self.arrive(thread, Vec::new());
             }
+            StopReason::Stepped
+                if self.target.board.is_bare
+                    && (self.wait_out_interrupt(thread, pace)? || pace == Pace::Free) =>
+            {
+                return Ok(());
+            }
             StopReason::Stepped => {
                 let hits = self.check_watchpoints(thread, None)?;
                 return self.arrive(thread, hits);
@@ -81,6 +87,7 @@ impl Debugger {
     fn arrive(&mut self, thread: ThreadNumber, mut hits: Vec<Hit>) -> Result<()> {
         let pc = self.target.pc(thread)?;
         let is_new = self.control(thread)?.arrived_at.replace(pc) != Some(pc);
+        let is_new = !self.is_back_from_interrupt(thread, pc)? && is_new;
         if is_new && self.run.traps.contains(pc) && !self.resume_arrival(thread)? {
             if self.loader.has_hook_at(pc) && self.follow_libraries(thread, Some(pc), &mut hits)? {
                 return self.stop(thread, StopCause::LibraryEvent, hits);

@@ -148,6 +148,9 @@ impl Debugger {
     }
 
     fn next_action(&mut self, number: ThreadNumber) -> Result<(ThreadNumber, Pace, ThreadAction)> {
+        if self.target.board.is_bare {
+            self.note_origin(number)?;
+        }
         let watching = self.run.call.is_none() && self.breakpoints.has_software_watchpoints();
         let thread = self.target.thread_mut(number)?;
         let motion = if watching { Motion::Step } else { thread.control.plans.motion() };

@@ -11,12 +11,14 @@
 //! that last stage: reporting one thread's stop ends every thread's run. Until then a native backend is
 //! asked to stop threads singly, so that the stops which nobody sees disturb no other thread.
 
+mod board;
 mod call;
 mod collect;
 mod commands;
 mod dispatch;
 mod drive;
 mod fork;
+mod interrupts;
 mod out_of_line;
 mod plan_stack;
 mod signals;
@@ -55,6 +57,7 @@ pub(crate) struct Control {
     pass_refused: bool,
     /// Arrivals that a signal handler interrupted. Coming back to one is not another hit.
     interrupted_arrivals: Vec<signals::Arrival>,
+    interrupts: interrupts::Interrupts,
     /// A fork that it was stopped at, which is followed when it moves.
     fork: Option<fork::Fork>,
     /// Whether it is stopped on its way into a system call, which calling a function would cancel.

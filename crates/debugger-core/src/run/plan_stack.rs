@@ -5,8 +5,8 @@ use scry_target_api::{BreakpointKind, Motion};
 
 use super::call::CallEnd;
 use crate::calls::Returning;
-use crate::plans::{Cause, FrameKey, Place, Plan, Verdict, Walker};
-use crate::{Debugger, Result, StopCause, ThreadNumber};
+use crate::plans::{Cause, FrameKey, Place, Plan, Unarmed, Verdict, Walker};
+use crate::{Debugger, Error, Event, Result, StopCause, ThreadNumber};
 
 #[derive(Default)]
 pub(super) struct PlanStack(Vec<Box<dyn Plan>>);
@@ -54,13 +54,18 @@ impl Debugger {
         Ok((FrameKey::new(&frame, &place), place.inlined.iter().rev().nth(hidden).copied()))
     }
 
-    /// Fails with nothing changed if one of the plan's traps cannot be set.
+    /// Fails with nothing changed if one of the plan's traps cannot be set, unless stepping can stand in.
     pub(super) fn push_plan(&mut self, thread: ThreadNumber, plan: Box<dyn Plan>) -> Result<()> {
         let traps = plan.traps();
         for (index, &address) in traps.iter().enumerate() {
             if let Err(error) = self.acquire_trap(address, BreakpointKind::Software) {
                 traps[..index].iter().for_each(|&set| self.release_trap(set, BreakpointKind::Software));
-                return Err(error);
+                let can_step = matches!(error, Error::NoHardwareBreakpoint(_));
+                return if can_step {
+                    self.push_plan(thread, Box::new(Unarmed::new(plan)))
+                } else {
+                    Err(error)
+                };
             }
         }
         self.control(thread)?.plans.0.push(plan);
@@ -75,6 +80,7 @@ impl Debugger {
 
     /// Asks a thread's plans what to do at a stop, and reports the stop if they are done.
     pub(super) fn consult_plans(&mut self, thread: ThreadNumber, cause: Cause) -> Result<()> {
+        self.events.extend(self.target.board.notice.take().map(|text| Event::Warning(text.into())));
         match self.settle_plans(thread, cause)? {
             Some(cause) => self.reach_goal(thread, cause),
             None => Ok(()),

@@ -166,6 +166,7 @@ impl Debugger {
     pub(super) fn forget_arrivals(&mut self, address: LoadAddress) {
         for thread in self.target.threads_mut() {
             thread.control.interrupted_arrivals.retain(|arrival| arrival.pc != address);
+            thread.control.interrupts.thwarted.take_if(|back| back.pc == address);
         }
     }
 

@@ -10,15 +10,22 @@ use crate::{Debugger, Result};
 
 const KINDS: [BreakpointKind; 2] = [BreakpointKind::Software, BreakpointKind::Hardware];
 
-/// How many users each trap has.
+/// How many users each trap has, and how many of a hardware one's users had asked for software.
 #[derive(Default)]
-pub(crate) struct Traps(HashMap<(LoadAddress, BreakpointKind), usize>);
+pub(crate) struct Traps(
+    HashMap<(LoadAddress, BreakpointKind), usize>,
+    pub(super) HashMap<LoadAddress, usize>,
+);
 
 impl Traps {
     /// How many want the trap instruction at `address`, unless a hardware breakpoint is there too.
     pub(crate) fn software_users(&self, address: LoadAddress) -> usize {
         let users = |kind| self.0.get(&(address, kind)).copied().unwrap_or(0);
         if users(BreakpointKind::Hardware) == 0 { users(BreakpointKind::Software) } else { 0 }
+    }
+
+    pub(super) fn in_hardware(&self) -> usize {
+        self.0.keys().filter(|(_, kind)| *kind == BreakpointKind::Hardware).count()
     }
 
     pub(crate) fn contains(&self, address: LoadAddress) -> bool {
@@ -28,6 +35,14 @@ impl Traps {
 
 impl Debugger {
     pub(crate) fn acquire_trap(&mut self, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
+        if self.target.board.is_bare {
+            self.acquire_board_trap(address, kind)
+        } else {
+            self.add_trap_user(address, kind)
+        }
+    }
+
+    pub(super) fn add_trap_user(&mut self, address: LoadAddress, kind: BreakpointKind) -> Result<()> {
         self.take_back_condition(address)?;
         if !self.run.traps.0.contains_key(&(address, kind)) {
             self.prepare_for_change()?;
@@ -41,6 +56,7 @@ impl Debugger {
     }
 
     pub(crate) fn release_trap(&mut self, address: LoadAddress, kind: BreakpointKind) {
+        let kind = self.kind_of_released(address, kind);
         // If the process is gone or the link is down, the next request will say so.
         let _ = self.take_back_condition(address);
         let Some(users) = self.run.traps.0.get_mut(&(address, kind)) else { return };
@@ -90,15 +106,13 @@ impl Debugger {
     }
 
     /// Sets or clears the traps that catch a `longjmp` or an exception during a step.
-    pub(super) fn watch_for_exits(&mut self, wanted: bool) {
+    pub(crate) fn watch_for_exits(&mut self, wanted: bool) {
         if wanted && self.run.exits.is_current() {
             return;
         }
-        let new = if wanted { Exits::find(&self.target) } else { Exits::default() };
-        for address in new.addresses() {
-            // Without this trap a step merely loses a thread that jumps.
-            let _ = self.acquire_trap(address, BreakpointKind::Software);
-        }
+        let mut new = if wanted { Exits::find(&self.target) } else { Exits::default() };
+        // Without one of these traps a step merely loses a thread that jumps.
+        new.retain(|address| self.acquire_trap(address, BreakpointKind::Software).is_ok());
         for address in std::mem::replace(&mut self.run.exits, new).addresses() {
             self.release_trap(address, BreakpointKind::Software);
         }

@@ -182,6 +182,11 @@ impl Target {
 
     fn unwind(&mut self, thread: ThreadNumber, index: usize, this: Activation) -> Result<MachineFrame> {
         let arch = self.architecture()?;
+        if self.board.is_bare
+            && let Some(frame) = self.exception_frame(thread, arch, index, &this)
+        {
+            return self.checked(thread, arch, frame);
+        }
         let Activation { position, sp, registers } = this;
         let site = self.site(arch, position);
         let unwound =
@@ -199,6 +204,18 @@ impl Target {
             unwound_by: unwound.as_ref().map(|unwound| unwound.source),
             caller: unwound.map_or_else(|| Err(self.why_stuck(&site)), |unwound| unwound.caller),
         };
+        if self.board.is_bare {
+            self.amend_bare_frame(thread, arch, &site, &mut frame);
+        }
+        self.checked(thread, arch, frame)
+    }
+
+    fn checked(
+        &mut self,
+        thread: ThreadNumber,
+        arch: &'static Architecture,
+        mut frame: MachineFrame,
+    ) -> Result<MachineFrame> {
         if let Some(end) = self.check_progress(thread, arch, &frame)? {
             frame.caller = Err(end);
         }
@@ -211,7 +228,7 @@ impl Target {
             StackEnd::Outermost
         } else if let Some(unread) = self.modules.unread_at(pc) {
             StackEnd::NoFile(unread.path.clone())
-        } else if follows_call && !self.is_module_code(pc) && self.read_exact(pc, &mut [0]).is_err() {
+        } else if follows_call && !self.is_module_code(pc) && self.read_unasked(pc, &mut [0]).is_err() {
             StackEnd::BadReturnAddress(pc)
         } else {
             StackEnd::NoUnwindInfo
@@ -219,7 +236,7 @@ impl Target {
     }
 
     /// Whether the kernel or the loader starts a program at `address`.
-    fn is_module_entry(&self, address: LoadAddress) -> bool {
+    pub(super) fn is_module_entry(&self, address: LoadAddress) -> bool {
         self.modules.at(address).is_some_and(|loaded| loaded.module.entry().loaded(loaded.bias) == address)
     }
 
@@ -279,6 +296,7 @@ impl FrameState<'_> {
                 !caller.position.follows_call
                     || self.target.is_module_code(pc)
                     || self.target.modules.unread_at(pc).is_some()
+                    || self.target.is_exception_return(caller.position.pc)
             }
             Err(end) => *end == StackEnd::Outermost,
         });

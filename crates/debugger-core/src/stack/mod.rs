@@ -9,12 +9,15 @@
 //! What depends on the address alone, its plans and its names, is kept in [`Caches`] across stops.
 
 mod analysis;
+mod bare;
 mod code;
+mod cortex_m;
 mod frames;
 mod info;
 mod machine;
 mod plans;
 mod registers;
+mod riscv_traps;
 mod saved;
 mod tail_calls;
 
@@ -25,6 +28,7 @@ pub use info::{FrameDetails, FrameInfo};
 pub(crate) use machine::MachineFrame;
 pub use machine::StackEnd;
 pub use registers::RegisterValue;
+pub(crate) use riscv_traps::{MODES as TRAP_MODES, Mode as TrapMode};
 
 use std::rc::Rc;
 

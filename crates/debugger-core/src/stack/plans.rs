@@ -206,6 +206,9 @@ impl Target {
 
     /// Whether a call could have pushed `address`.
     pub(super) fn is_return_address(&mut self, arch: &'static Architecture, address: LoadAddress) -> bool {
+        if self.is_exception_return(address) {
+            return true;
+        }
         if let Some(&known) = self.modules.unwinding.return_addresses.get(&address) {
             return known;
         }

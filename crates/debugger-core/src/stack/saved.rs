@@ -65,6 +65,7 @@ impl FrameState<'_> {
     pub(super) fn word(&mut self, slot: Slot) -> Result<u64, Unavailable> {
         match slot {
             Slot::Value(value) => Ok(value),
+            Slot::Memory(address) if self.target.is_device(address) => Err(Unavailable::Memory(address)),
             Slot::Memory(address) => {
                 self.target.read_pointer(address).map_err(|_| Unavailable::Memory(address))
             }
@@ -128,7 +129,7 @@ impl LocationContext for FrameState<'_> {
     }
 
     fn read_memory(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<(), Unavailable> {
-        self.target.read_exact(address, buffer).map_err(|_| Unavailable::Memory(address))
+        self.target.read_unasked(address, buffer).map_err(|_| Unavailable::Memory(address))
     }
 
     fn register(&mut self, number: u16) -> Result<Vec<u8>, Unavailable> {

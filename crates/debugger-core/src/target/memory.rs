@@ -100,21 +100,30 @@ impl Target {
     pub(crate) fn write(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()> {
         self.forget_state();
         let address = self.untagged(address);
+        if self.board.has_regions() && self.process.is_some() {
+            return self.write_as_asked(address, bytes);
+        }
         let (backend, pid) = self.link().map_err(|_| TargetError::Memory(address))?;
         Ok(backend.write_memory(pid, address, bytes)?)
     }
 
     /// Reads at least one byte if it can, but perhaps not all.
     fn read_process(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
-        let offset = address.0 as usize % PAGE;
-        let start = address - offset as u64;
+        let (start, size) = match self.board.has_regions().then(|| self.board_line(address)) {
+            None => (address - address.0 % PAGE as u64, PAGE),
+            Some(Some(line)) if buffer.len() as u64 <= line.end - line.start && !self.in_motion => {
+                (line.start, (line.end - line.start) as usize)
+            }
+            Some(_) => return self.read_as_asked(address, buffer),
+        };
+        let offset = (address - start) as usize;
         if !self.memory.0.contains_key(&start) {
             let changing = self.in_motion;
             let (backend, pid) = self.link()?;
             if changing || buffer.len() > LONGEST_CACHED_READ {
                 return Ok(backend.read_memory(pid, address, buffer)?);
             }
-            let mut page = vec![0; PAGE];
+            let mut page = vec![0; size];
             let count = backend.read_memory(pid, start, &mut page)?;
             page.truncate(count);
             if self.memory.0.len() >= MOST_PAGES {
@@ -128,7 +137,16 @@ impl Target {
                 let (backend, pid) = self.link()?;
                 Ok(backend.read_memory(pid, address, buffer)?)
             }
+            // A board's memory may end within a line, and its stub then refuses the whole line.
+            0 if self.board.is_bare => self.read_as_asked(address, buffer),
             count => Ok(count),
+        }
+    }
+
+    /// Drops what was read of a board's memory, which DMA may change while the processor is stopped.
+    pub(crate) fn forget_board_memory(&mut self) {
+        if self.board.is_bare {
+            self.memory.clear();
         }
     }
 

@@ -48,6 +48,7 @@ pub(crate) struct Target {
     pub(crate) masked: BTreeMap<LoadAddress, Vec<u8>>,
     /// Whether any thread is executing, so that memory may change under a read.
     pub(crate) in_motion: bool,
+    pub(crate) board: crate::board::Board,
     memory: memory::Cache,
 }
 

@@ -74,6 +74,8 @@ pub(crate) enum Role {
     Library,
     /// Code that the program has generated.
     Jit,
+    /// The user named it, and it stays until they take it out.
+    Added,
 }
 
 impl LoadedModule {
@@ -135,6 +137,8 @@ pub(crate) struct ModuleList {
     /// Each piece of generated code, by address, and its module's index. Those are scattered among one another.
     generated: Vec<(Range<LoadAddress>, usize)>,
     pub(crate) unread: Vec<UnreadModule>,
+    /// Whether the user has ever added one.
+    has_added: bool,
     /// What is known of the code at each address, which holds until the list changes.
     pub(crate) unwinding: crate::stack::Caches,
 }
@@ -158,6 +162,7 @@ impl ModuleList {
 
     pub(crate) fn add(&mut self, loaded: LoadedModule) {
         self.unwinding = Default::default();
+        self.has_added |= loaded.role == Role::Added;
         if loaded.role == Role::Executable {
             self.modules.insert(0, loaded);
             self.generated.iter_mut().for_each(|(_, index)| *index += 1);
@@ -194,8 +199,10 @@ impl ModuleList {
         }
         // The kernel may put one module in a hole between another's segments.
         let mut candidates = self.by_start.range(..=address).rev().take(2).map(|(_, &index)| index);
-        candidates
-            .find(|&index| self.modules[index].module.contains(address.in_file(self.modules[index].bias)))
+        let holds =
+            |&index: &usize| self.modules[index].module.contains(address.in_file(self.modules[index].bias));
+        // A board's images each reach from flash to RAM, and so all overlap.
+        if self.has_added { (0..self.modules.len()).find(holds) } else { candidates.find(holds) }
     }
 
     fn reindex(&mut self) {

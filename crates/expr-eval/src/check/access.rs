@@ -219,7 +219,7 @@ impl Checker<'_> {
 
     /// A member of an object's own type, or failing that of its dynamic type.
     pub(super) fn member(&mut self, object: Node, name: &str) -> Result<Meaning> {
-        if !object.ty.is_composite() {
+        if !object.ty.is_composite() && object.ty.stripped().members().fields.is_empty() {
             object.ty.known_size()?;
             bail!(
                 "Attempt to extract a component of a value that is not a structure: its type is `{}'.",

@@ -226,11 +226,9 @@ impl<'a> Printer<'a> {
         let ty = value.ty();
         let is_aggregate = ty.is_composite() || ty.as_array().is_some();
         let in_full = matches!(self.options.style, Style::Print | Style::Nested);
-        let value = if ty.size() <= Some(BLOCK_SIZE) && (in_full || !is_aggregate) {
-            value.loaded(self.cx)
-        } else {
-            value.clone()
-        };
+        let is_one_block = ty.size() <= Some(BLOCK_SIZE) || value.is_in_device(self.cx);
+        let value =
+            if is_one_block && (in_full || !is_aggregate) { value.loaded(self.cx) } else { value.clone() };
         let missing = if is_aggregate || value.implicit_target().is_some() {
             value.wholly_missing()
         } else {
@@ -313,6 +311,10 @@ impl<'a> Printer<'a> {
     /// Shows an object that was reached by address, unless it is being shown already.
     fn once(&mut self, value: &Value, otherwise: &str) {
         let Some(address) = value.address() else { return self.value(value) };
+        // A device is read only if it is the very thing that was asked for.
+        if (self.depth > 0 || self.options.style != Style::Print) && value.is_in_device(self.cx) {
+            return self.push(format!("<device at {address}>"));
+        }
         let seen = self.visiting.iter().any(|(other, ty)| *other == address && types::same(ty, value.ty()));
         if seen || self.visiting.len() >= DEPTH_LIMIT {
             return self.push(otherwise);

@@ -90,8 +90,10 @@ impl Printer<'_> {
             .filter(|_| !is_null && self.options.number_letter().is_none())
         {
             let first = value.deref(self.cx)?;
-            let text = Units::read(self.cx, &first, None, self.options.element_limit());
-            parts.push(quote::string(&text, Quoting::of(unit, false), self.options.repeats));
+            if !first.is_in_device(self.cx) {
+                let text = Units::read(self.cx, &first, None, self.options.element_limit());
+                parts.push(quote::string(&text, Quoting::of(unit, false), self.options.repeats));
+            }
         }
         self.push(parts.join(" "));
         Ok(())

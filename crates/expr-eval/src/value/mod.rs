@@ -7,6 +7,7 @@
 
 pub(crate) mod bits;
 pub(crate) mod compare;
+pub(crate) mod device;
 mod dynamic;
 pub(crate) mod locate;
 pub(crate) mod member_pointer;

@@ -179,6 +179,9 @@ impl Value {
         if size > SIZE_LIMIT {
             bail!("value requires {size} bytes, which is more than the limit of {SIZE_LIMIT}");
         }
+        if self.container(cx).is_some() {
+            return self.loaded(cx).bytes(cx);
+        }
         let machine = Machine::of(cx);
         let count = self.bit_length().min(size * 8);
         let mut bytes = vec![0; size as usize];
@@ -224,6 +227,9 @@ impl Value {
         let order = cx.target().byte_order;
         let count = self.bit_length().min(bytes.len() as u64 * 8);
         let start = bits::low_end(order, bytes.len(), count);
+        if let Some(container) = self.container(cx) {
+            return self.store_in_container(cx, container, bytes, start);
+        }
         match &self.storage {
             Storage::Memory(address) => {
                 Home::Memory { address: *address, bit: self.bit_offset }.write(cx, bytes, start, count)
@@ -251,6 +257,9 @@ impl Value {
         let (Storage::Memory(address), Some(size)) = (&self.storage, self.ty.size()) else {
             return self.clone();
         };
+        if let Some(loaded) = self.loaded_from_device(cx) {
+            return loaded;
+        }
         let (address, bit) = (*address + self.bit_offset / 8, self.bit_offset % 8);
         let size = self.bit_size.map_or(size, |bits| bit.saturating_add(bits).div_ceil(8));
         let mut bytes = vec![0; size.min(SIZE_LIMIT) as usize];

@@ -40,7 +40,8 @@ impl Units {
         // One more than the limit tells whether a terminator comes next.
         let wanted = length.map_or(limit + 1, |length| length.min(limit));
         let mut units = Vec::new();
-        let mut step = if length.is_some() { 4096 } else { 64 };
+        let longest_step = if length.is_some() || first.is_harmless(cx) { 1 << 16 } else { 1 };
+        let mut step = if length.is_some() { 4096 } else { 64 }.min(longest_step);
         while (units.len() as u64) < wanted {
             let done = units.len() as u64;
             let count = step.min(wanted - done);
@@ -61,7 +62,7 @@ impl Units {
             if bytes.is_empty() || cx.cancelled() {
                 return Units { units, width, end: End::Failed(Error::cancelled()) };
             }
-            step = (step * 2).min(1 << 16);
+            step = (step * 2).min(longest_step);
         }
         units.truncate(limit as usize);
         Units {

@@ -1,5 +1,6 @@
 //! The seam's methods, each handed to the module that knows its packets.
 
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,8 +8,8 @@ use std::time::Duration;
 
 use scry_target_api::{
     Backend, BreakpointKind, Capabilities, Error, Event, Exception, Image, LaunchConfig, LoadAddress,
-    MemoryRegion, Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter, SyscallFilter,
-    TargetDescription, Term, ThreadId, Watchpoint,
+    MapEntry, MemoryRegion, Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter,
+    SyscallFilter, TargetDescription, Term, ThreadId, Watchpoint,
 };
 
 use super::Client;
@@ -126,6 +127,26 @@ impl Backend for Client {
 
     fn memory_regions(&mut self, pid: Pid) -> Result<Vec<MemoryRegion>> {
         self.regions(pid)
+    }
+
+    fn memory_map(&mut self, pid: Pid) -> Result<Vec<MapEntry>> {
+        self.read_memory_map(pid)
+    }
+
+    fn erase_flash(&mut self, pid: Pid, blocks: Range<LoadAddress>) -> Result<()> {
+        self.erase_blocks(pid, blocks)
+    }
+
+    fn write_flash(&mut self, _: Pid, address: LoadAddress, bytes: &[u8]) -> Result<()> {
+        self.program_flash(address, bytes)
+    }
+
+    fn finish_flash(&mut self, _: Pid) -> Result<()> {
+        self.commit_flash()
+    }
+
+    fn memory_equals(&mut self, pid: Pid, address: LoadAddress, bytes: &[u8]) -> Result<Option<bool>> {
+        self.checksum_matches(pid, address, bytes)
     }
 
     fn allocate_memory(&mut self, pid: Pid, size: u64, permissions: Permissions) -> Result<LoadAddress> {

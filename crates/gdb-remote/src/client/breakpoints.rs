@@ -60,7 +60,11 @@ impl SoftwareBreakpoints {
         self.retired.contains(&address)
     }
 
-    fn overlapping(&self, address: LoadAddress, length: usize) -> impl Iterator<Item = LoadAddress> {
+    pub(super) fn overlapping(
+        &self,
+        address: LoadAddress,
+        length: usize,
+    ) -> impl Iterator<Item = LoadAddress> {
         let first = LoadAddress(address.0.saturating_sub(LONGEST_TRAP - 1));
         let end = LoadAddress(address.0.saturating_add(length as u64));
         self.sites.range(first..end).map(|(&site, _)| site)

@@ -300,7 +300,7 @@ impl Channel {
         Ok(incoming)
     }
 
-    fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), |why| Err(Error::Disconnected(why)))
     }
 

@@ -91,6 +91,8 @@ impl Client {
         let binary = self.features.has("binary-upload");
         let (letter, most) =
             if binary { ('x', self.channel.packet_size - 1) } else { ('m', self.channel.packet_size / 2) };
+        // No word is split between two requests, which a device would take for narrower accesses.
+        let most = most & !7;
         loop {
             let (mut pieces, mut requests) = (Vec::new(), Vec::new());
             for (index, read) in reads.iter().enumerate() {

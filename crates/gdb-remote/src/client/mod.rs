@@ -15,6 +15,7 @@ mod conditions;
 mod download;
 mod features;
 pub(crate) mod files;
+mod flash;
 mod hardware;
 mod images;
 mod launch;
@@ -24,6 +25,7 @@ mod objects;
 mod processes;
 mod registers;
 mod run;
+mod semihosting;
 mod state;
 mod stops;
 mod threads;
@@ -45,6 +47,8 @@ pub use files::RemoteFiles;
 use memory::ExpeditedMemory;
 use registers::RegisterCache;
 use run::Interruption;
+pub use semihosting::HostAccess;
+use semihosting::Semihosting;
 use state::{Process, Thread};
 
 /// How to talk to a stub.
@@ -94,6 +98,7 @@ pub struct Client {
     /// The thread that the stub is to take past a breakpoint, until its next stop.
     passing: Option<ThreadId>,
     events: Vec<Event>,
+    semihosting: Semihosting,
 }
 
 impl Client {
@@ -124,6 +129,7 @@ impl Client {
             interruption: Interruption::None,
             passing: None,
             events: Vec::new(),
+            semihosting: Semihosting::default(),
         };
         client.initial_stop = client.find_program(&status)?;
         if client.initial_stop.is_none() && !client.extended {

@@ -13,7 +13,7 @@ use super::features::Dialect;
 use super::memory::ExpeditedMemory;
 use super::registers::RegisterCache;
 use super::state::Order;
-use crate::codec::{FileErrno, FileReply, ResumeAction, ResumeKind, Selector, StopReply, ThreadSpec};
+use crate::codec::{ResumeAction, ResumeKind, Selector, StopReply, ThreadSpec};
 use crate::link::deadline_after;
 
 /// Where an interrupt stands in all-stop mode.
@@ -211,7 +211,10 @@ impl Client {
         }
         if self.channel.busy && !matches!(self.interruption, Interruption::Awaited(_)) {
             self.interruption = Interruption::Awaited(Instant::now());
-            self.channel.interrupt()?;
+            // A target that waits for input learns of it from the answer to its read.
+            if self.semihosting.reading.is_none() {
+                self.channel.interrupt()?;
+            }
         }
         Ok(())
     }
@@ -227,6 +230,9 @@ impl Client {
             if let Some(stop) = self.channel.notification.take() {
                 self.drain_stops(stop)?;
                 continue;
+            }
+            if self.semihosting.reading.is_some() && !self.await_input(wake, deadline)? {
+                break;
             }
             let patience = match self.interruption {
                 Interruption::Awaited(since) => {
@@ -256,12 +262,7 @@ impl Client {
     fn take_packet(&mut self, packet: &[u8]) -> Result<()> {
         match StopReply::parse(packet) {
             Ok(reply) => self.report(reply),
-            // The program asks for this machine's files, which it does not get.
-            Err(_) if packet.starts_with(b"F") => {
-                let refusal = FileErrno::from(std::io::Error::from_raw_os_error(libc::ENOSYS));
-                self.channel.connection.queue(&FileReply::Failed(refusal).encode());
-                self.channel.flush()
-            }
+            Err(_) if packet.starts_with(b"F") => self.serve_call(&packet[1..]),
             // Some stubs confirm a resume before they report its stop.
             Err(_) if packet == b"OK" => Ok(()),
             Err(malformed) => {

@@ -26,3 +26,6 @@ pub use resume::{ResumeAction, ResumeKind};
 pub use signal::SignalNumbering;
 pub use stop::{StopCause, StopReply, ThreadStop};
 pub use thread::{Selector, ThreadSpec};
+
+/// The checksum of `qCRC`: CRC-32 with the most significant bit first, and not inverted at the end.
+pub(crate) static GDB_CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_MPEG_2);

@@ -4,12 +4,12 @@ use scry_target_api::{Error, LoadAddress, Permissions, Pid};
 
 use super::reply::{Code, Outcome, ok, reply, unsupported};
 use super::session::Session;
-use crate::codec::{Fields, MAX_PAYLOAD, Malformed, encode_text, parse_hex, parse_hex_bytes, parse_hex_path};
+use crate::codec::{
+    Fields, GDB_CRC, MAX_PAYLOAD, Malformed, encode_text, parse_hex, parse_hex_bytes, parse_hex_path,
+};
 
 /// The most that one read returns, so that its reply fits a packet however it is escaped.
 const MAX_READ: usize = MAX_PAYLOAD / 4;
-/// CRC-32 as GDB computes it: most significant bit first, and not inverted at the end.
-const GDB_CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_MPEG_2);
 
 impl Session<'_> {
     /// As much of some memory as can be read.

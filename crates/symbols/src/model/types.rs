@@ -207,6 +207,12 @@ impl Type {
         Type::new(TypeKind::Base(encoding), Some(name), Some(size))
     }
 
+    /// A device's register: an unsigned integer with bit-fields.
+    pub fn register(name: &str, size: u64, fields: Vec<Field>) -> Type {
+        let info = TypeInfo::new(TypeKind::Base(Encoding::Unsigned), Some(name), Some(size));
+        Type::complete(info, Members { fields, ..Members::default() })
+    }
+
     /// A structure that no file describes.
     pub fn structure(name: &str, size: u64, fields: Vec<Field>) -> Type {
         Type::composite(CompositeKind::Struct, Some(name), size, Members { fields, ..Members::default() })
@@ -284,7 +290,7 @@ impl Type {
         self.info().is_declaration
     }
 
-    /// Its members, which are empty unless it is itself composite.
+    /// Its members, which are empty unless it is itself composite or a register.
     pub fn members(&self) -> &Members {
         self.0.members.get_or_init(|| self.origin().members())
     }

@@ -71,6 +71,8 @@ pub enum PlanSource {
     Call,
     /// The context that the kernel saves when it delivers a signal.
     SignalContext,
+    /// What a processor with no system saves when it takes an exception.
+    ExceptionState,
 }
 
 impl fmt::Display for PlanSource {
@@ -83,6 +85,7 @@ impl fmt::Display for PlanSource {
             PlanSource::FramePointer => "the frame pointer",
             PlanSource::Call => "the return address that the call left",
             PlanSource::SignalContext => "the saved signal context",
+            PlanSource::ExceptionState => "the state saved for the exception",
         })
     }
 }

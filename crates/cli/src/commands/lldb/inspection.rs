@@ -48,7 +48,7 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
     command("register write", "REGISTER VALUE", write_register)
         .completes(Completer::Register)
         .help("Change a register."),
-    prefix("memory").aliases(&["me", "mem"]).help("Work with memory."),
+    prefix("memory").aliases(&["me"]).help("Work with memory."),
     command("memory read", "[-s SIZE] [-f FORMAT] [-c COUNT] ADDRESS [END]", read_memory)
         .aliases(&["r"])
         .completes(Completer::Expression)

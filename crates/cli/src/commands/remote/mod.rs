@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use scry_gdb_remote::PacketLog;
 use scry_gdb_remote::adb::Device;
-use scry_gdb_remote::client::{Client, ClientOptions, RemoteFiles};
+use scry_gdb_remote::client::{Client, ClientOptions, HostAccess, RemoteFiles};
 use scry_gdb_remote::link::{Address, Link};
 
 use super::arguments::{path, required, words};
@@ -71,20 +71,31 @@ pub(crate) struct Remote {
     timeout: Option<usize>,
     baud: Option<usize>,
     logs: bool,
+    pub(super) host_access: HostAccess,
     platform: Option<platform::Platform>,
     android: android::Android,
 }
 
 impl Default for Remote {
     fn default() -> Self {
-        Remote { timeout: Some(20), baud: None, logs: false, platform: None, android: Default::default() }
+        let host_access = HostAccess { files: true, shell: false };
+        Remote {
+            timeout: Some(20),
+            baud: None,
+            logs: false,
+            host_access,
+            platform: None,
+            android: Default::default(),
+        }
     }
 }
 
 /// Makes the connections follow the settings.
 pub(crate) fn apply_settings(app: &mut App) {
     let (timeout, for_stub, for_platform) = (timeout(app), log(app), log(app));
+    let host_access = app.remote.host_access;
     if let Ok(client) = client(app) {
+        client.set_host_access(host_access);
         client.configure(timeout, for_stub);
     }
     if let Ok(client) = platform::client(app) {
@@ -120,6 +131,7 @@ fn open_client(app: &App, link: Link, extended: bool) -> Result<Client> {
     let options = ClientOptions { extended, timeout: timeout(app), cache, log: log(app) };
     let mut client = Client::connect(link, options)?;
     client.files().set_progress(app.debugger.settings.symbols.progress.clone());
+    client.set_host_access(app.remote.host_access);
     Ok(client)
 }
 
@@ -157,19 +169,25 @@ fn disconnect(app: &mut App, _: &str) -> Result<()> {
 
 fn monitor(app: &mut App, text: &str) -> Result<()> {
     let out = app.out.clone();
-    let outcome = client(app)?
-        .monitor(text, &mut |bytes| out.write(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")));
-    // It may have reset the board, or written to it.
-    app.debugger.refresh();
-    Ok(outcome?)
+    let mut show = |bytes: &[u8]| {
+        out.write(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
+        out.flush();
+    };
+    Ok(unsettling(app, |client| client.monitor(text, &mut show))??)
+}
+
+/// Makes a request that may reset the board, or write to it.
+fn unsettling<T>(app: &mut App, request: impl FnOnce(&mut Client) -> T) -> Result<T> {
+    client(app)?;
+    let outcome = app.debugger.through_backend(|backend| backend.as_any().downcast_mut().map(request))?;
+    outcome.ok_or_else(|| failure!("The remote target is gone."))
 }
 
 fn packet(app: &mut App, text: &str) -> Result<()> {
     let payload = required(text, "the packet's text")?;
     client(app)?;
     outln!(app, "sending: {payload}");
-    let reply = client(app)?.raw_request(payload.as_bytes());
-    app.debugger.refresh();
+    let reply = unsettling(app, |client| client.raw_request(payload.as_bytes()))?;
     outln!(app, "received: \"{}\"", reply?.escape_ascii());
     Ok(())
 }

@@ -3,6 +3,7 @@
 use super::Handler::{Console, Own};
 use super::{Channel, Fields, Request, Table};
 use crate::app::App;
+use crate::commands::board::firmware;
 use crate::error::Result;
 use crate::mi::describe;
 
@@ -22,12 +23,14 @@ pub(super) const COMMANDS: Table = &[
     ("exec-step-instruction", Own(|channel, app, request| resume(channel, app, request, "stepi"))),
     ("exec-until", Own(|channel, app, request| resume(channel, app, request, "until"))),
     ("target-attach", Console("attach")),
+    ("target-compare-sections", Console("compare-sections")),
     ("target-detach", Own(|_, app, _| app.execute("detach").map(|()| Fields::new()))),
     ("target-disconnect", Console("disconnect")),
-    ("target-download", Own(|_, _, _| bail!("Scry cannot load a program into a target."))),
+    ("target-download", Own(download)),
     ("target-file-delete", Console("remote delete")),
     ("target-file-get", Console("remote get")),
     ("target-file-put", Console("remote put")),
+    ("target-flash-erase", Console("flash-erase")),
     ("target-select", Own(select_target)),
 ];
 
@@ -63,6 +66,22 @@ fn select_target(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fi
     let id = app.debugger.selected_frame().ok().filter(|_| is_core);
     let frame = id.and_then(|id| describe::numbered_frame(app, id, true).ok());
     Ok(frame.map_or_else(Fields::new, |frame| Fields::new().tuple("frame", frame)))
+}
+
+/// GDB's progress records hold a tuple with no name, and its clients expect that.
+fn download(channel: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
+    let (firmware, rate) = firmware::load(app, &request.text, &mut |firmware, progress| {
+        let sent = |count| Some(count).filter(|_| progress.section_sent > 0);
+        let fields = Fields::new()
+            .text("section", &progress.section.name)
+            .maybe("section-sent", sent(progress.section_sent))
+            .text("section-size", progress.section.bytes.len())
+            .maybe("total-sent", sent(progress.total_sent))
+            .text("total-size", firmware.size());
+        channel.wire.record(&format!("+download,{{{fields}}}"), &Fields::new());
+    })?;
+    let result = Fields::new().maybe("address", firmware.entry).text("load-size", firmware.size());
+    Ok(result.text("transfer-rate", rate.saturating_mul(8)))
 }
 
 fn return_now(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
