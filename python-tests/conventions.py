@@ -26,8 +26,13 @@ def answers(debug: Debug, before: list[str], groups: dict[str, list[str]]) -> di
     commands = [each for name, group in groups.items() for each in (f"echo @{name}\\n", *group)]
     parts = re.split(r"^@(.*)\n", debug(*before, *commands).text, flags=re.MULTILINE)
     assert parts[1::2] == list(groups), parts[0] + parts[-1]
-    shown = re.compile(r"\$\d+ = (.*)|^(.*(?:Cannot|cannot be|disagree|depends|abandoned|x87).*)", re.MULTILINE)
-    return {name: ["".join(it) for it in shown.findall(text)] for name, text in zip(groups, parts[2::2], strict=True)}
+    shown = re.compile(
+        r"\$\d+ = (.*)|^(.*(?:Cannot|cannot be|disagree|depends|abandoned|x87).*)", re.MULTILINE
+    )
+    return {
+        name: ["".join(it) for it in shown.findall(text)]
+        for name, text in zip(groups, parts[2::2], strict=True)
+    }
 
 
 def check_agreement(found: dict[str, list[str]], count: int) -> None:
@@ -45,9 +50,7 @@ def calls_of(shape: str, verb: str = "print") -> list[str]:
 
 def check_shapes(debug: Debug, names: list[str], *, refused: str = "") -> None:
     """Each shape is passed, returned and shown by `finish`. One that is `refused` may be, but is never wrong."""
-    groups = {
-        name: [f"tbreak {name}_get", "continue", *calls_of(name), "finish"] for name in names
-    }
+    groups = {name: [f"tbreak {name}_get", "continue", *calls_of(name), "finish"] for name in names}
     found = answers(debug, [], groups)
     is_refusal = re.compile("disagree|depends|x87 stack|does not show where").search
     for name in refused.split():
@@ -75,5 +78,7 @@ def check_the_rest(debug: Debug, *, forced: str = "schar word llong single real 
         'last_of("abc") + last_of("d")': "199",
     }
     rest = {each: [f"print {each}", f"print {value}"] for each, value in expected.items()}
-    found = answers(debug, [], {**returns, "main": ["tbreak main", "continue", "print 1", "print 1"], **model, **rest})
+    found = answers(
+        debug, [], {**returns, "main": ["tbreak main", "continue", "print 1", "print 1"], **model, **rest}
+    )
     check_agreement(found, 2)

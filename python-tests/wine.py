@@ -99,6 +99,17 @@ class Wine:
         folder.mkdir()
         return compile_windows(source, folder / f"{Path(source).stem}.exe", *flags, dwarf=dwarf)
 
+    @functools.cache  # noqa: B019
+    def ledger(self, level: str) -> Path:
+        """Builds windows/ledger.c, with the DLL that it imports and the one that it loads."""
+        folder = self.directory / f"ledger{level}"
+        folder.mkdir()
+        plugin, _ = (
+            compile_windows("windows/plugin.c", folder / name, level, "-shared")
+            for name in ("plugin.dll", "late.dll")
+        )
+        return compile_windows("windows/ledger.c", folder / "ledger.exe", level, plugin, "-ldbghelp")
+
     def run(self, program: Path, *args: Word, cwd: Path | None = None) -> Transcript:
         """Runs a program to its end with no debugger, by default in its own folder."""
         cwd = cwd or program.parent

@@ -172,7 +172,8 @@ impl Debugger {
         let description = backend.description(thread.pid)?;
         let info =
             ProcessInfo { pid: thread.pid, attached, live: capabilities.live, native: capabilities.native };
-        self.target.process = Some(Process { info, description, threads: Threads::default() });
+        self.target.process =
+            Some(Process { info, description, threads: Threads::default(), windows_hooks: Vec::new() });
         self.target.forget_state();
         self.events.push(Event::ProcessStarted(thread.pid));
         if capabilities.live {

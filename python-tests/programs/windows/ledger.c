@@ -1,4 +1,5 @@
-// The Windows program of the live tests and the minidumps. Its first argument chooses how it ends.
+// The Windows program of the live tests and the minidumps. Its first argument chooses how it ends,
+// and with a second it writes a dump, which is "full" or not.
 #include <windows.h>
 
 #include <dbghelp.h>
@@ -15,11 +16,14 @@ struct entry {
 
 // With no dllimport, calls go through an import thunk.
 int plugin_triple(int value);
+const char *plugin_label(void);
 
 _Thread_local int own_number = 7;
 int balance;
-volatile int sink;
+volatile int sink, spinning;
 int *on_heap;
+const char *plugin_name;
+int (*late_triple)(int);
 static const char *dump_kind;
 static HANDLE parked;
 
@@ -48,9 +52,7 @@ static DWORD WINAPI clerk(void *argument) {
 }
 
 static DWORD WINAPI write_dump(void *fault) {
-    MINIDUMP_TYPE type = !strcmp(dump_kind, "full")   ? MiniDumpWithFullMemory
-                         : !strcmp(dump_kind, "data") ? MiniDumpWithDataSegs
-                                                      : MiniDumpNormal;
+    MINIDUMP_TYPE type = strcmp(dump_kind, "full") ? MiniDumpNormal : MiniDumpWithFullMemory;
     HANDLE file = CreateFileA("crash.dmp", GENERIC_WRITE, 0, 0, CREATE_ALWAYS, 0, 0);
     return !MiniDumpWriteDump(GetCurrentProcess(), GetCurrentProcessId(), file, type, fault, 0, 0);
 }
@@ -79,6 +81,7 @@ int main(int argc, char **argv) {
     struct entry rent = {12, 2.5, "rent"};
     on_heap = malloc(sizeof *on_heap);
     *on_heap = 99;
+    plugin_name = plugin_label();
     int total = post(&rent, 3); // calls post
     total += plugin_triple(total); // calls the import
     total += use_late_plugin(1); // after the import
@@ -88,6 +91,7 @@ int main(int argc, char **argv) {
     WaitForSingleObject(parked, INFINITE);
     balance = total; // all parked
     if (argc > 2) {
+        late_triple = (int (*)(int))GetProcAddress(LoadLibraryA("late.dll"), "plugin_triple");
         dump_kind = argv[2];
         SetUnhandledExceptionFilter(on_crash);
     }
@@ -95,9 +99,10 @@ int main(int argc, char **argv) {
         settle(&rent, (int *)(INT_PTR)(sink + 16)); // calls settle
     if (!strcmp(mode, "raise"))
         RaiseException(0xe0001234, 0, 0, 0);
-    if (!strcmp(mode, "spin"))
-        for (puts("spinning"), fflush(stdout);;)
-            sink++;
+    if (!strcmp(mode, "throw"))
+        RaiseException(0xe06d7363, 0, 0, 0); // as Microsoft's compiler throws
+    for (spinning = !strcmp(mode, "spin"); spinning;)
+        sink++;
     printf("total=%d\n", total);
     return own_number;
 }

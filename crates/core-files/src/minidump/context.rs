@@ -1,5 +1,7 @@
 //! Where a thread's `CONTEXT` has each register.
 
+use std::sync::Arc;
+
 use scry_target_api::{Arch, Area, KernelLayout, Os, RegisterId, RegisterRole, TargetDescription};
 
 use super::streams::number;
@@ -117,7 +119,7 @@ impl Form {
 #[derive(Debug)]
 pub(super) struct Registers {
     form: Form,
-    pub(super) description: std::sync::Arc<TargetDescription>,
+    pub(super) description: Arc<TargetDescription>,
     places: Vec<Place>,
 }
 

@@ -84,3 +84,15 @@ pub(super) fn regions(streams: &Streams<'_>, images: &[Image]) -> Vec<MemoryRegi
     let entries = entries.chunks_exact(number(&list, 4, 4).max(48) as usize);
     entries.filter(|entry| number(entry, 32, 4) == MEM_COMMIT).map(region).collect()
 }
+
+/// LLDB gives a module the size of its first segment only.
+pub(super) fn extend_to_mappings(image: &mut Image, regions: &[MemoryRegion]) {
+    let base = image.placement.address();
+    let from_base = &regions[regions.partition_point(|region| region.range.start < base)..];
+    let Some(first) = from_base.first().filter(|first| first.range.start == base && first.name.is_some())
+    else {
+        return;
+    };
+    let own = from_base.iter().take_while(|region| region.name == first.name);
+    image.size = image.size.max(own.last().map(|last| last.range.end - base));
+}

@@ -4,7 +4,7 @@ mod context;
 mod memory;
 mod streams;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -102,16 +102,21 @@ impl Minidump {
             })
         })?;
 
-        let images = images(&streams, os);
+        let pid = process_id(&streams).unwrap_or(Pid(threads[0].tid as u32));
+        // On Linux the first thread has the process's id.
+        threads.sort_by_key(|thread| thread.tid != u64::from(pid.0));
+        let mut images = images(&streams, os);
+        let regions = memory::regions(&streams, &images);
+        images.iter_mut().for_each(|image| memory::extend_to_mappings(image, &regions));
         let memory = Memory::read(&streams, entries.iter().map(|entry| &entry[24..40]));
         let command_line =
             String::from_utf8_lossy(&streams.stream(streams::LINUX_COMMAND_LINE)).replace('\0', " ");
         let mut dump = Minidump {
             folder: path.parent().unwrap_or(path).to_owned(),
-            pid: process_id(&streams).unwrap_or(Pid(threads[0].tid as u32)),
+            pid,
             crash: crash.filter(|crash| threads.iter().any(|thread| thread.tid == crash.tid)),
             is_full: !streams.stream(streams::FULL_MEMORY).is_empty(),
-            regions: memory::regions(&streams, &images),
+            regions,
             command_line: Some(command_line.trim_end().to_owned()).filter(|line| !line.is_empty()),
             auxiliary_vector: streams.stream(streams::LINUX_AUXV),
             warnings: Vec::new(),
@@ -159,7 +164,7 @@ impl Minidump {
 
 fn threads(streams: &Streams<'_>, entries: &[[u8; 48]]) -> Vec<Thread> {
     let mut seen = HashSet::new();
-    let names: std::collections::HashMap<_, _> = (streams.list::<12>(streams::THREAD_NAMES).iter())
+    let names: HashMap<_, _> = (streams.list::<12>(streams::THREAD_NAMES).iter())
         .map(|entry| (number(entry, 0, 4), number(entry, 4, 8)))
         .collect();
     let thread = |entry: &[u8; 48]| {
@@ -258,7 +263,10 @@ impl Backend for Minidump {
 
     /// The start of `siginfo_t`: the signal, `errno`, the code and, after any padding, the address.
     fn signal_info(&mut self, thread: ThreadId) -> Result<Vec<u8>> {
-        let crash = self.crash_of(thread, Os::Linux).ok_or(Error::Unsupported("signal information"))?;
+        // Only a fault has a code above 0. LLDB writes none, and the pc for the address.
+        let fault = self.crash_of(thread, Os::Linux).filter(|crash| crash.flags.cast_signed() > 0);
+        let crash = fault
+            .ok_or_else(|| Error::Other("The minidump has no signal information for this thread.".into()))?;
         let word = self.registers.description.arch.pointer_size();
         let mut info = [crash.exception.code, 0, crash.flags].map(u32::to_le_bytes).concat();
         info.resize(8 + word, 0);

@@ -239,7 +239,7 @@ impl Debugger {
             // If the process is gone or the link is down, the next request will say so.
             let _ = self.target.link().map(|(backend, pid)| backend.remove_watchpoint(pid, one));
         }
-        self.stop_new_windows_threads()?;
+        self.set_windows_hook(crate::windows::Hook::ThreadStart);
         for range in ranges {
             let (backend, pid) = self.target.link()?;
             let mut one = Watchpoint { address: range.start, length: range.end - range.start, access };

@@ -92,26 +92,28 @@ impl Debugger {
 
     pub(super) fn find_image(&mut self, image: &Image) -> Result<Arc<Module>> {
         let mut refusal = None;
-        let mut offered = false;
-        let mut candidates = self.candidates(image).into_iter();
-        loop {
-            // The target is asked last, since it may have to send the file.
-            let candidate = candidates.next().or_else(|| {
-                let (backend, pid) =
-                    self.target.link().ok().filter(|_| !std::mem::replace(&mut offered, true))?;
-                backend.local_file(pid, &image.path, None).ok()
-            });
-            let Some(candidate) = candidate else { break };
-            if !candidate.is_file() {
-                continue;
-            }
-            match self.open_module(&candidate) {
-                Ok(module) if self.is_file_of(image, &module) => return Ok(module),
-                Ok(_) => refusal.get_or_insert(format!("{} is another build of it", candidate.display())),
-                Err(error) => refusal.get_or_insert(error.to_string()),
-            };
-        }
-        self.copy_image(image).ok_or_else(|| Error::Other(refusal.unwrap_or("its file was not found".into())))
+        // The target is asked last, since it may have to send the file.
+        let found = (self.candidates(image).iter().find_map(|path| self.try_file(image, path, &mut refusal)))
+            .or_else(|| self.offered_file(image).and_then(|path| self.try_file(image, &path, &mut refusal)))
+            .or_else(|| self.copy_image(image));
+        found.ok_or_else(|| Error::Other(refusal.unwrap_or("its file was not found".into())))
+    }
+
+    /// `refusal` keeps what was wrong with the first file that was there.
+    fn try_file(&mut self, image: &Image, path: &Path, refusal: &mut Option<String>) -> Option<Arc<Module>> {
+        let why = match path.is_file().then(|| self.open_module(path))? {
+            Ok(module) if self.is_file_of(image, &module) => return Some(module),
+            Ok(_) => format!("{} is another build of it", path.display()),
+            Err(error) => error.to_string(),
+        };
+        refusal.get_or_insert(why);
+        None
+    }
+
+    fn offered_file(&mut self, image: &Image) -> Option<PathBuf> {
+        let (backend, pid) = self.target.link().ok()?;
+        let path = std::path::absolute(backend.local_file(pid, &image.path, None).ok()?).ok()?;
+        descend(path.parent()?, [path.file_name()?.to_str()?])
     }
 
     fn candidates(&self, image: &Image) -> Vec<PathBuf> {

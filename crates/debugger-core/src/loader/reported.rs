@@ -7,6 +7,7 @@ use scry_target_api::{Error as TargetError, Image, LoadAddress, Os, Placement};
 use super::images::bias;
 use super::{Changes, Kind};
 use crate::target::{LoadedModule, Role, UnreadModule, is_system_path};
+use crate::windows::Hook;
 use crate::{Debugger, Error, Result};
 
 /// How many system libraries one warning names.
@@ -95,6 +96,7 @@ impl Debugger {
         let (mut known, gone): (Vec<_>, Vec<_>) = known.into_iter().partition(|old| images.contains(&old.0));
         let removed =
             self.remove_modules(|loaded| gone.iter().flat_map(|old| &old.1).any(|old| old.is(loaded)));
+        self.drop_stale_windows_hooks();
         self.target.modules.unread.retain(|unread| gone.iter().all(|old| *old.0.path != *unread.path));
         let (mut added, mut absent) = (Vec::new(), Vec::new());
         for image in images {
@@ -106,6 +108,8 @@ impl Debugger {
         }
         self.loader.kind = Kind::Reported(Reported(known));
         self.add_modules(added.clone());
+        self.set_windows_hook(Hook::Dispatcher);
+        self.set_windows_hook(Hook::Raise);
         if !absent.is_empty() {
             let more = absent.len().saturating_sub(MOST_NAMED);
             absent.truncate(MOST_NAMED);
@@ -153,15 +157,5 @@ impl Debugger {
     pub fn retry_unread_modules(&mut self) -> Result<()> {
         let is_due = self.target.process.is_some() && !self.is_running() && !self.unread_modules().is_empty();
         if is_due { self.locate_modules() } else { Ok(()) }
-    }
-
-    /// winedbg gives a watchpoint only to the threads that it has seen stopped with it. So from now on
-    /// each new thread stops once, before it runs any of the program.
-    pub(crate) fn stop_new_windows_threads(&mut self) -> Result<()> {
-        if self.loader.hook.is_some() || self.target.os() != Os::Windows {
-            return Ok(());
-        }
-        let start = self.target.modules.iter().find_map(|loaded| loaded.find_function("RtlUserThreadStart"));
-        start.map_or(Ok(()), |start| self.set_loader_hook(start))
     }
 }

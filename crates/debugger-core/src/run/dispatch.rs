@@ -92,6 +92,12 @@ impl Debugger {
             if self.loader.has_hook_at(pc) && self.follow_libraries(thread, Some(pc), &mut hits)? {
                 return self.stop(thread, StopCause::LibraryEvent, hits);
             }
+            if self.pass_windows_hook(thread, pc)? && self.signal_policy(Signal::SIGABRT).stop {
+                return match self.is_calling() {
+                    true => self.signal_during_call(thread, Signal::SIGABRT),
+                    false => self.stop(thread, StopCause::Signal(Signal::SIGABRT), hits),
+                };
+            }
             hits.extend(self.check_breakpoints(thread, pc)?);
             if hits.is_empty() && self.target.thread(thread).is_ok() {
                 self.note_idle_hit(thread, pc)?;

@@ -13,6 +13,7 @@ use super::plans::{Position, Site, ends_stack};
 use super::saved::{FrameState, Registers, Slot};
 use crate::arch::{Architecture, FLAGS, THUMB_BIT};
 use crate::target::Target;
+use crate::windows::THREAD_START;
 use crate::{Result, ThreadNumber};
 
 /// Four times what fits in a stack of the usual 8 MiB.
@@ -256,9 +257,11 @@ impl Target {
             || (caller.sp == frame.sp && !frame.follows_call && !frame.is_signal_trampoline)
         {
             let Position { pc, follows_call } = caller.position;
-            return Ok((follows_call && pc.0 == 0).then(|| match self.is_in_ntdll(frame.pc) {
-                true => StackEnd::Outermost,
-                false => StackEnd::BadReturnAddress(pc),
+            return Ok((follows_call && pc.0 == 0).then(|| {
+                match frame.function_start.is_some_and(|start| self.is_exported_as(start, THREAD_START)) {
+                    true => StackEnd::Outermost,
+                    false => StackEnd::BadReturnAddress(pc),
+                }
             }));
         }
         if caller.sp == frame.sp && !frame.is_signal_trampoline {

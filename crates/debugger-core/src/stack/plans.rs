@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use scry_symbols::unwind::{Formula, Plan, Rule, TableRow};
-use scry_target_api::{Arch, Image, LoadAddress, Os};
+use scry_target_api::{Arch, LoadAddress, Os};
 
 use super::analysis::{self, Reach, Text};
 use crate::arch::{Architecture, Decoded, Flow, SignalReturn};
@@ -157,17 +157,10 @@ impl Target {
     /// The plan for what a PE image's table leaves out: an epilogue, or the dispatcher of exceptions.
     fn windows_plan(&self, position: Position, function: LoadAddress) -> Option<Plan> {
         let loaded = self.modules.at(function).filter(|loaded| loaded.module.os() == Os::Windows)?;
-        if self.is_in_ntdll(function) && loaded.find_function("KiUserExceptionDispatcher") == Some(function) {
+        if self.is_exported_as(function, crate::windows::DISPATCHER) {
             return crate::arch::exception_dispatcher_plan(loaded.module.arch());
         }
         (!position.follows_call).then(|| loaded.module.epilogue_plan(position.pc.in_file(loaded.bias)))?
-    }
-
-    /// Whether `pc` is in the library where Windows starts threads.
-    pub(super) fn is_in_ntdll(&self, pc: LoadAddress) -> bool {
-        self.modules
-            .at(pc)
-            .is_some_and(|loaded| Image::name_in(&loaded.path).eq_ignore_ascii_case("ntdll.dll"))
     }
 
     /// Whether the system's own libraries keep frame pointers, which then lead through one that is missing.

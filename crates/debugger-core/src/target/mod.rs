@@ -37,6 +37,7 @@ pub(crate) struct Process {
     pub(crate) info: ProcessInfo,
     pub(crate) description: Arc<TargetDescription>,
     pub(crate) threads: Threads,
+    pub(crate) windows_hooks: Vec<(LoadAddress, crate::windows::Hook)>,
 }
 
 #[derive(Default)]
@@ -81,9 +82,12 @@ impl Target {
     }
 
     pub(crate) fn os(&self) -> Os {
-        let of_process = self.process.as_ref().map(|process| process.description.os);
-        let of_program = || self.modules.executable().map(|loaded| loaded.module.os());
-        of_process.filter(|&os| os != Os::Unknown).or_else(of_program).unwrap_or(Os::Unknown)
+        let of_program = self.modules.executable().map(|loaded| loaded.module.os());
+        match self.process.as_ref().map(|process| process.description.os) {
+            // An emulator may not know what it runs.
+            Some(os) if os != Os::Unknown && of_program != Some(Os::Windows) => os,
+            _ => of_program.unwrap_or(Os::Unknown),
+        }
     }
 
     /// The instruction set, with the conventions of the program's system.

@@ -23,6 +23,8 @@ pub(crate) struct Channel {
     pub(crate) connection: Connection,
     /// The longest payload that the stub takes.
     pub(crate) packet_size: usize,
+    /// Whether each request must wait for the reply to the one before.
+    pub(crate) in_lockstep: bool,
     /// Whether the stub owes a stop reply, and so answers nothing else.
     pub(crate) busy: bool,
     /// Who hears how far the copying of a file is.
@@ -47,6 +49,7 @@ impl Channel {
         let mut channel = Self {
             connection: Connection::new(link, Role::Client),
             packet_size: DEFAULT_PACKET_SIZE,
+            in_lockstep: false,
             busy: false,
             progress: None,
             timeout,
@@ -234,7 +237,7 @@ impl Channel {
 
     fn window(&self) -> usize {
         // A stub that waits for an ack takes whatever else arrives for noise.
-        if self.connection.uses_acks() { 1 } else { WINDOW }
+        if self.connection.uses_acks() || self.in_lockstep { 1 } else { WINDOW }
     }
 
     /// Collects the replies to posted requests.

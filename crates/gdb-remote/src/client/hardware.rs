@@ -145,7 +145,7 @@ impl Client {
         }
         let mut any_new = false;
         for thread in self.list_threads(pid)? {
-            any_new |= !std::mem::replace(&mut self.thread(thread).has_hardware_traps, true);
+            any_new |= !std::mem::replace(&mut self.thread(thread).wine.has_hardware_traps, true);
         }
         for trap in traps.into_iter().filter(|_| any_new) {
             self.channel.requests(&[format!("z{trap}"), format!("Z{trap}")])?;

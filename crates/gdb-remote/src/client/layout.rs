@@ -73,6 +73,8 @@ impl Layout {
             (register.number, start..end)
         });
         let wire = wire.collect();
+        // winedbg's is the processor's one bit for each register, which means otherwise than GDB's two.
+        registers.retain(|register| (register.info.name.as_str(), register.info.size) != ("ftag", 1));
         let (registers, places) = as_usual(arch, &registers).into_iter().unzip();
         let os = match text_of("osabi") {
             Some("GNU/Linux") => Os::Linux,

@@ -30,6 +30,7 @@ mod state;
 mod stops;
 mod threads;
 mod windows;
+mod wine_stops;
 mod xml;
 
 use std::collections::{BTreeMap, HashMap};

@@ -154,6 +154,19 @@ impl Client {
         Ok(())
     }
 
+    /// winedbg takes `G`, and fills every register with the value of the first.
+    fn write_changes(&mut self, thread: ThreadId, image: &[u8]) -> Result<()> {
+        let (mut wanted, mut present) = (image.to_vec(), self.channel.request("g")?);
+        for (number, bytes) in &self.layout(thread.pid)?.wire {
+            if let Some(digits) = digits_of(&mut wanted, bytes.clone())
+                && digits_of(&mut present, bytes.clone()).as_deref() != Some(digits)
+            {
+                self.channel.command([format!("P{number:x}=").as_bytes(), digits].concat(), CHANGING)?;
+            }
+        }
+        Ok(())
+    }
+
     fn write_image(&mut self, image: &[u8]) -> Result<()> {
         let digits = image.iter().map(|&digit| if digit == b'x' { b'0' } else { digit });
         self.channel.command([b'G'].into_iter().chain(digits).collect::<Vec<_>>(), CHANGING)
@@ -197,7 +210,10 @@ impl Client {
         match saved.split_first() {
             Some((b'G', rest)) => {
                 let mut requests = rest.split(|&byte| byte == b';');
-                self.write_image(requests.next().unwrap_or_default())?;
+                match requests.next().unwrap_or_default() {
+                    image if self.features.is_wine => self.write_changes(thread, image)?,
+                    image => self.write_image(image)?,
+                }
                 requests.try_for_each(|request| self.channel.command(request, CHANGING))
             }
             Some((b'Q', _)) => self.channel.command(saved, CHANGING),

@@ -28,6 +28,7 @@ pub(super) enum Interruption {
 
 impl Client {
     pub(super) fn resume_threads(&mut self, resume: &Resume) -> Result<()> {
+        let resume = &*self.suit_to_wine(resume)?;
         let (mut orders, passing) = (Vec::new(), self.passing.take());
         for action in &resume.actions {
             self.stopped_thread(action.thread)?;
@@ -82,9 +83,11 @@ impl Client {
         format!("QScryPass:{}", self.spec(thread))
     }
 
-    fn order_for(&mut self, action: &ThreadAction) -> Result<Order> {
+    pub(super) fn order_for(&mut self, action: &ThreadAction) -> Result<Order> {
         Ok(match action.motion {
             Motion::Continue => Order::Continue,
+            // An exception ends single-stepping.
+            _ if self.features.is_wine && action.signal.is_some() => Order::Continue,
             _ if self.features.has("swbreak") => Order::Step(None),
             _ => Order::Step(Some(self.pc(action.thread)?)),
         })

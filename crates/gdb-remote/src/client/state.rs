@@ -9,6 +9,7 @@ use super::breakpoints::SoftwareBreakpoints;
 use super::hardware::HardwareTrap;
 use super::layout::Layout;
 use super::registers::RegisterCache;
+use super::wine_stops::WineThread;
 
 pub(super) struct Process {
     /// Fetched when it is first needed.
@@ -52,8 +53,7 @@ pub(super) struct Thread {
     pub(super) order: Order,
     /// It was told to step, and another thread's stop came before its own.
     pub(super) step_unreported: bool,
-    /// winedbg has been made to set its debug registers.
-    pub(super) has_hardware_traps: bool,
+    pub(super) wine: WineThread,
     pub(super) registers: RegisterCache,
     /// `None` if it is not known for this stop.
     pub(super) name: Option<String>,

@@ -98,8 +98,8 @@ impl Client {
         let thread = if named.is_some() { likely } else { self.find_stopped_thread(&stop, likely)? };
         self.absorb(thread, &stop)?;
         self.announce_threads(thread.pid, known)?;
-        if self.is_fresh_throw(thread, self.signal(stop.signal))? {
-            return self.pass_throw(thread, resumed);
+        if let Some(signal) = self.unseen_stop(thread, self.signal(stop.signal))? {
+            return self.resume_again(thread, resumed, signal, interruption);
         }
         let mut stops = Vec::new();
         if let Some(reason) = self.reason(thread, &stop, interruption)? {
@@ -193,7 +193,8 @@ impl Client {
         let signal = self.signal(stop.signal);
         let interrupt_signal =
             if self.features.dialect == Dialect::Lldb { Signal::SIGSTOP } else { Signal::SIGINT };
-        let reason = match (&stop.cause, stop.get("reason")) {
+        let cause = if self.has_stale_cause(thread, stop, signal, order)? { &None } else { &stop.cause };
+        let reason = match (cause, stop.get("reason")) {
             (Some(StopCause::SoftwareBreakpoint), _) => self.explain_rewound_trap(thread)?,
             (Some(StopCause::HardwareBreakpoint), _) => StopReason::HardwareBreakpoint,
             (Some(StopCause::Watchpoint(_, address)), _) => StopReason::Watchpoint(*address),
@@ -300,6 +301,9 @@ impl Client {
         if self.features.has("swbreak") {
             return Ok(if matches!(order, Order::Step(_)) { StopReason::Stepped } else { own_trap });
         }
+        if mem::take(&mut self.thread(thread).wine.owes_step) {
+            return Ok(StopReason::Stepped);
+        }
         let (pid, pc) = (thread.pid, self.pc(thread)?);
         let before = pc - self.trap_advance(pid)?;
         let here = self.breakpoint_at(pid, pc)?;
@@ -307,6 +311,8 @@ impl Client {
         let (just_past, recent) =
             (before != pc && breakpoints.contains(before), breakpoints.was_removed(before));
         let rewind = match order {
+            // It hit the breakpoint along with another thread, and only now has its turn to say so.
+            Order::Step(Some(from)) if from == pc && self.features.is_wine && (just_past || recent) => true,
             Order::Step(Some(from)) if from == pc => return Ok(here.unwrap_or(StopReason::Stepped)),
             // A stub that leaves the pc on its breakpoints may let a step run through one.
             Order::Step(Some(from)) if from == before && just_past => self.pc_passes_trap != Some(false),
@@ -315,7 +321,7 @@ impl Client {
             _ if just_past || here == Some(StopReason::Breakpoint) => *self.pc_passes_trap.insert(just_past),
             _ if here.is_some() => false,
             _ if self.program_traps_before(pid, pc)? => return Ok(own_trap),
-            _ if late_step => return Ok(StopReason::Stepped),
+            _ if late_step && !self.features.is_wine => return Ok(StopReason::Stepped),
             _ if recent && self.pc_passes_trap != Some(false) => true,
             _ if self.breakpoints(pid)?.was_removed(pc) => return Ok(StopReason::Breakpoint),
             _ if matches!(interruption, Interruption::Awaited(_)) => return Ok(StopReason::Interrupted),

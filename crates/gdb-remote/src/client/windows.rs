@@ -1,13 +1,12 @@
 //! Stubs that hold a Windows program, and the ways of Wine's `winedbg --gdb` in particular.
 
-use scry_target_api::{
-    Arch, Error, Exception, LoadAddress, Motion, Pid, Result, Resume, Signal, ThreadAction, ThreadId,
-};
+use scry_target_api::{Arch, Error, Exception, LoadAddress, Pid, Result, Signal, ThreadId};
 
 use super::Client;
 use super::channel::{Channel, accepted};
 use super::run::Interruption;
-use crate::codec::parse_hex;
+use super::state::Order;
+use crate::codec::{ThreadStop, parse_hex};
 
 const TEB: &str = "finding a thread's environment block";
 /// winedbg names no packet size, and takes any.
@@ -27,6 +26,8 @@ const NTDLL_SPAN: u64 = 1 << 20;
 pub(super) fn prepare_wine(channel: &mut Channel) -> Result<()> {
     channel.request(format!("v{}", "_".repeat(256 * 128 + 24)))?;
     channel.packet_size = WINE_PACKET_SIZE;
+    // It leaves Nagle's algorithm on, so the second of two replies would come 40 ms late.
+    channel.in_lockstep = true;
     Ok(())
 }
 
@@ -73,12 +74,23 @@ impl Client {
         Ok(self.pointer_at(thread.pid, sp - RAISED_FROM)? == Some(self.pc(thread)?))
     }
 
-    /// Lets the program have its exception, and go on as it was `resumed`.
-    pub(super) fn pass_throw(&mut self, thread: ThreadId, mut resumed: Resume) -> Result<()> {
-        let own = resumed.actions.iter().position(|action| action.thread == thread);
-        let motion = own.map_or(Motion::Continue, |index| resumed.actions.remove(index).motion);
-        resumed.actions.insert(0, ThreadAction { thread, motion, signal: Some(Signal::SIGABRT) });
-        self.resume_threads(&resumed)
+    /// winedbg names the watchpoint that a thread last hit at each of its stops, until its next step.
+    pub(super) fn has_stale_cause(
+        &mut self,
+        thread: ThreadId,
+        stop: &ThreadStop,
+        signal: Signal,
+        order: Order,
+    ) -> Result<bool> {
+        if !self.features.is_wine || stop.cause.is_none() {
+            return Ok(false);
+        }
+        let (pid, trap) = (thread.pid, self.pc(thread)? - 1);
+        let breakpoints = self.breakpoints(pid)?;
+        let has_stepped = matches!(order, Order::Step(from) if from != Some(trap + 1));
+        Ok(signal != Signal::SIGTRAP
+            || !has_stepped && breakpoints.contains(trap)
+            || self.read(pid, trap, BREAK_IN.len())? == BREAK_IN)
     }
 
     /// Whether a thread at a trap is the one that Windows starts to interrupt a program. It calls
