@@ -302,6 +302,9 @@ pub(crate) fn add_directory(app: &mut App, folder: &Path) -> Result<()> {
 }
 
 fn set_substitution(app: &mut App, text: &str) -> Result<()> {
+    // In a path from Windows a backslash separates, and escapes nothing.
+    let is_from_windows = text.trim_start_matches(['"', '\'']).get(1..3) == Some(":\\");
+    let text = if is_from_windows { &text.replace('\\', "/") } else { text };
     let [from, to] = &words(text)?[..] else {
         bail!("Incorrect usage: expected FROM and TO, in quotes if they have spaces.")
     };

@@ -65,7 +65,7 @@ impl Candidate {
 
     pub(super) fn bind_statically(&mut self) {
         if let Source::Method { method, .. } = &mut self.source {
-            method.vtable_slot = None;
+            (method.is_virtual, method.vtable_slot) = (false, None);
         }
     }
 

@@ -183,6 +183,12 @@ impl Checker<'_> {
                     slot.wrapping_mul(this.machine.pointer_size()),
                     &chosen.ty,
                 ),
+                // Calling it directly would pass over any function that overrides it.
+                Source::Method { class, method } if method.is_virtual && !method.name.starts_with('~') => bail!(
+                    "The debug information does not say where {0} is in the vtable. To call that of one class, write {1}::{0}.",
+                    method.name,
+                    class.full_name()
+                ),
                 // A program often has the code of only one of a const and a non-const twin.
                 _ => this.function_of(&chosen).or_else(|error| {
                     let twin =

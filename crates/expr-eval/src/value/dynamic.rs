@@ -1,5 +1,6 @@
 //! The most derived object around a C++ object, found from the symbol of its vtable.
 
+use scry_symbols::{BaseOffset, Type};
 use scry_target_api::LoadAddress;
 
 use super::Value;
@@ -14,7 +15,7 @@ impl Value {
         let machine = Machine::of(cx);
         let word = machine.c_integer(machine.pointer_size(), true);
         let vtable = LoadAddress(self.at(0, word.clone()).to_bits(cx).ok()? as u64);
-        if let Some(class) = microsoft_class(cx, vtable) {
+        if let Some((class, _)) = microsoft_table(cx, vtable) {
             return self.within(cx, &class, address);
         }
         let (symbol, _) = cx.symbol_at(vtable - 1)?;
@@ -60,8 +61,9 @@ impl Value {
         if wholes.len() > 1 {
             wholes.retain(|whole| {
                 let table = whole.at(0, word.clone()).to_bits(cx);
-                table.is_ok_and(|table| {
-                    microsoft_class(cx, LoadAddress(table as u64)).as_deref() == Some(class)
+                let table = table.ok().and_then(|table| microsoft_table(cx, LoadAddress(table as u64)));
+                table.is_some_and(|(owner, base)| {
+                    owner == class && base.is_none_or(|base| starts_with(&ty, &base))
                 })
             });
         }
@@ -77,9 +79,22 @@ impl Value {
     }
 }
 
-/// The class whose table of virtual functions or of virtual bases starts at `table`, in Microsoft's ABI.
-fn microsoft_class(cx: &mut dyn Context, table: LoadAddress) -> Option<String> {
+/// The class whose table of virtual functions or of virtual bases starts at `table`, in Microsoft's ABI,
+/// and the base that the table is for if the class has several.
+fn microsoft_table(cx: &mut dyn Context, table: LoadAddress) -> Option<(String, Option<String>)> {
     let (symbol, 0) = cx.symbol_at(table)? else { return None };
-    let (class, _) = symbol.split_once("::`vftable'").or(symbol.split_once("::`vbtable'"))?;
-    Some(class.to_owned())
+    let (class, rest) = symbol.split_once("::`vftable'").or(symbol.split_once("::`vbtable'"))?;
+    let base = rest.strip_prefix("{for `").and_then(|rest| rest.split('\'').next());
+    Some((class.to_owned(), base.map(str::to_owned)))
+}
+
+/// Whether the base of this name lies at the start of a class.
+fn starts_with(class: &Type, base: &str) -> bool {
+    fn first_base<'a>(class: &&'a Type) -> Option<&'a Type> {
+        let bases = class.members().bases.iter().filter(|base| matches!(base.offset, BaseOffset::Fixed(0)));
+        bases.map(|base| &base.ty).max_by_key(|base| base.size())
+    }
+    std::iter::successors(Some(class), first_base)
+        .take(types::DEPTH_LIMIT)
+        .any(|ty| types::same_name(ty.full_name(), base))
 }

@@ -127,7 +127,7 @@ impl CodeView {
         Some(Global {
             variable: Variable {
                 name: own_name(&qualified_name),
-                ty: self.type_at(ty, viewpoint),
+                ty: self.object_type(ty, viewpoint),
                 location: spot.map(Location::from).unwrap_or_default(),
                 declared_at: None,
                 is_parameter: false,

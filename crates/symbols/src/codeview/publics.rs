@@ -44,7 +44,10 @@ impl CodeView {
                     .get(publics.partition_point(|&(start, _)| start <= address))
                     .map(|&(start, _)| start);
                 let end = self.contributions.containing(address).next().map(|(range, _)| range.end);
-                let end = [next, end].into_iter().flatten().fold(section.range.end, FileAddress::min);
+                let end = [next, end, self.binary.next_function(address)]
+                    .into_iter()
+                    .flatten()
+                    .fold(section.range.end, FileAddress::min);
                 let runs_on = section.executable
                     || [&b"??_7"[..], b"_ZT", b"__ZT"].iter().any(|start| name.starts_with(start));
                 let kind = if section.executable { Kind::Function } else { Kind::Data };

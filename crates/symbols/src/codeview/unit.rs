@@ -151,6 +151,11 @@ impl<'a> UnitRef<'a> {
         &self.outline().description
     }
 
+    /// rustc calls itself clang too.
+    pub(super) fn is_from_llvm(self) -> bool {
+        self.description().producer.contains("clang")
+    }
+
     pub(super) fn viewpoint(self) -> Viewpoint {
         Viewpoint { language: self.description().language, unit: Some(self.index) }
     }

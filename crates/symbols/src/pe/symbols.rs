@@ -85,6 +85,24 @@ fn function_size(file: &ObjectFile, offset: u32) -> Option<u32> {
 }
 
 impl ObjectFile {
+    /// Where the x64 table for exceptions has the first function after `address`, which may have no symbol.
+    pub(crate) fn next_function(&self, address: FileAddress) -> Option<FileAddress> {
+        const CONTINUES_ANOTHER: u8 = 0x20;
+        let (_, bytes) = self
+            .image_directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION)
+            .filter(|_| self.headers.arch == Arch::X86_64)?;
+        let entries = pod::slice_from_all_bytes::<pe::ImageRuntimeFunctionEntry>(bytes).ok()?;
+        let start = |entry: &pe::ImageRuntimeFunctionEntry| self.image_address(entry.begin_address.get(LE));
+        let is_function = |entry: &&pe::ImageRuntimeFunctionEntry| {
+            let info = self.bytes_at(self.image_address(entry.unwind_info_address_or_data.get(LE)));
+            info.and_then(<[u8]>::first).is_none_or(|flags| flags & CONTINUES_ANOTHER == 0)
+        };
+        entries[entries.partition_point(|entry| start(entry) <= address)..]
+            .iter()
+            .find(is_function)
+            .map(start)
+    }
+
     /// Adds a symbol as Windows' linkers spell it, unless it names an import thunk, which is a stub.
     pub(crate) fn add_decorated_symbol(
         &self,

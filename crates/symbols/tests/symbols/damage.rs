@@ -21,7 +21,9 @@ impl LocationContext for NoProcess {
 
 fn explore_type(ty: &Type, depth: usize) {
     let _ = (ty.size(), ty.alignment(), ty.qualified_name());
-    let mut inner: Vec<_> = ty.stripped().members().fields.iter().map(|field| &field.ty).collect();
+    let members = ty.stripped().members();
+    let mut inner: Vec<_> = members.fields.iter().map(|field| &field.ty).collect();
+    inner.extend(members.template_arguments.iter().map(|argument| &argument.ty));
     if let TypeKind::Pointer(target) = ty.kind() {
         inner.push(target);
     }
@@ -29,9 +31,13 @@ fn explore_type(ty: &Type, depth: usize) {
 }
 
 /// Asks every kind of question, and returns how many functions were found.
-fn explore(module: &Module) -> usize {
+pub(crate) fn explore(module: &Module) -> usize {
     let _ = (
-        module.symbols(),
+        module
+            .symbols()
+            .iter()
+            .map(|symbol| (module.symbol_at(symbol.address), symbol.display_name()))
+            .collect::<Vec<_>>(),
         module.probes(),
         module.source_files(),
         module.find_line(Path::new("zoo.cpp"), 16),
@@ -52,6 +58,15 @@ fn explore(module: &Module) -> usize {
     locations.len()
 }
 
+/// Gives the same numbers on every run, each below the limit that it is asked with.
+pub(crate) fn random() -> impl FnMut(usize) -> usize {
+    let mut state = 0x9e37_79b9_7f4a_7c15_u64;
+    move |limit| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 33) as usize % limit
+    }
+}
+
 #[test]
 fn random_damage_is_survived() {
     let rounds = std::env::var("SCRY_FUZZ_ROUNDS").map_or(150, |text| text.parse().unwrap());
@@ -65,11 +80,7 @@ fn random_damage_is_survived() {
         assert!(explore(&module) > 3);
         let debug_start =
             module.sections().iter().find(|s| s.name.starts_with(".debug")).unwrap().file_offset.unwrap();
-        let mut state = 0x9e37_79b9_7f4a_7c15_u64;
-        let mut below = |limit: usize| {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (state >> 33) as usize % limit
-        };
+        let mut below = random();
         for round in 0..rounds {
             let (mut bytes, start) = (clean.clone(), if round % 4 == 0 { 0 } else { debug_start as usize });
             for _ in 0..1 + below(40) {

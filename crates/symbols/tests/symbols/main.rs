@@ -5,6 +5,7 @@ mod cpp;
 mod damage;
 mod files;
 mod oracle;
+mod pdb;
 mod rust;
 
 use std::{

@@ -48,8 +48,7 @@ impl CodeView {
         let second_row =
             rows.iter().find(|row| row.range.start > entry && row.line != 0).map(|row| row.range.start);
         // Microsoft's compiler checks the stack after its prologue. LLVM gives one line only one row.
-        let is_from_llvm = function.unit.producer.contains("clang");
-        if is_from_llvm { known_from.or(second_row) } else { second_row.max(known_from) }
+        if unit.is_from_llvm() { known_from.or(second_row) } else { second_row.max(known_from) }
     }
 }
 
@@ -76,7 +75,12 @@ impl<'a> UnitRef<'a> {
         let builder = Builder {
             unit: self,
             procedure,
-            reader: Reader { pdb: self.pdb, viewpoint: self.viewpoint(), frame },
+            reader: Reader {
+                pdb: self.pdb,
+                viewpoint: self.viewpoint(),
+                frame,
+                is_from_llvm: self.is_from_llvm(),
+            },
         };
         let mut body = Draft {
             ranges: merged(procedure.parts.iter().map(|(range, _)| range.clone()).collect()),
@@ -95,7 +99,7 @@ impl<'a> UnitRef<'a> {
         body.restore_blocks(&[after_prologue.unwrap_or(entry)..code.end], is_optimized, 0);
         let has_self = body.locals.first().is_some_and(|first| first.name == "self");
         let mut scopes = Vec::new();
-        body.finish(&builder.reader, None, &mut scopes);
+        body.finish(&builder.reader, is_optimized, None, &mut scopes);
 
         let first = rows.iter().find(|row| row.line != 0);
         let opening = rows

@@ -159,6 +159,15 @@ impl CodeView {
         let rows = &unit.lines().innermost;
         let (before, after) = rows.split_at(rows.partition_point(|row| row.range.start <= address));
         let mut found = before.last().filter(|row| row.range.contains(&address))?.clone();
+        // A function that is written on one line has one row, in which a stop after the prologue must start a statement.
+        let entry = self.procedure_at(address).map(|(_, function)| function.entry());
+        if let Some(body) = entry
+            .filter(|&entry| entry == found.range.start && !is_widened)
+            .and_then(|entry| self.prologue_end(entry))
+            && found.range.contains(&body)
+        {
+            found.range = if address < body { found.range.start..body } else { body..found.range.end };
+        }
         if is_widened {
             let line = (found.file, found.line, found.hint);
             let has_code = |row: &&Row| !row.range.is_empty();

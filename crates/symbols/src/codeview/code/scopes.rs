@@ -37,7 +37,8 @@ impl<'a> Draft<'a> {
     /// back. Otherwise that is done only to tell apart variables of one name. `whole` is this scope's
     /// code after any prologue.
     pub(super) fn restore_blocks(&mut self, whole: &[AddressRange], is_optimized: bool, depth: usize) {
-        let (recorded, mut names) = (std::mem::take(&mut self.children), rustc_hash::FxHashSet::default());
+        let (mut recorded, mut names) =
+            (std::mem::take(&mut self.children), rustc_hash::FxHashSet::default());
         for local in std::mem::take(&mut self.locals) {
             let is_repeated = !names.insert(local.name.clone());
             let is_wanted = !local.is_parameter && (is_repeated || !is_optimized);
@@ -46,6 +47,7 @@ impl<'a> Draft<'a> {
                 None => self.locals.push(local),
             }
         }
+        recorded.sort_by_key(|child| child.inlined.is_some());
         for mut child in recorded {
             child.restore_blocks(&child.ranges.clone(), is_optimized, depth + 1);
             self.adopt(child);
@@ -74,12 +76,12 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Puts a recorded scope inside the restored blocks that would otherwise hide it.
+    /// Puts a recorded scope inside the blocks that would otherwise hide it. LLVM lists an inlined call
+    /// beside the block that it is written in.
     fn adopt(&mut self, child: Draft<'a>) {
-        let is_around = |block: &Draft<'_>| {
-            block.is_restored
-                && overlaps(&block.ranges, &child.ranges)
-                && (child.inlined.is_some() || covers(&block.ranges, &child.ranges))
+        let is_around = |block: &Draft<'_>| match child.inlined {
+            Some(_) => block.inlined.is_none() && overlaps(&block.ranges, &child.ranges),
+            None => block.is_restored && covers(&block.ranges, &child.ranges),
         };
         match self.children.iter().position(is_around) {
             Some(index) => {
@@ -100,16 +102,22 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds it to `scopes`, and after it all that is inside.
-    pub(super) fn finish(self, reader: &Reader<'_>, parent: Option<ScopeId>, scopes: &mut Vec<Scope>) {
+    pub(super) fn finish(
+        self,
+        reader: &Reader<'_>,
+        is_optimized: bool,
+        parent: Option<ScopeId>,
+        scopes: &mut Vec<Scope>,
+    ) {
         let (id, Draft { ranges, inlined, locals, types, imports, children, .. }) =
             (ScopeId(scopes.len()), self);
-        let variables = locals.into_iter().map(|local| reader.variable(local)).collect();
+        let variables = locals.into_iter().map(|local| reader.variable(local, is_optimized)).collect();
         scopes.push(Scope { parent, children: Vec::new(), ranges, inlined, variables, types, imports });
         if let Some(parent) = parent {
             scopes[parent.0].children.push(id);
         }
         for child in children {
-            child.finish(reader, Some(id), scopes);
+            child.finish(reader, is_optimized, Some(id), scopes);
         }
     }
 }

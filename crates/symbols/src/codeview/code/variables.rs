@@ -73,7 +73,7 @@ impl Local<'_> {
     }
 
     pub(super) fn is_in_register(&self) -> bool {
-        self.homes.iter().any(|home| matches!(home.spot, Spot::Register(_)))
+        self.form == Form::Ranged && self.homes.iter().any(|home| matches!(home.spot, Spot::Register(_)))
     }
 
     fn map_spots(&mut self, wrap: impl Fn(Box<Spot>) -> Spot) {
@@ -86,6 +86,7 @@ pub(super) struct Reader<'a> {
     pub pdb: &'a CodeView,
     pub viewpoint: Viewpoint,
     pub frame: Frame,
+    pub is_from_llvm: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -291,13 +292,21 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(super) fn variable(&self, mut local: Local<'_>) -> Variable {
+    pub(super) fn variable(&self, mut local: Local<'_>, is_optimized: bool) -> Variable {
+        // LLVM records a variable as a constant if it is one at any point, even as the first value of a sum.
+        let is_fixed = match self.viewpoint.language {
+            Language::Rust => self.pdb.aggregate(local.ty).is_none(),
+            _ => self.pdb.unqualified(local.ty) != local.ty,
+        };
+        if self.is_from_llvm && (is_optimized || !is_fixed) {
+            local.homes.retain(|home| !matches!(home.spot, Spot::Constant(_)));
+        }
         if self.viewpoint.language != Language::Cpp {
             self.remove_reference(&mut local);
         }
         Variable {
             name: local.name.into_owned(),
-            ty: self.pdb.type_at(local.ty, self.viewpoint),
+            ty: self.pdb.object_type(local.ty, self.viewpoint),
             location: location(local.homes),
             declared_at: None,
             is_parameter: local.is_parameter,

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use scry_target_api::{ByteOrder, LoadAddress};
 
 use super::{
-    Aggregate, MAX_DEPTH, Viewpoint,
+    Aggregate, Viewpoint,
     fields::{Member, Role},
     finished, primitives, rust, unnamed,
 };
 use crate::{
-    Base, BaseOffset, Field, Language, Location, LocationContext, Members, Method, Piece, StaticMember,
-    TypeKind, Unavailable,
+    Base, BaseOffset, Field, Language, Location, LocationContext, Members, Piece, StaticMember, TypeKind,
+    Unavailable,
     codeview::{
         CodeView,
         code::Spot,
@@ -20,9 +20,6 @@ use crate::{
     },
     model::Locator,
 };
-
-/// How many bases one search for a virtual function may enter.
-const VISIT_LIMIT: usize = 1000;
 
 impl CodeView {
     pub(super) fn members(&self, index: u32, viewpoint: Viewpoint) -> Option<Members> {
@@ -37,9 +34,16 @@ impl CodeView {
         {
             return Some(Members { variants: Some(variants), ..members });
         }
+        let gnu_slots = std::cell::LazyCell::new(|| self.gnu_vtable(class, viewpoint, 0).unwrap_or_default());
         for member in self.field_list(class.fields) {
             let (ty, access) = (self.type_at(member.ty, viewpoint), member.access());
             match member.role {
+                Role::Field { offset }
+                    if viewpoint.language == Language::Rust && !rust::holds_raw_pointers(&name) =>
+                {
+                    let ty = self.object_type(member.ty, viewpoint);
+                    members.fields.push(Field { ty, ..self.field(&member, offset, viewpoint) });
+                }
                 Role::Field { offset } => members.fields.push(self.field(&member, offset, viewpoint)),
                 Role::Static => {
                     let value = self.member_constant(class, &member.name).map(Spot::Constant);
@@ -70,9 +74,13 @@ impl CodeView {
                     });
                 }
                 Role::VtablePointer => members.fields.push(self.vtable_pointer(&name, viewpoint)),
-                Role::Method { vtable_offset } => {
-                    members.methods.extend(self.method(class, &member, vtable_offset, viewpoint))
-                }
+                Role::Method { vtable_offset } => members.methods.extend(self.method(
+                    class,
+                    &member,
+                    vtable_offset,
+                    || &gnu_slots,
+                    viewpoint,
+                )),
                 Role::Nested => {
                     let inner = self.aggregate(member.ty).map(|inner| String::from_utf8_lossy(inner.name));
                     let qualified = format!("{}::{}", String::from_utf8_lossy(class.name), member.name);
@@ -122,74 +130,6 @@ impl CodeView {
             finished(unnamed(TypeKind::Function(self.signature(&prototype, viewpoint)), None, Language::Cpp));
         let name = format!("_vptr${}", own_name(class).split('<').next().unwrap_or_default());
         Field { is_artificial: true, ..Field::new(name, pointer(pointer(function)), 0) }
-    }
-
-    fn method(
-        &self,
-        class: Aggregate<'_>,
-        member: &Member<'_>,
-        vtable_offset: Option<u32>,
-        viewpoint: Viewpoint,
-    ) -> Option<Method> {
-        let mut method = Method {
-            name: member.name.to_string(),
-            linkage_name: None,
-            ty: self.type_at(member.ty, viewpoint),
-            is_virtual: member.is_virtual(),
-            vtable_slot: vtable_offset.map(|offset| u64::from(offset) / self.word_size()),
-            access: member.access(),
-            is_artificial: member.is_artificial(),
-            is_defaulted: false,
-            is_deleted: false,
-        };
-        if method.is_virtual
-            && method.vtable_slot.is_none()
-            && let Some((first, offset)) = self.first_declaration(class, member, viewpoint)
-        {
-            method.vtable_slot = Some(u64::from(offset) / self.word_size());
-            // The slot is in that base's vtable, and the function is handed that base.
-            let own = self.prototype(member.ty)?;
-            if own.this_adjustment != 0 {
-                let signature =
-                    self.signature(&super::Prototype { this: self.prototype(first)?.this, ..own }, viewpoint);
-                method.ty = finished(unnamed(TypeKind::Function(signature), None, viewpoint.language));
-            }
-        }
-        Some(method)
-    }
-
-    /// The type of the function that `overrider` overrides, and its offset in its vtable.
-    fn first_declaration(
-        &self,
-        class: Aggregate<'_>,
-        overrider: &Member<'_>,
-        viewpoint: Viewpoint,
-    ) -> Option<(u32, u32)> {
-        let shape = |member: &Member<'_>| {
-            let prototype = self.prototype(member.ty)?;
-            let object = self.type_records().get(prototype.this?)?.body.u32()?;
-            let name = if member.name.starts_with('~') { "~" } else { &member.name };
-            Some((name.to_owned(), prototype.parameters, self.unqualified(object) != object))
-        };
-        let (wanted, mut pending) =
-            (shape(overrider).filter(|_| class.is_microsofts())?, vec![(class.index, 0)]);
-        for _ in 0..VISIT_LIMIT {
-            let (index, depth) = pending.pop()?;
-            let members = self.field_list(self.definition(index, viewpoint)?.fields);
-            for member in &members {
-                if let Role::Method { vtable_offset: Some(offset) } = member.role
-                    && shape(member).as_ref() == Some(&wanted)
-                {
-                    return Some((member.ty, offset));
-                }
-            }
-            let bases = members
-                .iter()
-                .rev()
-                .filter(|member| matches!(member.role, Role::Base { .. } | Role::VirtualBase { .. }));
-            pending.extend(bases.filter(|_| depth < MAX_DEPTH).map(|base| (base.ty, depth + 1)));
-        }
-        None
     }
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod fields;
 mod members;
+mod methods;
 mod primitives;
 mod rust;
 mod table;

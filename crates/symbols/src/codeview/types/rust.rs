@@ -3,10 +3,11 @@
 //! An enum is a union named `enum2$<…>` of a `tag` and a structure for each variant. That structure holds
 //! the variant as `value`, and the tag that selects it as a constant.
 
-use super::{Aggregate, Viewpoint, fields::Role, primitives};
+use super::{Aggregate, Viewpoint, fields::Role, finished, primitives, unnamed};
 use crate::{
-    Encoding, Field, Members, Type, TypeKind, Variant, VariantPart,
+    ArrayLength, Encoding, Field, Language, Members, Type, TypeKind, Variant, VariantPart,
     codeview::{CodeView, kinds::*, records::extend},
+    model::TypeInfo,
     names::{list_items, split},
 };
 
@@ -64,13 +65,30 @@ impl CodeView {
         Some(VariantPart { discriminant: discriminant.map(|(field, _)| field), variants })
     }
 
+    /// The type of a variable or a field. CodeView has one kind of pointer for references, boxes and raw
+    /// pointers. In Rust it is taken for a reference, unless it points to mere bytes or to a function.
+    pub(in crate::codeview) fn object_type(&self, index: u32, viewpoint: Viewpoint) -> Type {
+        let ty = self.type_at(index, viewpoint);
+        if viewpoint.language != Language::Rust || !self.is_address(index) {
+            return ty;
+        }
+        let TypeKind::Pointer(target) = ty.kind() else { return ty };
+        match spelled(target, 0).filter(|name| !matches!(&**name, "u8" | "i8" | "()" | "core::ffi::c_void")) {
+            Some(name) => finished(TypeInfo {
+                name: Some(format!("&{name}")),
+                ..unnamed(ty.kind().clone(), ty.size(), Language::Rust)
+            }),
+            None => ty,
+        }
+    }
+
     /// Adds what only a structure's name tells.
     pub(super) fn refine_rust_members(&self, name: &str, members: &mut Members, viewpoint: Viewpoint) {
         if let Some(sides) = name.strip_suffix(">::{vtable_type}").and_then(|rest| rest.strip_prefix('<')) {
             let concrete = crate::names::outside_brackets(sides).find(|&at| sides[at..].starts_with(" as "));
             members.vtable_for = concrete.map(|end| self.spelled_type(&sides[..end], viewpoint, 0));
         }
-        // CodeView's pointers have no names, so references, boxes and raw pointers are all alike.
+        // These names do say what kind each pointer is.
         let elements = name.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         let payload =
             name.strip_prefix("core::option::Option<").and_then(|rest| rest.strip_suffix(">::Some"));
@@ -85,4 +103,26 @@ impl CodeView {
             }
         }
     }
+}
+
+/// How Rust writes a type, unless it is a function.
+fn spelled(ty: &Type, depth: usize) -> Option<String> {
+    match ty.kind() {
+        _ if depth > super::MAX_DEPTH => None,
+        TypeKind::Void => None,
+        TypeKind::Pointer(target) => Some(format!("&{}", spelled(target, depth + 1)?)),
+        TypeKind::Array(array) => {
+            let ArrayLength::Fixed(length) = array.length else { return None };
+            Some(format!("[{}; {length}]", spelled(&array.element, depth + 1)?))
+        }
+        _ => ty.qualified_name().map(str::to_owned),
+    }
+}
+
+/// Whether a structure's pointers are likelier raw ones than references, as the standard library's are.
+pub(super) fn holds_raw_pointers(name: &str) -> bool {
+    let is_standard =
+        ["std::", "core::", "alloc::", "hashbrown::"].iter().any(|start| name.starts_with(start));
+    let is_variant = [">::Some", ">::Ok", ">::Err", ">::Borrowed"].iter().any(|end| name.ends_with(end));
+    is_standard && !is_variant || name.starts_with(['&', '*', '<'])
 }

@@ -194,10 +194,8 @@ impl CodeView {
         else {
             return false;
         };
-        unit.files_matching(None)
-            .into_iter()
-            .filter_map(|number| unit.source_file(number))
-            .any(|file| file.path == position.file.path)
+        let files = unit.files_matching(None).into_iter().filter_map(|number| unit.source_file(number));
+        files.chain([unit.description().file.clone()]).any(|file| file.path == position.file.path)
     }
 
     pub(in crate::codeview) fn is_same_type(&self, a: u32, b: u32) -> bool {
@@ -206,7 +204,7 @@ impl CodeView {
         a == b || identity(a).is_some_and(|identity_of_a| Some(identity_of_a) == identity(b))
     }
 
-    pub(super) fn unqualified(&self, index: u32) -> u32 {
+    pub(in crate::codeview) fn unqualified(&self, index: u32) -> u32 {
         let modifier = self.type_records().get(index).filter(|record| record.kind == LF_MODIFIER);
         modifier.and_then(|mut record| record.body.u32()).unwrap_or(index)
     }
