@@ -12,7 +12,7 @@ use std::sync::Mutex;
 use scry_debugger_core::{BreakpointNumber, Debugger, Debuginfod, Event, LoadAddress};
 
 use crate::commands::remote::Remote;
-use crate::commands::{Displays, Examined, Listing, UserCommands};
+use crate::commands::{Displays, Examined, Listing, Skips, UserCommands};
 use crate::error::{Error, Result};
 use crate::motion::Motion;
 use crate::output::{Capture, Output, Sink};
@@ -49,6 +49,7 @@ pub(crate) struct App {
     /// The breakpoint that was set last.
     pub(crate) last_breakpoint: Option<BreakpointNumber>,
     pub(crate) displays: Displays,
+    pub(crate) skips: Skips,
     pub(crate) examined: Examined,
     pub(crate) listing: Listing,
     pub(crate) remote: Remote,
@@ -59,6 +60,8 @@ pub(crate) struct App {
     pub(crate) depth: usize,
     /// The commands of the command line are being run.
     pub(crate) running_flags: bool,
+    /// The user has been told how to see the frames that a backtrace folds.
+    pub(crate) has_explained_folds: bool,
     /// What an empty line at the prompt stands for.
     pub(crate) repeat: String,
     front_ends: Vec<Rc<dyn FrontEnd>>,
@@ -102,6 +105,8 @@ impl App {
             inputs: Vec::new(),
             depth: 0,
             running_flags: false,
+            has_explained_folds: false,
+            skips: Skips::default(),
             repeat: String::new(),
             front_ends: Vec::new(),
             exit: None,

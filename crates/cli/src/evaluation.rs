@@ -41,6 +41,11 @@ impl App {
         !self.batch && self.out.is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
     }
 
+    /// Whether backtraces and functions' names are shortened.
+    pub(crate) fn folds_frames(&self) -> bool {
+        self.settings.fold_frames && self.is_decorated()
+    }
+
     pub(crate) fn integer(&mut self, text: &str) -> Result<i64> {
         Ok(self.evaluate(text)?.to_integer(&mut self.scope()?)? as i64)
     }

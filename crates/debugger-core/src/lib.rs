@@ -12,6 +12,7 @@
 //! | `run` | Moving threads, and deciding what each stop means |
 //! | `conditions` | Testing conditions inside the program, or in a stub |
 //! | `plans` | Stepping |
+//! | `provenance` | Which code is the user's |
 //! | `query` | Source text, and questions about symbols |
 //! | `breakpoints` | Breakpoints, watchpoints and catchpoints |
 //! | `board` | Bare metal: memory maps, flash, peripherals, exceptions and faults |
@@ -31,6 +32,7 @@ mod interrupt;
 mod lifecycle;
 mod loader;
 mod plans;
+mod provenance;
 mod query;
 mod run;
 mod selection;
@@ -55,6 +57,8 @@ pub use error::{Error, Result};
 pub use eval::Scope;
 pub use event::{Event, Hit, HitDetail, Stop, StopCause};
 pub use interrupt::Interrupter;
+pub use plans::Skip;
+pub use provenance::Provenance;
 pub use query::{
     DebugSymbol, LineExtent, SectionInfo, SourceSettings, SourceText, Storage, StoredName, SymbolListing,
     SymbolQuery,

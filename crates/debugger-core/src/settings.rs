@@ -19,8 +19,10 @@ pub struct Settings {
     pub non_stop: bool,
     /// When threads other than the selected one are held.
     pub scheduler_locking: SchedulerLocking,
-    /// Whether `step` enters the system's libraries where they have line information.
+    /// Whether `step` stops in the standard and system libraries where they have line information.
     pub step_into_system_code: bool,
+    /// Other code that `step` does not enter.
+    pub skips: Vec<crate::Skip>,
     /// The fastest tier that breakpoints' conditions may be handed to.
     pub fastest_tier: ConditionTier,
     /// Whether watchpoints use the processor's help. Without it, the program is stepped.
@@ -53,6 +55,7 @@ impl Default for Settings {
             non_stop: false,
             scheduler_locking: SchedulerLocking::Off,
             step_into_system_code: false,
+            skips: Vec::new(),
             fastest_tier: ConditionTier::Program,
             hardware_watchpoints: true,
             symbols: SymbolOptions::default(),

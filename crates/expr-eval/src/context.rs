@@ -154,6 +154,9 @@ pub trait Context {
     /// The name of the function `level` frames out from this one, or `None` past the end of the stack.
     fn caller_name(&mut self, level: usize) -> Result<Option<String>>;
 
+    /// The future of each frame, in any thread, of the function that polls an `async` body. `None` where unknown.
+    fn futures_polled_by(&mut self, function: &str) -> Vec<Option<LoadAddress>>;
+
     /// A history entry or a convenience variable, named without its first `$`. One never set is void.
     fn dollar(&mut self, name: &str) -> Result<Value>;
 

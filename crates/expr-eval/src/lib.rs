@@ -13,6 +13,7 @@ mod error;
 mod executor;
 mod float;
 mod format;
+mod futures;
 mod interpret;
 mod ir;
 mod jit;
@@ -33,6 +34,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use executor::Executor;
 pub use format::{
     FormatOptions, Style, format_or_error, format_string_at, format_unit, format_value, printf,
+};
+pub use futures::{
+    Await, Task, TaskState, await_chain, is_being_polled, polled_future, tokio_runtime, tokio_tasks,
 };
 pub use jit::{SavedRegister, compile_condition};
 pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evaluate, ptype, type_of, whatis};

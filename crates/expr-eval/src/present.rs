@@ -5,7 +5,7 @@
 
 use crate::value::rust::{Slice, is_trait_object, unsized_tail};
 use crate::views::{self, Items};
-use crate::{Context, Result, Value};
+use crate::{Context, Result, Value, futures};
 
 /// A value as its user thinks of it.
 pub(crate) struct Presentation {
@@ -44,7 +44,7 @@ pub(crate) fn present(cx: &mut dyn Context, value: &Value, raw: bool) -> Option<
     } else if raw {
         return None;
     } else {
-        let Some(presentation) = views::present(cx, value) else {
+        let Some(presentation) = views::present(cx, value).or_else(|| futures::present(cx, value)) else {
             return unsized_tail(value.ty())
                 .map(|_| Ok(Presentation::new("", Contents::Inner(value.with_tail(cx)?))));
         };

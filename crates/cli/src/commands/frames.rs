@@ -1,7 +1,7 @@
-//! Looking at a thread's stack, and moving about in it.
+//! Looking at a frame, and moving about in the stack.
 
 use regex_lite::Regex;
-use scry_debugger_core::{FrameId, FrameKind, LoadAddress, RegisterRole, StackEnd};
+use scry_debugger_core::{FrameId, FrameKind, LoadAddress, RegisterRole};
 use scry_expr_eval::{self as expr, Context, Value, format_or_error, type_name};
 
 use super::arguments::{Selection, required, split_word, take_flag};
@@ -15,19 +15,6 @@ use crate::report::{self, frame_info, numbered_frame, show_selected_frame};
 use crate::settings;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command("backtrace", "[full] [N | -N]", backtrace)
-        .aliases(&["bt", "where"])
-        .completes(Completer::Words(&["full", "all", "-full", "-past-main", "-frame-arguments"]))
-        .help(
-            "Show the calls that led here, innermost first.\n\
-             N limits them to the innermost N, and -N to the outermost. `full` adds local variables, \
-             `all` shows every thread, and `-past-main` and `-frame-arguments WHICH` override those \
-             settings.",
-        )
-        .examples(&["backtrace 5", "bt full", "bt all"]),
-    command("info stack", "[N | -N]", backtrace)
-        .aliases(&["s"])
-        .help("Show the calls that led here, as `backtrace` does."),
     command("frame", "[LEVEL]", frame)
         .aliases(&["f"])
         .help("Show the selected frame, or select one.")
@@ -80,74 +67,9 @@ fn depth(app: &mut App, limit: Option<usize>) -> Result<usize> {
 }
 
 /// The innermost `count` levels, or the outermost if it is negative.
-fn counted_levels(app: &mut App, count: i64) -> Result<std::ops::Range<usize>> {
+pub(super) fn counted_levels(app: &mut App, count: i64) -> Result<std::ops::Range<usize>> {
     let size = count.unsigned_abs() as usize;
     Ok(if count < 0 { depth(app, None)?.saturating_sub(size)..usize::MAX } else { 0..size })
-}
-
-fn backtrace(app: &mut App, mut arguments: &str) -> Result<()> {
-    let mut full = false;
-    let mut overrides = Vec::new();
-    loop {
-        if take_flag(&mut arguments, &["full", "ful", "fu", "f", "-full"]) {
-            full = true;
-        } else if take_flag(&mut arguments, &["all"]) {
-            return app.run_line(&format!(
-                "thread apply all -ascending backtrace {}{arguments}",
-                if full { "full " } else { "" }
-            ));
-        } else if take_flag(&mut arguments, &["-past-main", "-past-entry"]) {
-            overrides.push((
-                "backtrace past-main".to_owned(),
-                if take_flag(&mut arguments, &["off"]) { "off" } else { "on" },
-            ));
-            take_flag(&mut arguments, &["on"]);
-        } else if take_flag(&mut arguments, &["-frame-arguments"]) {
-            let (which, rest) = split_word(arguments);
-            overrides.push(("print frame-arguments".to_owned(), which));
-            arguments = rest;
-        } else if !take_flag(
-            &mut arguments,
-            &["no-filters", "-no-filters", "hide", "-hide", "-c", "--count", "--"],
-        ) {
-            break;
-        }
-    }
-    settings::with(app, &overrides, |app| {
-        let levels = if arguments.is_empty() {
-            0..usize::MAX
-        } else {
-            app.integer(arguments).and_then(|count| counted_levels(app, count))?
-        };
-        show_frames(app, levels, full)
-    })
-}
-
-fn show_frames(app: &mut App, levels: std::ops::Range<usize>, full: bool) -> Result<()> {
-    let thread = app.debugger.selected_frame()?.thread;
-    for level in levels.start.. {
-        let frame = app.debugger.frame_id(thread, level)?;
-        let Some(info) = app.debugger.frame_info(frame)? else { break };
-        if level == levels.end {
-            if app.is_interactive() {
-                outln!(app, "(More stack frames follow...)");
-            }
-            return Ok(());
-        }
-        outln!(app, "{}", numbered_frame(app, frame, &info)?);
-        if full && !info.has_debug_info {
-            outln!(app, "No symbol table info available.");
-        } else if full && show_variables(app, frame, Variables::Locals, &Filter::default(), "        ")? == 0
-        {
-            outln!(app, "No locals.");
-        }
-        app.check_interrupt()?;
-    }
-    let end: StackEnd = app.debugger.stack_end(thread)?;
-    if end.is_error() {
-        outln!(app, "Backtrace stopped: {end}");
-    }
-    Ok(())
 }
 
 /// The frame that `LEVEL`, `level LEVEL` or `function NAME` means, or the selected one.
@@ -357,7 +279,7 @@ fn info_frame(app: &mut App, text: &str) -> Result<()> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Variables {
+pub(super) enum Variables {
     Arguments,
     Locals,
 }
@@ -380,7 +302,7 @@ fn info_variables(app: &mut App, text: &str, which: Variables) -> Result<()> {
 }
 
 /// Shows a frame's variables, one on a line, and returns how many.
-fn show_variables(
+pub(super) fn show_variables(
     app: &mut App,
     frame: FrameId,
     which: Variables,

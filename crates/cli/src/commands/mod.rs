@@ -5,6 +5,7 @@
 
 mod arguments;
 pub(crate) mod board;
+mod backtrace;
 mod breakpoint_list;
 mod breakpoints;
 mod catchpoints;
@@ -23,10 +24,12 @@ pub(crate) mod remote;
 mod scripting;
 mod shell;
 mod signals;
+mod skips;
 mod source;
 mod status;
 mod stepping;
 mod symbols;
+mod tasks;
 mod threads;
 mod user;
 
@@ -41,6 +44,7 @@ pub(crate) use memory::Examined;
 pub(crate) use process::ensure_backend;
 pub(crate) use scripting::{set_logging, unescape};
 pub(crate) use shell::shell_command;
+pub(crate) use skips::Skips;
 pub(crate) use source::{Listing, add_directory};
 pub(crate) use status::{VERSION, architecture_name, version_line};
 pub(crate) use user::{UserCommands, run_hook};
@@ -147,7 +151,7 @@ const FAMILIES: &[Family] = &[
     Family {
         name: "running",
         title: "Running and stepping",
-        tables: &[process::COMMANDS, stepping::COMMANDS, signals::COMMANDS],
+        tables: &[process::COMMANDS, stepping::COMMANDS, skips::COMMANDS, signals::COMMANDS],
     },
     Family {
         name: "breakpoints",
@@ -157,7 +161,7 @@ const FAMILIES: &[Family] = &[
     Family {
         name: "stack",
         title: "Threads and their stacks",
-        tables: &[frames::COMMANDS, threads::COMMANDS],
+        tables: &[backtrace::COMMANDS, frames::COMMANDS, threads::COMMANDS, tasks::COMMANDS],
     },
     Family {
         name: "data",

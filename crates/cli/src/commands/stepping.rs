@@ -20,9 +20,15 @@ pub(super) const COMMANDS: &[Command] = &[
         .aliases(&["n"])
         .help("Run to the next line, over any calls.")
         .examples(&["next 5"]),
-    command("step", "[N]", |app, count| step(app, count, Run::Step))
+    command("step", "[N | FUNCTION]", step_in)
         .aliases(&["s"])
-        .help("Run to the next line, into any call."),
+        .completes(Completer::Location)
+        .help(
+            "Run to the next line, into any call of your own code.\n\
+             It passes through the standard libraries, but stops in your code that they call. With FUNCTION \
+             it enters only the line's call of that function, which may be a library's.",
+        )
+        .examples(&["step", "step parse"]),
     command("nexti", "[N]", |app, count| step(app, count, Run::NextInstruction))
         .aliases(&["ni"])
         .help("Run one instruction, over a call."),
@@ -116,6 +122,22 @@ fn step(app: &mut App, mut arguments: &str, how: Run) -> Result<()> {
         }
     }
     if count > 0 { app.resume(how, count.unsigned_abs(), pace) } else { Ok(()) }
+}
+
+fn step_in(app: &mut App, text: &str) -> Result<()> {
+    let mut name = text;
+    let pace = take_pace(&mut name);
+    require_process(app)?;
+    if !name.starts_with(|first: char| first.is_alphabetic() || "_:~<'".contains(first)) {
+        return step(app, text, Run::Step);
+    }
+    let callee = location(name).and_then(|spec| Ok(app.debugger.resolve_location(&spec).map(|_| spec)?));
+    match callee {
+        Ok(spec) => app.resume(Run::StepInto(Some(spec)), 1, pace),
+        // As in GDB, the count may be any expression.
+        Err(_) if app.integer(name).is_ok() => step(app, text, Run::Step),
+        Err(error) => Err(error),
+    }
 }
 
 fn finish(app: &mut App, mut arguments: &str) -> Result<()> {

@@ -8,13 +8,18 @@ use super::{Command, arguments, command};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
-use crate::output::Table;
+use crate::output::{Style, Table};
 use crate::report::{self, quoted_name, target_id};
 
 pub(super) const COMMANDS: &[Command] = &[
-    command("info threads", "[THREAD...]", info_threads)
+    command("info threads", "[-grouped] [THREAD...]", info_threads)
         .aliases(&["th"])
-        .help("List the program's threads, and where each is."),
+        .completes(Completer::Words(&["-grouped"]))
+        .help(
+            "List the program's threads, and where each is.\n\
+             A thread in a library is shown with the frame of your own code that called it. `-grouped` shows \
+             each different stack once, with the threads that have it.",
+        ),
     command("thread", "[THREAD]", thread)
         .aliases(&["t"])
         .help("Select a thread, or say which is selected.")
@@ -55,16 +60,30 @@ fn selected(app: &App) -> Result<ThreadNumber> {
     app.debugger.selected_thread().ok_or_else(|| failure!("No thread selected"))
 }
 
-fn innermost_frame(app: &mut App, thread: &ThreadInfo) -> Result<String> {
+fn whereabouts(app: &mut App, thread: &ThreadInfo) -> Result<String> {
     if thread.running {
         return Ok("(running)".to_owned());
     }
     let frame = app.debugger.frame_id(thread.number, 0)?;
-    let info = report::frame_info(app, frame)?;
-    report::describe_frame(app, frame, &info)
+    let own = app.debugger.first_user_frame(thread.number)?.filter(|own| own.level > 0);
+    let mut describe = |frame| {
+        let info = report::frame_info(app, frame)?;
+        report::describe_frame(app, frame, &info)
+    };
+    let Some(own) = own else { return describe(frame) };
+    let (innermost, caller) = (describe(frame)?, describe(own)?);
+    if !app.folds_frames() {
+        return Ok(format!("{innermost}, under #{} {caller}", own.level));
+    }
+    let called = report::frame_info(app, app.debugger.frame_id(thread.number, own.level - 1)?)?;
+    let called = report::function_name(app, called.function.as_deref().unwrap_or("??"));
+    Ok(format!("#{} {caller}{}", own.level, Style::Faint.of(format_args!(", in {called}"))))
 }
 
-fn info_threads(app: &mut App, text: &str) -> Result<()> {
+pub(super) fn info_threads(app: &mut App, mut text: &str) -> Result<()> {
+    let grouped = take_flag(&mut text, &["-grouped", "-group", "-unique"]);
+    // Scry's numbers are global already.
+    take_flag(&mut text, &["-gid"]);
     let wanted = selection(app, text)?;
     let mut threads = all_threads(app)?;
     threads.retain(|thread| wanted.contains(thread.number.0));
@@ -76,10 +95,13 @@ fn info_threads(app: &mut App, text: &str) -> Result<()> {
         );
         return Ok(());
     }
+    if grouped {
+        return super::backtrace::show_grouped(app, &threads);
+    }
     let mut table = Table::new(&[("", 1), ("Id", 4), ("Target Id", 17), ("Frame ", 0)]);
     for thread in threads {
         let mark = if app.debugger.selected_thread() == Some(thread.number) { "*" } else { "" };
-        let frame = innermost_frame(app, &thread).unwrap_or_else(|error| format!("<error: {error}>"));
+        let frame = whereabouts(app, &thread).unwrap_or_else(|error| format!("<error: {error}>"));
         table.row(vec![
             mark.into(),
             thread.number.0.to_string(),

@@ -1,6 +1,6 @@
 //! Threads and their frames.
 
-use scry_debugger_core::{FrameInfo, FrameKind, ThreadNumber};
+use scry_debugger_core::{FrameInfo, FrameKind, Provenance, ThreadNumber};
 use serde_json::{Value, json};
 
 use super::request::Fields;
@@ -28,7 +28,8 @@ pub(super) fn stack_trace(adapter: &Adapter, app: &mut App, arguments: &Value) -
             Some(_) if level == page.end => break,
             Some(info) => {
                 let handle = adapter.frames.borrow_mut().add(id);
-                frames.push(frame(adapter, app, handle, &info));
+                let is_library = app.debugger.provenance(id)? != Provenance::User;
+                frames.push(frame(adapter, app, handle, &info, is_library));
             }
             None => {
                 let end = app.debugger.stack_end(thread)?;
@@ -44,12 +45,12 @@ pub(super) fn stack_trace(adapter: &Adapter, app: &mut App, arguments: &Value) -
     Ok(json!({"stackFrames": frames}))
 }
 
-fn frame(adapter: &Adapter, app: &mut App, handle: usize, info: &FrameInfo) -> Value {
+fn frame(adapter: &Adapter, app: &mut App, handle: usize, info: &FrameInfo, is_library: bool) -> Value {
     let function = info.function.as_deref().map_or_else(|| info.pc.to_string(), str::to_owned);
     let (name, hint) = match info.kind {
         FrameKind::Signal => ("<signal handler called>".to_owned(), Some("label")),
         FrameKind::TailCall => (format!("{function} [tail call]"), Some("subtle")),
-        FrameKind::Normal | FrameKind::Inline => (function, info.source.is_none().then_some("subtle")),
+        FrameKind::Normal | FrameKind::Inline => (function, is_library.then_some("subtle")),
     };
     json!({
         "id": handle,

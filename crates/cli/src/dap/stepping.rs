@@ -61,6 +61,7 @@ pub(super) fn step_in(adapter: &Adapter, app: &mut App, arguments: &Value) -> Re
             adapter.step_targets.borrow_mut().heading_for = Some(call);
             return Ok(Value::Null);
         }
+        return go(adapter, app, Run::StepInto(None));
     }
     go(adapter, app, if arguments["granularity"] == "instruction" { Run::StepInstruction } else { Run::Step })
 }
@@ -101,7 +102,7 @@ pub(super) fn is_on_the_way(adapter: &Adapter, app: &mut App, stop: &Stop) -> bo
 /// Makes the second half of such a step, if it is due.
 pub(super) fn enter_target(adapter: &Adapter, app: &mut App) -> bool {
     let is_due = std::mem::take(&mut adapter.step_targets.borrow_mut().has_arrived);
-    if is_due && let Err(error) = go(adapter, app, Run::Step) {
+    if is_due && let Err(error) = go(adapter, app, Run::StepInto(None)) {
         app.out.error(error);
         let stopped = app.debugger.report_stop();
         app.report(stopped.map_err(Into::into));

@@ -1,5 +1,6 @@
 //! A stack frame as text.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use scry_debugger_core::{FrameId, FrameInfo, FrameKind, LoadAddress, SourceFile};
@@ -28,6 +29,11 @@ pub(crate) fn frame_info(app: &mut App, frame: FrameId) -> Result<FrameInfo> {
     app.debugger.frame_info(frame)?.ok_or_else(|| failure!("No frame at level {}.", frame.level))
 }
 
+/// A function's name, shortened if a person is reading.
+pub(crate) fn function_name<'a>(app: &App, name: &'a str) -> Cow<'a, str> {
+    if app.folds_frames() { super::folding::shortened(name) } else { name.into() }
+}
+
 /// `0x... in function (arguments) at file:line`.
 pub(crate) fn describe_frame(app: &mut App, frame: FrameId, info: &FrameInfo) -> Result<String> {
     if info.kind == FrameKind::Signal {
@@ -38,7 +44,8 @@ pub(crate) fn describe_frame(app: &mut App, frame: FrameId, info: &FrameInfo) ->
         write!(text, "{} in ", padded_address(app, info.pc))?;
     }
     let arguments = if info.has_debug_info { frame_arguments(app, frame)? } else { String::new() };
-    write!(text, "{} ({arguments})", Style::Function.of(info.function.as_deref().unwrap_or("??")))?;
+    let name = function_name(app, info.function.as_deref().unwrap_or("??"));
+    write!(text, "{} ({arguments})", Style::Function.of(name))?;
     match (&info.source, &info.module) {
         (Some(source), _) => write!(text, " at {}:{}", app.settings.file_name(&source.file), source.line)?,
         (None, Some(module)) if !info.in_executable => {

@@ -1,5 +1,6 @@
 //! Events as the console words them. Programs that drive GDB match on these lines, so they follow its.
 
+pub(crate) mod folding;
 mod frame;
 
 use scry_debugger_core::{
@@ -9,8 +10,8 @@ use scry_debugger_core::{
 use scry_expr_eval::{self as expr, format_or_error};
 
 pub(crate) use self::frame::{
-    describe_frame, frame_arguments, frame_info, numbered_frame, padded_address, show_selected_frame,
-    symbolic_address,
+    describe_frame, frame_arguments, frame_info, function_name, numbered_frame, padded_address,
+    show_selected_frame, symbolic_address,
 };
 use crate::app::App;
 use crate::commands::board::fault;

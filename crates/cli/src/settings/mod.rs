@@ -43,6 +43,7 @@ pub(crate) struct Settings {
     pub(crate) trace_commands: bool,
     pub(crate) list_size: Option<usize>,
     pub(crate) stop_context: u32,
+    pub(crate) fold_frames: bool,
     pub(crate) max_completions: Option<usize>,
     /// Whether a breakpoint whose place is unknown is kept for later. `None` asks.
     pub(crate) pending_breakpoints: Option<bool>,
@@ -109,6 +110,7 @@ impl Settings {
             trace_commands: false,
             list_size: Some(10),
             stop_context: 2,
+            fold_frames: true,
             max_completions: Some(200),
             pending_breakpoints: None,
             typed_arguments: None,

@@ -96,6 +96,11 @@ pub(super) const SETTINGS: &[Setting] = &[
         Field::Limit(|app| &mut app.debugger.settings.backtrace_limit),
     ),
     setting(
+        "backtrace fold",
+        "Folding of library frames, recursion and long names on a terminal",
+        Field::Switch(|app| &mut app.settings.fold_frames),
+    ),
+    setting(
         "backtrace past-main",
         "Whether backtraces should continue past \"main\"",
         Field::Switch(|app| &mut app.debugger.settings.backtrace_past_main),

@@ -140,7 +140,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     ),
     setting(
         "step-into-system-code",
-        "Whether `step' enters the system's libraries",
+        "Whether `step' stops in the standard and system libraries",
         Field::Switch(|app| &mut app.debugger.settings.step_into_system_code),
     ),
     setting(

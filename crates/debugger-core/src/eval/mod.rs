@@ -23,6 +23,9 @@ use crate::stack::Frame;
 
 use crate::{Debugger, Error, FrameId, Result, arch};
 
+/// The names of variables that the source does not have. rustc gives every `async` body the last one.
+const UNLISTED: [&str; 2] = ["", "_task_context"];
+
 /// The program as seen from one frame, from one instruction, or from nowhere in particular.
 ///
 /// Pass it to the functions of `scry_expr_eval`.
@@ -112,11 +115,19 @@ impl<'a> Scope<'a> {
         self.listed(true)
     }
 
+    /// The frame's first parameter that has no name.
+    pub(crate) fn unnamed_parameter(&mut self) -> Option<expr::Result<Value>> {
+        let position = self.position.as_ref()?;
+        let (symbol, scope) = position.variables().find(|(it, _)| it.is_parameter && it.name.is_empty())?;
+        let variable = position.bind(symbol, scope);
+        Some(self.variable_value(&variable))
+    }
+
     fn listed(&mut self, parameters: bool) -> Vec<(String, expr::Result<Value>)> {
         let Some(position) = &self.position else { return Vec::new() };
-        let wanted = position
-            .variables()
-            .filter(|(symbol, _)| symbol.is_parameter == parameters && !symbol.name.is_empty());
+        let wanted = position.variables().filter(|(symbol, _)| {
+            symbol.is_parameter == parameters && !UNLISTED.contains(&symbol.name.as_str())
+        });
         let variables: Vec<_> = wanted.map(|(symbol, scope)| position.bind(symbol, scope)).collect();
         variables
             .into_iter()
@@ -273,6 +284,10 @@ impl Context for Scope<'_> {
         let (id, _) = self.current_frame()?;
         let frame = self.debugger.target.frame(id.thread, id.level.saturating_add(level))?;
         Ok(frame.map(|frame| frame.name().map(ToString::to_string).unwrap_or_default()))
+    }
+
+    fn futures_polled_by(&mut self, function: &str) -> Vec<Option<LoadAddress>> {
+        self.debugger.futures_polled_by(function).unwrap_or_else(|_| vec![None])
     }
 
     fn dollar(&mut self, name: &str) -> expr::Result<Value> {

@@ -16,23 +16,30 @@
 
 mod inline_exit;
 mod instruction;
+mod interest;
 mod line;
 mod line_loop;
 mod non_local;
+mod passage;
 mod place;
 mod run_to;
+mod task;
 mod trampoline;
 mod unarmed;
+
+use std::collections::BTreeSet;
 
 use scry_target_api::{LoadAddress, Motion};
 
 pub(crate) use self::inline_exit::InlineExit;
 pub(crate) use self::instruction::InstructionStep;
+pub use self::interest::Skip;
 pub(crate) use self::line::{Calls, LineStep};
 pub(crate) use self::non_local::Exits;
 pub(crate) use self::place::{FrameKey, Place, Walker};
 pub(crate) use self::run_to::{Resumption, RunTo};
 pub(crate) use self::unarmed::Unarmed;
+pub(crate) use self::task::Polling;
 use crate::Result;
 
 /// Why a plan is being asked.
@@ -75,6 +82,16 @@ pub(crate) trait Plan {
     /// Where the thread must stop. The answer never changes.
     fn traps(&self) -> Vec<LoadAddress> {
         Vec::new()
+    }
+
+    /// Where else it would like the thread to stop. These may change, and one that cannot be set is left out.
+    fn lookouts(&self) -> Option<&BTreeSet<LoadAddress>> {
+        None
+    }
+
+    /// The future that it waits for some thread to poll.
+    fn awaited(&self) -> Option<Polling> {
+        None
     }
 
     fn decide(&mut self, thread: &mut Walker<'_>, cause: Cause) -> Result<Verdict>;

@@ -10,10 +10,12 @@ use scry_target_api::LoadAddress;
 use super::Resumption;
 use crate::stack::MachineFrame;
 use crate::target::{LoadedModule, Target};
-use crate::{Error, Result, Settings, ThreadNumber};
+use crate::{CodeLocation, Error, Result, Settings, ThreadNumber};
 
 /// How many pieces of a line one step is told of.
 const MOST_PIECES: usize = 32;
+/// `endbr64`, and setting up the frame pointer.
+const LONGEST_BARE_PROLOGUE: u64 = 8;
 
 /// One stopped thread.
 pub(crate) struct Walker<'a> {
@@ -73,7 +75,7 @@ impl Walker<'_> {
 pub(crate) struct FrameKey {
     pub(crate) cfa: Option<LoadAddress>,
     /// A tail call keeps the CFA, and changes this.
-    function: Option<LoadAddress>,
+    pub(super) function: Option<LoadAddress>,
 }
 
 impl FrameKey {
@@ -108,6 +110,28 @@ impl Place {
             inlined,
             row: loaded.module.line_at(in_file),
         }
+    }
+
+    /// `address` with none of its module's debug information read.
+    pub(super) fn unread(target: &Target, address: LoadAddress) -> Place {
+        let module = target.modules.at(address).cloned();
+        Place { address, module, function: None, inlined: Vec::new(), row: None }
+    }
+
+    pub(super) fn is_in_system_library(&self) -> bool {
+        self.module.as_ref().is_some_and(LoadedModule::is_system)
+    }
+
+    /// Whether the function that is `depth` inlined calls deep here is one of those that were found by a name.
+    pub(super) fn is_in_any(&self, found: &[CodeLocation], depth: usize) -> bool {
+        let scope = depth.checked_sub(1).map_or(ScopeId::BODY, |index| self.inlined[index]);
+        let name = self.function.as_ref().map(|function| &function.subprogram_of(scope).qualified_name);
+        let is_it = |location: &CodeLocation| match name {
+            Some(name) => location.function.as_ref() == Some(name),
+            // With no debug information, a location is at most a prologue past the entry.
+            None => location.address - self.address <= LONGEST_BARE_PROLOGUE,
+        };
+        found.iter().any(is_it)
     }
 
     fn bias(&self) -> u64 {

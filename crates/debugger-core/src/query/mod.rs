@@ -4,6 +4,7 @@ mod listing;
 mod places;
 mod source;
 mod storage;
+mod tasks;
 
 pub use listing::{DebugSymbol, SymbolListing, SymbolQuery};
 pub use places::{LineExtent, SectionInfo};

@@ -22,6 +22,8 @@ pub enum Run {
     Signal(Option<Signal>),
     /// To another line, into calls.
     Step,
+    /// Into the line's call of this function, or with `None` its next call, whoever wrote that function.
+    StepInto(Option<LocationSpec>),
     /// To another line, over calls.
     Next,
     /// By one instruction.
@@ -62,7 +64,14 @@ impl Debugger {
             || match self.settings.scheduler_locking {
                 SchedulerLocking::Off => false,
                 SchedulerLocking::Step => {
-                    matches!(how, Run::Step | Run::Next | Run::StepInstruction | Run::NextInstruction)
+                    matches!(
+                        how,
+                        Run::Step
+                            | Run::StepInto(_)
+                            | Run::Next
+                            | Run::StepInstruction
+                            | Run::NextInstruction
+                    )
                 }
                 SchedulerLocking::On => true,
             };
@@ -146,8 +155,14 @@ impl Debugger {
             Run::Finish => return self.plan_finish(frame).map(Some),
             Run::Until(spec) => return self.plan_run_to(frame, &spec, true).map(Some),
             Run::Advance(spec) => return self.plan_run_to(frame, &spec, false).map(Some),
-            Run::Step => Box::new(LineStep::new(&mut self.walker(thread), Calls::Enter)?),
-            Run::Next => Box::new(LineStep::new(&mut self.walker(thread), Calls::Skip)?),
+            Run::Step | Run::Next => {
+                let calls = if how == Run::Step { Calls::Enter } else { Calls::Skip };
+                Box::new(LineStep::new(&mut self.walker(thread), calls)?.following(self.pollings(thread)?))
+            }
+            Run::StepInto(callee) => {
+                let chosen = callee.map(|spec| self.resolve_location(&spec)).transpose()?;
+                Box::new(LineStep::into_call(&mut self.walker(thread), chosen)?)
+            }
             Run::UntilNextLine => Box::new(LineStep::forward(&mut self.walker(thread))?),
             Run::StepInstruction => Box::new(InstructionStep(Calls::Enter)),
             Run::NextInstruction => Box::new(InstructionStep(Calls::Skip)),

@@ -107,6 +107,7 @@ impl Debugger {
             return Ok(()); // A condition called a function that ended the program.
         }
         if hits.is_empty() {
+            self.take_over_step(thread)?;
             self.consult_plans(thread, Cause::Moved)
         } else {
             self.stop(thread, StopCause::Breakpoint, hits)
@@ -204,6 +205,7 @@ impl Debugger {
         (control.running, control.stop_requested, control.goal) = (false, false, None);
         let plans = std::mem::take(&mut control.plans);
         self.release_plans(plans);
+        self.drop_parked_steps(thread);
         Ok(())
     }
 

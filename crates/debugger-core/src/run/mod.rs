@@ -22,6 +22,7 @@ mod interrupts;
 mod out_of_line;
 mod plan_stack;
 mod signals;
+mod tasks;
 mod traps;
 
 use std::collections::VecDeque;
@@ -131,6 +132,8 @@ pub(crate) struct RunState {
     filter: StopFilter,
     /// The parent of a vforked child that is being followed, which is held until the child lets it go.
     vfork_parent: Option<Pid>,
+    /// Steps that wait for a future to be polled.
+    parked: Vec<tasks::ParkedStep>,
     /// The function call that an expression is making.
     call: Option<call::Call>,
     pub(crate) calls: crate::calls::Calls,

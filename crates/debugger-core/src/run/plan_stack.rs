@@ -1,15 +1,18 @@
 //! A thread's stack of plans, with their traps, and the stop that is reported when they are done.
 
+use std::collections::BTreeSet;
+
 use scry_symbols::ScopeId;
-use scry_target_api::{BreakpointKind, Motion};
+use scry_target_api::{BreakpointKind, LoadAddress, Motion};
 
 use super::call::CallEnd;
 use crate::calls::Returning;
-use crate::plans::{Cause, FrameKey, Place, Plan, Unarmed, Verdict, Walker};
+use crate::plans::{Cause, FrameKey, Place, Plan, Polling, Unarmed, Verdict, Walker};
 use crate::{Debugger, Error, Event, Result, StopCause, ThreadNumber};
 
 #[derive(Default)]
-pub(super) struct PlanStack(Vec<Box<dyn Plan>>);
+/// The plans, and those of their lookouts that have a trap.
+pub(super) struct PlanStack(Vec<Box<dyn Plan>>, BTreeSet<LoadAddress>);
 
 impl PlanStack {
     pub(super) fn motion(&self) -> Motion {
@@ -18,6 +21,10 @@ impl PlanStack {
 
     pub(super) fn is_stepping(&self) -> bool {
         self.motion() != Motion::Continue
+    }
+
+    pub(super) fn awaited(&self) -> Option<Polling> {
+        self.0.last()?.awaited()
     }
 
     /// Whether a plan waits for the thread at a trap, which a jump past its frame would never reach.
@@ -73,7 +80,7 @@ impl Debugger {
     }
 
     pub(super) fn release_plans(&mut self, plans: PlanStack) {
-        for address in plans.0.iter().flat_map(|plan| plan.traps()) {
+        for address in plans.0.iter().flat_map(|plan| plan.traps()).chain(plans.1) {
             self.release_trap(address, BreakpointKind::Software);
         }
     }
@@ -92,18 +99,37 @@ impl Debugger {
         while let Some(mut plan) = self.control(thread)?.plans.0.pop() {
             let verdict = plan.decide(&mut self.walker(thread), cause);
             if matches!(verdict, Ok(Verdict::Done | Verdict::Landed | Verdict::Vanish)) {
-                self.release_plans(PlanStack(vec![plan]));
+                self.release_plans(PlanStack(vec![plan], BTreeSet::new()));
             } else {
                 self.control(thread)?.plans.0.push(plan);
             }
             cause = match verdict? {
-                Verdict::GoOn | Verdict::Vanish => return self.follow_exit(thread).map(|()| None),
+                Verdict::GoOn | Verdict::Vanish => {
+                    self.post_lookouts(thread)?;
+                    self.park_step(thread)?;
+                    return self.follow_exit(thread).map(|()| None);
+                }
                 Verdict::Push(child) => self.push_plan(thread, child).map(|()| Cause::Start)?,
                 Verdict::Done => Cause::ChildDone,
                 Verdict::Landed => Cause::Landed,
             };
         }
         Ok((cause != Cause::Moved).then_some(cause))
+    }
+
+    /// Brings the traps up to date with what a thread's plans look out for.
+    fn post_lookouts(&mut self, thread: ThreadNumber) -> Result<()> {
+        let stack = &mut self.control(thread)?.plans;
+        let wanted = stack.0.iter().find_map(|plan| plan.lookouts()).cloned().unwrap_or_default();
+        let mut posted = std::mem::take(&mut stack.1);
+        for address in posted.extract_if(.., |address| !wanted.contains(address)) {
+            self.release_trap(address, BreakpointKind::Software);
+        }
+        for address in &wanted - &posted {
+            posted.extend(self.acquire_trap(address, BreakpointKind::Software).map(|()| address));
+        }
+        self.control(thread)?.plans.1 = posted;
+        Ok(())
     }
 
     /// Goes with a thread that is about to run freely, if it is at the start of a jump past its frames.

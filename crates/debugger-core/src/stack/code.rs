@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use scry_symbols::{Function, Language, ScopeId, SourcePosition};
+use scry_symbols::{Function, Language, ScopeId, SourcePosition, source_name};
 use scry_target_api::LoadAddress;
 
 use crate::arch;
@@ -93,7 +93,7 @@ impl Code {
         let level = |scope| {
             let call = function.scope(scope).inlined.as_ref().and_then(|call| call.called_at.clone());
             let name = &function.subprogram_of(scope).qualified_name;
-            let name = (!name.is_empty()).then(|| name.as_str().into());
+            let name = (!name.is_empty()).then(|| source_name(name).into());
             Level { scope, name, position: std::mem::replace(&mut position, known(call)) }
         };
         self.levels = function.inline_chain(pc).into_iter().map(level).collect();

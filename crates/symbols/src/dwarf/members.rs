@@ -163,9 +163,9 @@ impl<'a> Die<'a> {
             other => self.bits(other),
         };
         let variant = |die: Die<'a>| {
-            let field = die.children().find(|member| member.tag() == DW_TAG_member)?.field(self);
+            let member = die.children().find(|member| member.tag() == DW_TAG_member)?;
             let discriminant = die.attribute(DW_AT_discr_value).and_then(bits).map(|bits| bits & mask);
-            Some(Variant { discriminant, field })
+            Some(Variant { discriminant, field: member.field(self), declared_at: member.declared_at() })
         };
         VariantPart {
             discriminant: tag.map(|tag| tag.field(self)),

@@ -1,6 +1,6 @@
 //! What structures, unions and enumerations are made of.
 
-use super::{Location, Type};
+use super::{Location, SourcePosition, Type};
 
 /// Who may use a member.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -166,6 +166,8 @@ pub struct Variant {
     pub discriminant: Option<u128>,
     /// Its name, and a structure of its fields.
     pub field: Field,
+    /// For a state of a future, the `.await` that it stands for.
+    pub declared_at: Option<SourcePosition>,
 }
 
 impl VariantPart {

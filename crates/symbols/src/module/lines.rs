@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use scry_target_api::FileAddress;
 
 use super::Module;
+use super::async_bodies::resumes_await;
 use crate::{CodeLocation, Function, LineRow, ScopeId, SourcePosition, paths::PathPattern};
 
 /// Where a statement of the line begins.
@@ -35,6 +36,10 @@ impl Module {
         for ((_, frame), (function, mut starts)) in frames {
             // A cold part may lie below the rest of its function, and yet does not come first.
             starts.sort_by_key(|start| start.address - function.entry);
+            // The code that resumes an `.await` comes first too, and is not how the line is reached.
+            if !starts.iter().all(|start| resumes_await(&function, start.address, &start.position)) {
+                starts.retain(|start| !resumes_await(&function, start.address, &start.position));
+            }
             locations.extend(self.choose_starts(&function, frame, &starts));
         }
         locations.sort_by_key(|location| (location.address, location.frame));

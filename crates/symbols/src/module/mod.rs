@@ -1,5 +1,6 @@
 //! [`Module`]: one executable or library, and all that is known about it.
 
+mod async_bodies;
 mod code;
 mod lines;
 mod names;

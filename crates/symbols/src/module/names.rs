@@ -54,7 +54,8 @@ impl Module {
     pub fn find_functions(&self, query: &str) -> Result<Vec<CodeLocation>> {
         let (text, query) = (query, Query::parse(query));
         let addresses = self.search(|info| info.function_addresses(&query, true))?;
-        Ok(self.locations(&addresses, &|f| query.matches_subprogram(f), self.code_symbols(text, &query)))
+        let symbols = self.code_symbols(text, &query);
+        self.with_async_bodies(text, self.locations(&addresses, &|f| query.matches_subprogram(f), symbols))
     }
 
     /// As [`find_functions`](Self::find_functions), for the qualified names that `matches` accepts.

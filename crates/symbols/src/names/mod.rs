@@ -14,6 +14,14 @@ pub(crate) use self::{
 };
 use crate::NameKind;
 
+/// rustc's name for the function that polls an `async fn`, within the name of that function.
+pub(crate) const ASYNC_BODY: &str = "::{async_fn#0}";
+
+/// A function's qualified name as its source has it: the body of an `async fn` goes by that function's name.
+pub fn source_name(qualified: &str) -> Cow<'_, str> {
+    if qualified.contains(ASYNC_BODY) { qualified.replace(ASYNC_BODY, "").into() } else { qualified.into() }
+}
+
 /// One step of a qualified name.
 #[derive(Clone, Debug)]
 pub(crate) struct Component<'a> {

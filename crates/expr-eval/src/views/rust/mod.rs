@@ -54,6 +54,7 @@ pub(super) fn recognise(probe: &mut Probe, object: &Node) -> Option<View> {
         "Ref" | "RefMut" | "MutexGuard" | "RwLockReadGuard" | "RwLockWriteGuard" => {
             wrappers::guard(probe, object, name)
         }
+        "Pin" => wrappers::pin(probe, object),
         "NonZero" => wrappers::number(probe, object, name),
         "Duration" => wrappers::duration(probe, object),
         _ if name.starts_with("Atomic") => wrappers::number(probe, object, name),

@@ -142,6 +142,12 @@ pub(super) fn guard(probe: &mut Probe, object: &Node, name: &str) -> Option<View
     Some(View::holding(name, inner.clone()).leading_to(inner))
 }
 
+pub(super) fn pin(probe: &mut Probe, object: &Node) -> Option<View> {
+    let pointer = object.clone().field(object.ty.members().fields.first()?);
+    let target = probe.pointee(&pointer).unwrap_or_else(|| pointer.clone());
+    Some(View::holding("Pin", pointer).leading_to(target))
+}
+
 /// A number or a pointer in a wrapper.
 pub(super) fn number(probe: &mut Probe, object: &Node, name: &str) -> Option<View> {
     let inner = match probe.argument(&object.ty, 0).filter(|_| name != "AtomicPtr") {
