@@ -107,6 +107,10 @@ pub enum StopCause {
     LocationReached,
     /// A signal is about to be delivered.
     Signal(Signal),
+    /// A Rust panic is about to unwind the stack.
+    Panic,
+    /// A sanitizer has reported an error.
+    SanitizerReport,
     /// The user asked.
     Interrupted,
     /// The program was stopped when Scry got it: an attach, a dump, a connection or `starti`.

@@ -13,6 +13,7 @@
 //! | `conditions` | Testing conditions inside the program, or in a stub |
 //! | `plans` | Stepping |
 //! | `provenance` | Which code is the user's |
+//! | `explain` | Why the program is where it is |
 //! | `query` | Source text, and questions about symbols |
 //! | `breakpoints` | Breakpoints, watchpoints and catchpoints |
 //! | `board` | Bare metal: memory maps, flash, peripherals, exceptions and faults |
@@ -28,6 +29,7 @@ mod disassembly;
 mod error;
 mod eval;
 mod event;
+mod explain;
 mod interrupt;
 mod lifecycle;
 mod loader;
@@ -56,6 +58,7 @@ pub use disassembly::{FunctionExtent, Instruction, SymbolOffset};
 pub use error::{Error, Result};
 pub use eval::Scope;
 pub use event::{Event, Hit, HitDetail, Stop, StopCause};
+pub use explain::{Effort, Explanation};
 pub use interrupt::Interrupter;
 pub use plans::Skip;
 pub use provenance::Provenance;

@@ -37,6 +37,10 @@ pub struct Settings {
     pub solib_search_path: Vec<PathBuf>,
     /// Whether the program stops whenever its libraries change.
     pub stop_on_solib_events: bool,
+    /// Whether a Rust panic stops the program.
+    pub stop_on_panic: bool,
+    /// Whether a sanitizer's report does.
+    pub stop_on_sanitizer: bool,
     /// Whether backtraces show the runtime's frames outside `main`.
     pub backtrace_past_main: bool,
     /// The most frames that a backtrace shows.
@@ -63,6 +67,8 @@ impl Default for Settings {
             sysroot: None,
             solib_search_path: Vec::new(),
             stop_on_solib_events: false,
+            stop_on_panic: true,
+            stop_on_sanitizer: true,
             backtrace_past_main: false,
             backtrace_limit: None,
             executor: Executor::Auto,

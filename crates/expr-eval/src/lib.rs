@@ -17,6 +17,7 @@ mod futures;
 mod interpret;
 mod ir;
 mod jit;
+mod naming;
 mod present;
 mod program;
 mod runner;
@@ -39,6 +40,7 @@ pub use futures::{
     Await, Task, TaskState, await_chain, is_being_polled, polled_future, tokio_runtime, tokio_tasks,
 };
 pub use jit::{SavedRegister, compile_condition};
+pub use naming::path_to;
 pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evaluate, ptype, type_of, whatis};
 pub use runner::{Ending, Mishap, Runner};
 pub use scry_symbols::Access;

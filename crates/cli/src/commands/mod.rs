@@ -12,6 +12,7 @@ mod catchpoints;
 mod cores;
 mod disassemble;
 mod display;
+mod explain;
 mod files;
 mod frames;
 mod help;
@@ -161,7 +162,13 @@ const FAMILIES: &[Family] = &[
     Family {
         name: "stack",
         title: "Threads and their stacks",
-        tables: &[backtrace::COMMANDS, frames::COMMANDS, threads::COMMANDS, tasks::COMMANDS],
+        tables: &[
+            explain::COMMANDS,
+            backtrace::COMMANDS,
+            frames::COMMANDS,
+            threads::COMMANDS,
+            tasks::COMMANDS,
+        ],
     },
     Family {
         name: "data",

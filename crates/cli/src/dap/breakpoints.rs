@@ -14,6 +14,8 @@ use crate::error::Result;
 
 const NOT_DEBUGGING: &str = "The program runs without debugging.";
 
+const PANIC_FILTER: &str = "rust_panic";
+
 struct ExceptionFilter {
     name: &'static str,
     label: &'static str,
@@ -24,7 +26,7 @@ const EXCEPTION_FILTERS: &[ExceptionFilter] = &[
     ExceptionFilter { name: "cpp_throw", label: "C++ throw", trigger: || Trigger::Catch(Catch::Throw(None)) },
     ExceptionFilter { name: "cpp_catch", label: "C++ catch", trigger: || Trigger::Catch(Catch::Catch(None)) },
     ExceptionFilter {
-        name: "rust_panic",
+        name: PANIC_FILTER,
         label: "Rust panic",
         trigger: || code(LocationSpec::Function { name: "rust_panic".into(), file: None }),
     },
@@ -77,7 +79,10 @@ fn code(spec: LocationSpec) -> Trigger {
 }
 
 pub(super) fn exception_filters() -> Value {
-    let offer = |filter: &ExceptionFilter| json!({"filter": filter.name, "label": filter.label, "supportsCondition": true});
+    let offer = |filter: &ExceptionFilter| {
+        let is_default = filter.name == PANIC_FILTER;
+        json!({"filter": filter.name, "label": filter.label, "default": is_default, "supportsCondition": true})
+    };
     EXCEPTION_FILTERS.iter().map(offer).collect()
 }
 
@@ -112,6 +117,8 @@ pub(super) fn set_exceptions(adapter: &Adapter, app: &mut App, arguments: &Value
     let names: Vec<String> = arguments.or_default("filters")?;
     let mut wishes: Vec<_> = names.iter().map(|name| json!({"filterId": name})).collect();
     wishes.extend(arguments.or_default::<Vec<Value>>("filterOptions")?);
+    // From now on the client's filter decides.
+    app.debugger.settings.stop_on_panic &= wishes.iter().any(|wish| wish["filterId"] == PANIC_FILTER);
     replace(adapter, app, Set::Exceptions, wishes, &|_, wish| Ok((exception_filter(wish)?.trigger)()))
 }
 

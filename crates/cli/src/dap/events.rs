@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use scry_debugger_core::{
-    Catch, Event, Exception, ExitStatus, HitDetail, Interrupter, Progress, Stop, StopCause,
+    Effort, Event, Exception, ExitStatus, HitDetail, Interrupter, Progress, Stop, StopCause,
 };
 use serde_json::{Value, json};
 
@@ -101,8 +101,9 @@ pub(super) fn announce_stop(adapter: &Adapter, app: &mut App, stop: &Stop) {
     adapter.program_output.drain();
     let at_main = adapter.run.borrow().at_main;
     let first_hit = stop.hits.iter().find(|hit| Some(hit.number) != at_main);
+    let (exception, description) = exception(adapter, app, stop, Effort::Glance).unzip();
     let (reason, text) = match (first_hit, &stop.cause) {
-        _ if let Some((name, _)) = exception(adapter, app, stop) => ("exception", Some(name)),
+        _ if exception.is_some() => ("exception", exception),
         (Some(hit), _) => match &hit.detail {
             HitDetail::Changed { old, new, .. } => {
                 ("data breakpoint", Some(format!("Changed from {old} to {new}")))
@@ -128,6 +129,7 @@ pub(super) fn announce_stop(adapter: &Adapter, app: &mut App, stop: &Stop) {
     let body = json!({
         "reason": reason,
         "text": text,
+        "description": description,
         "threadId": stop.thread.0,
         "allThreadsStopped": stop.all_stopped,
         "hitBreakpointIds": (!hits.is_empty()).then_some(hits),
@@ -135,30 +137,39 @@ pub(super) fn announce_stop(adapter: &Adapter, app: &mut App, stop: &Stop) {
     adapter.emit("stopped", body);
 }
 
-/// The name and description of the signal, fault, exception or panic that caused a stop.
-fn exception(adapter: &Adapter, app: &mut App, stop: &Stop) -> Option<(String, String)> {
-    if let StopCause::Signal(signal) = stop.cause {
-        let Some(exception) = app.debugger.exception(stop.thread) else {
-            return Some((signal.to_string(), signal.meaning()));
-        };
-        let name =
-            Exception::name_of(exception.code).map_or(format!("{:#010x}", exception.code), str::to_owned);
-        return Some((name, exception.to_string()));
-    }
+/// The name and description of the signal, exception or panic that caused a stop.
+fn exception(adapter: &Adapter, app: &mut App, stop: &Stop, effort: Effort) -> Option<(String, String)> {
     if !matches!(stop.cause, StopCause::Stepped | StopCause::Finished { .. })
         && let Some(fault) = crate::commands::board::fault::summary(app, stop.thread)
     {
         return fault.split_once(": ").map(|(name, why)| (name.to_owned(), why.to_owned()));
     }
-    let label = stop.hits.iter().find_map(|hit| adapter.breakpoints.borrow().exception_label(hit.number))?;
-    let is_throw = stop.hits.iter().any(|hit| matches!(hit.detail, HitDetail::Exception(Catch::Throw(_))));
-    let thrown = is_throw.then(|| app.debugger.thrown_type(stop.thread).ok()?).flatten();
-    Some((thrown.unwrap_or_else(|| label.to_owned()), format!("Stopped at a {label}")))
+    let label = stop.hits.iter().find_map(|hit| adapter.breakpoints.borrow().exception_label(hit.number));
+    let (name, plain) = match stop.cause {
+        StopCause::Signal(_) if let Some(exception) = app.debugger.exception(stop.thread) => {
+            let name =
+                Exception::name_of(exception.code).map_or(format!("{:#010x}", exception.code), str::to_owned);
+            (Some(name), exception.to_string())
+        }
+        StopCause::Signal(signal) => (Some(signal.to_string()), signal.meaning()),
+        StopCause::Panic | StopCause::SanitizerReport => {
+            (None, "The program has reported an error".to_owned())
+        }
+        _ => (None, format!("Stopped at a {}", label?)),
+    };
+    Some(match app.debugger.explain(stop, effort).ok().flatten() {
+        Some(found) => {
+            let details = found.details.iter().filter(|_| effort == Effort::Study);
+            (name.unwrap_or(found.name), details.fold(found.summary, |text, line| text + "\n" + line))
+        }
+        None => (name.unwrap_or_else(|| label.unwrap_or("error").to_owned()), plain),
+    })
 }
 
 pub(super) fn exception_info(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<Value> {
     let stop = app.motion.last_stop.clone().filter(|stop| arguments["threadId"] == stop.thread.0);
-    let found = stop.filter(|_| !app.debugger.is_running()).and_then(|stop| exception(adapter, app, &stop));
+    let stop = stop.filter(|_| !app.debugger.is_running());
+    let found = stop.and_then(|stop| exception(adapter, app, &stop, Effort::Study));
     let (name, description) = found.ok_or_else(|| failure!("That thread is not stopped at an exception."))?;
     Ok(json!({"exceptionId": name, "description": description, "breakMode": "always"}))
 }

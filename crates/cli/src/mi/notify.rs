@@ -270,6 +270,7 @@ fn stop_fields(app: &mut App, stop: &Stop, known: &Known) -> Result<Fields> {
         StopCause::Interrupted => {
             reason("signal-received").text("signal-name", 0).text("signal-meaning", "Signal 0")
         }
+        StopCause::Panic | StopCause::SanitizerReport => reason("exception-received"),
         StopCause::LibraryEvent => reason("solib-event").and(known.library_changes()),
         StopCause::ThreadEnded => reason("no-resumed"),
         StopCause::Breakpoint | StopCause::Opened | StopCause::Failed(_) => Fields::new(),

@@ -85,7 +85,10 @@ pub(crate) fn frame_arguments(app: &mut App, frame: FrameId) -> Result<String> {
 
 /// Shows the selected frame with its number and its source, as `frame` does.
 pub(crate) fn show_selected_frame(app: &mut App) -> Result<()> {
-    let frame = app.debugger.selected_frame()?;
+    show_frame(app, app.debugger.selected_frame()?)
+}
+
+pub(crate) fn show_frame(app: &mut App, frame: FrameId) -> Result<()> {
     let info = frame_info(app, frame)?;
     outln!(app, "{}", numbered_frame(app, frame, &info)?);
     show_source(app, &info, false);

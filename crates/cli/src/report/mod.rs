@@ -4,13 +4,13 @@ pub(crate) mod folding;
 mod frame;
 
 use scry_debugger_core::{
-    Access, BreakpointNumber, Catch, Event, Exception, ExitStatus, Hit, HitDetail, Signal, Stop, StopCause,
-    ThreadId, ThreadInfo, ThreadNumber,
+    Access, BreakpointNumber, Catch, Effort, Event, Exception, ExitStatus, Hit, HitDetail, Signal, Stop,
+    StopCause, ThreadId, ThreadInfo, ThreadNumber,
 };
 use scry_expr_eval::{self as expr, format_or_error};
 
 pub(crate) use self::frame::{
-    describe_frame, frame_arguments, frame_info, function_name, numbered_frame, padded_address,
+    describe_frame, frame_arguments, frame_info, function_name, numbered_frame, padded_address, show_frame,
     show_selected_frame, symbolic_address,
 };
 use crate::app::App;
@@ -128,14 +128,16 @@ fn stop(app: &mut App, stop: &Stop) -> Result<()> {
         StopCause::ThreadEnded => outln!(app, "The thread that was running has ended."),
         StopCause::Failed(reason) => app.out.error(reason),
         _ => {}
-    }
-    if matches!(stop.cause, StopCause::Signal(_))
+    } else if matches!(stop.cause, StopCause::Signal(_))
         && let Some(exception) = app.debugger.exception(stop.thread)
     {
         outln!(app, "{exception}.");
     }
     if stop.all_stopped && app.motion.resumed_thread.is_some_and(|resumed| resumed != stop.thread) {
         outln!(app, "[Switching to {}]", target_id(app.debugger.thread(stop.thread)?.id));
+    }
+    if matches!(stop.cause, StopCause::Panic | StopCause::SanitizerReport) {
+        return alarm(app, stop);
     }
     let (watches, others): (Vec<_>, Vec<_>) =
         stop.hits.iter().filter(|hit| !is_silent(hit)).partition(|hit| is_watch(hit));
@@ -164,11 +166,25 @@ fn stop(app: &mut App, stop: &Stop) -> Result<()> {
         && let Some(fault) = fault::summary(app, stop.thread)
     {
         outln!(app, "{fault}");
+    } else if matches!(stop.cause, StopCause::Signal(_))
+        && let Some(explanation) = app.debugger.explain(stop, Effort::Glance)?
+    {
+        outln!(app, "{}", Style::Strong.of(explanation.summary));
     }
     show_displays(app);
     if let StopCause::Finished { returned: Some(returned) } = &stop.cause {
         returned_value(app, returned)?;
     }
+    Ok(())
+}
+
+/// The runtime's own frames would say nothing, so the stop is shown in the frame that has been selected.
+fn alarm(app: &mut App, stop: &Stop) -> Result<()> {
+    let summary = app.debugger.explain(stop, Effort::Glance)?.map(|explanation| explanation.summary);
+    outln!(app, "\n{}", Style::Strong.of(summary.as_deref().unwrap_or("The program has reported an error.")));
+    let selected = app.debugger.selected_frame().ok().filter(|frame| frame.thread == stop.thread);
+    show_frame(app, selected.map_or_else(|| app.debugger.frame_id(stop.thread, 0), Ok)?)?;
+    show_displays(app);
     Ok(())
 }
 

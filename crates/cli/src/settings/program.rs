@@ -144,6 +144,16 @@ pub(super) const SETTINGS: &[Setting] = &[
         Field::Switch(|app| &mut app.debugger.settings.step_into_system_code),
     ),
     setting(
+        "stop-on-panic",
+        "Stopping at a Rust panic",
+        Field::Switch(|app| &mut app.debugger.settings.stop_on_panic),
+    ),
+    setting(
+        "stop-on-sanitizer",
+        "Stopping at a sanitizer's report",
+        Field::Switch(|app| &mut app.debugger.settings.stop_on_sanitizer),
+    ),
+    setting(
         "stop-on-solib-events",
         "Stopping for shared library events",
         Field::Switch(|app| &mut app.debugger.settings.stop_on_solib_events),

@@ -3,6 +3,7 @@
 mod aarch64;
 mod arm;
 mod bits;
+mod direction;
 mod frames;
 mod i386;
 mod instruction;
@@ -13,6 +14,7 @@ mod windows;
 mod x86_64;
 
 pub(crate) use arm::{IT_BITS, LONGEST_IT_BLOCK, THUMB_BIT};
+pub(crate) use direction::direction;
 pub(crate) use frames::SignalReturn;
 pub(crate) use instruction::{Cpu, Decoded, Decoder, Effect, Exclusive};
 pub use instruction::{Flavor, Flow};

@@ -155,11 +155,6 @@ impl Debugger {
         name.is_none_or(|name| self.breakpoints.table[&number].filter.admits(&name))
     }
 
-    /// The name of the type that `thread` throws. It must be stopped by a [`Catch::Throw`].
-    pub fn thrown_type(&mut self, thread: ThreadNumber) -> Result<Option<String>> {
-        self.exception_type(thread, &Catch::Throw(None))
-    }
-
     /// The name of the exception's type, at the start of the runtime function that `catch` stops in.
     fn exception_type(&mut self, thread: ThreadNumber, catch: &Catch) -> Result<Option<String>> {
         let word = self.target.arch()?.pointer_size() as u64;

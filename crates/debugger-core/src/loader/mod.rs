@@ -249,6 +249,7 @@ impl Debugger {
             }
             self.unbind_breakpoints(&removed);
             self.drop_jit_interfaces(Some(&removed));
+            self.drop_alarms();
         }
         removed
     }

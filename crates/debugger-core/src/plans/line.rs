@@ -176,7 +176,9 @@ impl LineStep {
         let pc = thread.pc()?;
         let over = Verdict::push(RunTo::resumption(back));
         let hint = |place: &Place| place.row.as_ref().and_then(|row| row.hint);
-        if self.calls == Calls::Skip || hint(&self.judge.look_at(thread.target, back.pc - 1)) == Some(StepHint::Over) {
+        if self.calls == Calls::Skip
+            || hint(&self.judge.look_at(thread.target, back.pc - 1)) == Some(StepHint::Over)
+        {
             return Ok(over);
         } else if is_trampoline(thread.target, pc) {
             return Ok(Verdict::push(Trampoline));
@@ -278,8 +280,7 @@ impl LineStep {
     fn sprint(&mut self, thread: &mut Walker<'_>, place: &Place) -> Result<Option<Verdict>> {
         self.stops += 1;
         // A board may have too few breakpoints for that.
-        if self.stops < MOST_STOPS || self.chosen.is_some() || thread.target.board.is_bare
-        {
+        if self.stops < MOST_STOPS || self.chosen.is_some() || thread.target.board.is_bare {
             return Ok(None);
         }
         let Some(back) = thread.frame(1)?.as_deref().map(Resumption::of) else { return Ok(None) };

@@ -38,8 +38,8 @@ pub(crate) use self::line::{Calls, LineStep};
 pub(crate) use self::non_local::Exits;
 pub(crate) use self::place::{FrameKey, Place, Walker};
 pub(crate) use self::run_to::{Resumption, RunTo};
-pub(crate) use self::unarmed::Unarmed;
 pub(crate) use self::task::Polling;
+pub(crate) use self::unarmed::Unarmed;
 use crate::Result;
 
 /// Why a plan is being asked.

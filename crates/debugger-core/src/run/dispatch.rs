@@ -100,6 +100,9 @@ impl Debugger {
             }
             hits.extend(self.check_breakpoints(thread, pc)?);
             if hits.is_empty() && self.target.thread(thread).is_ok() {
+                if let Some(cause) = self.alarm_at(thread, pc) {
+                    return self.stop(thread, cause, hits);
+                }
                 self.note_idle_hit(thread, pc)?;
             }
         }
@@ -187,7 +190,10 @@ impl Debugger {
         self.refresh_generated_code();
         // In non-stop mode the user may be at work in another thread.
         if !self.run.non_stop || self.selected_thread().is_none_or(|selected| selected == thread) {
-            self.selection = Selection { thread: Some(thread), ..Selection::default() };
+            let is_in_runtime = matches!(cause, StopCause::Panic | StopCause::SanitizerReport);
+            let own = is_in_runtime.then(|| self.first_user_frame(thread).ok()?).flatten();
+            let level = own.map_or(0, |frame| frame.level);
+            self.selection = Selection { thread: Some(thread), level, ..Selection::default() };
         }
         let all_stopped = !self.is_running();
         if all_stopped {

@@ -39,6 +39,7 @@ impl Debugger {
         {
             return self.remove_patches().map(|()| false);
         }
+        self.set_alarms();
         for &thread in &ready {
             if let Some(fork) = self.control(thread)?.fork.take() {
                 return self.follow_fork(thread, fork).map(|()| false);

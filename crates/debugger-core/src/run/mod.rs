@@ -11,6 +11,7 @@
 //! that last stage: reporting one thread's stop ends every thread's run. Until then a native backend is
 //! asked to stop threads singly, so that the stops which nobody sees disturb no other thread.
 
+mod alarms;
 mod board;
 mod call;
 mod collect;
@@ -32,8 +33,8 @@ use scry_target_api::{Error as TargetError, LoadAddress, Pid, Signal, StopFilter
 pub(crate) use self::call::CallEnd;
 pub use self::commands::Run;
 use self::plan_stack::{Goal, PlanStack};
-pub(crate) use self::signals::SignalPolicies;
 pub use self::signals::SignalPolicy;
+pub(crate) use self::signals::{SignalPolicies, fault_address_field};
 use crate::plans::Exits;
 use crate::{Debugger, Error, Event, Result, StopCause, ThreadNumber};
 
@@ -140,6 +141,7 @@ pub(crate) struct RunState {
     pub(crate) traps: traps::Traps,
     pub(crate) conditions: crate::conditions::Conditions,
     pub(crate) exits: Exits,
+    alarms: alarms::Alarms,
     /// The latest [`crate::target::Thread::generation`], in any process.
     generation: u64,
 }

@@ -56,7 +56,7 @@ pub(super) struct Arrival {
 }
 
 /// Where `siginfo_t` has `si_addr`, which follows three `int`s.
-pub(super) fn fault_address_field(word: usize) -> std::ops::Range<usize> {
+pub(crate) fn fault_address_field(word: usize) -> std::ops::Range<usize> {
     let start = 12usize.next_multiple_of(word);
     start..start + word
 }

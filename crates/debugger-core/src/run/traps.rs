@@ -99,6 +99,7 @@ impl Debugger {
     pub(super) fn forget_traps(&mut self) {
         self.run.traps = Traps::default();
         self.run.exits = Exits::default();
+        self.run.alarms = Default::default();
         self.run.conditions = Default::default();
         self.target.masked.clear();
         self.run.calls = Default::default();

@@ -49,6 +49,11 @@ impl Module {
         symbols
     }
 
+    /// The linker's symbols for a function, whatever their mangling. No debug information is indexed for this.
+    pub fn function_symbols(&self, name: &str) -> Vec<Symbol> {
+        self.code_symbols(name, &Query::parse(name))
+    }
+
     /// Where to stop in every overload, template instance and inlined copy of a function, and at
     /// every such symbol. `query` may have a parameter list, or be a linker's name.
     pub fn find_functions(&self, query: &str) -> Result<Vec<CodeLocation>> {

@@ -55,6 +55,7 @@ impl CodeView {
             };
             let name = String::from_utf8_lossy(self.aggregate(value.ty)?.name);
             Some(Variant {
+                declared_at: None,
                 discriminant: tag
                     .zip(discriminant.as_ref())
                     .map(|(tag, (_, size))| extend(tag, *size, false) as u128),

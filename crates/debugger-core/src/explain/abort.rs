@@ -1,0 +1,90 @@
+//! Aborts, and the reports of sanitizers.
+
+use scry_target_api::LoadAddress;
+
+use super::{Effort, Explanation, plain};
+use crate::{Debugger, ThreadNumber};
+
+/// Where AddressSanitizer keeps the text of its report.
+const ASAN_REPORT: &str = "_ZN6__asanL20error_message_bufferE";
+/// How many lines of that come before its stacks and its picture of memory take over.
+const REPORT_LINES: usize = 40;
+/// Parts of the names of the functions through which an exception ends the program.
+const TERMINATORS: [&str; 4] = ["terminate", "__cxa_throw", "__cxa_rethrow", "rethrow_exception"];
+
+impl Debugger {
+    pub(super) fn explain_abort(&mut self, thread: ThreadNumber, effort: Effort) -> Option<Explanation> {
+        let (calls, place) = (self.library_calls(thread), self.in_user_code(thread));
+        let is_in = |parts: &[&str]| calls.iter().any(|name| parts.iter().any(|part| name.contains(part)));
+        if is_in(&TERMINATORS) {
+            let verb = if is_in(&TERMINATORS[1..]) {
+                "that nothing catches was thrown"
+            } else {
+                "ended the program"
+            };
+            let described =
+                self.being_handled(thread).and_then(|it| self.describe_exception(thread, it, verb, effort));
+            let bare = || Explanation::new("terminate", format!("std::terminate was called{place}."));
+            return Some(described.unwrap_or_else(bare));
+        } else if let Some(report) = self.sanitizer_report() {
+            let summary =
+                report.iter().rfind(|line| line.starts_with("SUMMARY: ")).or(report.first())?.clone();
+            return Some(report_of(&summary, &place, report));
+        }
+        let summary = match self.abort_message() {
+            Some(message) => format!("Aborted{place}: {}", plain(&message)),
+            None if is_in(&["panicking::"]) => {
+                format!("A Rust panic that could not unwind aborted the program{place}.")
+            }
+            None if is_in(&["abort"]) => format!("The program called abort{place}."),
+            None => return None,
+        };
+        Some(Explanation::new("SIGABRT", summary))
+    }
+
+    /// The thread is entering the function that a sanitizer gives the last line of its report to.
+    pub(super) fn explain_report(&mut self, thread: ThreadNumber) -> Option<Explanation> {
+        let summary =
+            self.target.argument(thread, 0).ok().and_then(|text| self.message_at(LoadAddress(text)))?;
+        Some(report_of(
+            &plain(&summary),
+            &self.in_user_code(thread),
+            self.sanitizer_report().unwrap_or_default(),
+        ))
+    }
+
+    fn variable_address(&self, linker_name: &str, is_exported: bool) -> Option<LoadAddress> {
+        let modules = self.target.modules.iter();
+        // Other system libraries' debug files are not worth opening for this.
+        let mut likely =
+            modules.filter(|it| is_exported || !it.is_system() || it.path.to_string_lossy().contains("asan"));
+        likely.find_map(|loaded| match is_exported {
+            true => loaded.find_function(linker_name),
+            false => Some(loaded.module.symbols_named(linker_name).first()?.address.loaded(loaded.bias)),
+        })
+    }
+
+    /// What glibc printed last before an abort. It keeps that, after its length, for core files.
+    fn abort_message(&mut self) -> Option<String> {
+        let record = self.word_at(self.variable_address("__abort_msg", true)?, 0).filter(|it| it.0 != 0)?;
+        self.message_at(record + 4)
+    }
+
+    fn sanitizer_report(&mut self) -> Option<Vec<String>> {
+        self.variable_address("__asan_init", true)?;
+        let buffer = self.word_at(self.variable_address(ASAN_REPORT, false)?, 0)?;
+        // Later versions have a vector there.
+        let places = [Some(buffer), self.word_at(buffer, 0)].into_iter().flatten();
+        let text = places.filter_map(|at| self.message_at(at)).find(|text| text.contains("Sanitizer"))?;
+        let lines = text.lines().filter(|line| !line.trim_matches('=').is_empty()).map(plain);
+        let (summary, others): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("SUMMARY: "));
+        let before_picture = others.into_iter().take_while(|line| !line.starts_with("Shadow bytes"));
+        Some(before_picture.take(REPORT_LINES).chain(summary).collect())
+    }
+}
+
+fn report_of(summary: &str, place: &str, details: Vec<String>) -> Explanation {
+    let summary =
+        format!("A sanitizer has found an error{place}: {}", summary.trim_start_matches("SUMMARY: "));
+    Explanation { details, ..Explanation::new("sanitizer", summary) }
+}
