@@ -4,8 +4,8 @@
 //! `docs/commands.md` are all generated from those tables.
 
 mod arguments;
-pub(crate) mod board;
 mod backtrace;
+pub(crate) mod board;
 mod breakpoint_list;
 mod breakpoints;
 mod catchpoints;

@@ -128,7 +128,8 @@ fn stop(app: &mut App, stop: &Stop) -> Result<()> {
         StopCause::ThreadEnded => outln!(app, "The thread that was running has ended."),
         StopCause::Failed(reason) => app.out.error(reason),
         _ => {}
-    } else if matches!(stop.cause, StopCause::Signal(_))
+    }
+    if matches!(stop.cause, StopCause::Signal(_))
         && let Some(exception) = app.debugger.exception(stop.thread)
     {
         outln!(app, "{exception}.");
