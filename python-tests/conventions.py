@@ -27,7 +27,7 @@ def answers(debug: Debug, before: list[str], groups: dict[str, list[str]]) -> di
     parts = re.split(r"^@(.*)\n", debug(*before, *commands).text, flags=re.MULTILINE)
     assert parts[1::2] == list(groups), parts[0] + parts[-1]
     shown = re.compile(
-        r"\$\d+ = (.*)|^(.*(?:Cannot|cannot be|disagree|depends|abandoned|x87).*)", re.MULTILINE
+        r"\$\d+ = (.*)|^(.*(?:Cannot|cannot be|disagree|depends|abandoned|x87 stack).*)", re.MULTILINE
     )
     return {
         name: ["".join(it) for it in shown.findall(text)]
@@ -59,7 +59,7 @@ def check_shapes(debug: Debug, names: list[str], *, refused: str = "") -> None:
     check_agreement(found, 4)
 
 
-def check_the_rest(debug: Debug, *, forced: str = "schar word llong single real float_int") -> None:
+def check_the_rest(debug: Debug, *, forced: str = "schar word llong single real one_float") -> None:
     """`return`, the sizes of C's types, variadic calls, pointers to functions and string literals."""
     returns = {
         name: [
@@ -71,7 +71,7 @@ def check_the_rest(debug: Debug, *, forced: str = "schar word llong single real 
     }
     model = {each: [f"print model[{index}]", f"print (int)({each})"] for index, each in enumerate(MODEL)}
     expected = {
-        "listed(1, -2LL, 3, 4.0, floats_value, large_value, longs_value, 6.5)": "6.5",
+        "listed(1, -2LL, 3, 4.0, floats_value, large_value, longs_value, 65)": "65",
         "apply(twice, 4)": "108",
         "chosen(5)": "10",
         "(int)(chosen == twice)": "1",

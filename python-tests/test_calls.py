@@ -1,10 +1,13 @@
 """Calls from expressions, and the results that `finish` and `return` deal in."""
 
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, line_of
+from answers import check, reported, run_to
+from harness import PROGRAMS, compile_program, execute, line_of
 from stubs import SERVERS, piped
 
 C_BUILDS = [(compiler, level) for compiler in ("gcc", "clang-19") for level in ("-O0", "-O2")]
@@ -219,7 +222,27 @@ def test_finish_shows_every_rust_shape_or_says_why_not(scry, build, flags):
     wrong = disagreements(RUST_SHAPES, values)
     unknown = {shape for shape, (_, shown) in wrong.items() if not shown}
     assert set(wrong) == unknown, wrong
-    assert unknown <= ({"floats", "words", "some_wide", "spread"} if flags else set())
+    assert unknown <= ({"floats", "words", "some_wide", "spread", "timed"} if flags else set())
+
+
+def test_the_source_says_which_rust_functions_follow_c(scry, tmp_path):
+    source, program = Path(shutil.copy(PROGRAMS / "calls/foreign.rs", tmp_path)), tmp_path / "foreign"
+    compile_program(source, program, [], None)
+    commands = ["break seconds", "break mangled", "run", "finish", "continue"]
+    scry(program, *commands, "print mangled(2)", "finish").expect(r"count: 4\.5", "x: 2, y: 3", "x: 7, y: 8")
+    source.unlink()
+    out = scry(program, *commands, "finish")
+    out.expect(r"cannot be determined: only the source.*repr\(C\)", 'cannot be determined: .*extern "C"')
+
+
+@pytest.mark.parametrize("command", ["g++", "clang++-19 -stdlib=libc++"])
+def test_cpp_chooses_the_function_that_the_program_would(scry, build, command):
+    compiler, *flags = command.split()
+    program, setup = build("calls/choices.cpp", *flags, compiler=compiler), run_to("calls/choices.cpp")
+    table = dict(reported(execute([program], program.parent)))
+    assert len(table) > 15
+    at_end = ["*list_end", "*tricky_end", "*empty_end", "*map_end", "*set_end", "*tricky.end()"]
+    check(scry, program, setup, table | dict.fromkeys(at_end, "…The iterator is at the end.…"))
 
 
 def test_rust_calls_neither_move_values_nor_leave_a_panic_behind(scry, build):

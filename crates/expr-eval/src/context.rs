@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use scry_symbols::{Function, Language, ScopeId, Subprogram, Type};
+use scry_symbols::{Function, Language, ScopeId, SourceFile, Subprogram, Type};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
 use crate::{Machine, Nature, Result, Runner, Value};
@@ -135,6 +135,12 @@ pub trait Context {
 
     /// Whether a function of this name has code only where it was inlined, or in copies that take other arguments.
     fn is_optimized_away(&mut self, name: &str) -> bool;
+
+    /// The lines of a source file, if it can be found.
+    fn source_lines(&mut self, file: &SourceFile) -> Option<Vec<String>>;
+
+    /// The source files of the frame's module, but for those of Rust's own library.
+    fn own_source_files(&self) -> Vec<Arc<SourceFile>>;
 
     /// The names of the locals in scope.
     fn local_names(&self) -> Vec<String>;

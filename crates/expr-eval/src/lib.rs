@@ -9,6 +9,7 @@ mod abi;
 mod check;
 mod children;
 mod context;
+mod declarations;
 mod error;
 mod executor;
 mod float;

@@ -48,7 +48,7 @@ SHAPE(vectors, struct vectors, {{1, 2}, {3, 4}})
 SHAPE(half, struct half, {-2})
 
 // Gives `last` if all that comes before it is as expected.
-KEEP double listed(float first, ...) {
+KEEP int listed(float first, ...) {
     va_list list;
     va_start(list, first);
     int whole = IS_FLOAT(first, 1);
@@ -58,7 +58,7 @@ KEEP double listed(float first, ...) {
     whole &= IS_FLOAT(va_arg(list, struct floats).c, 3.5);
     whole &= va_arg(list, struct large).b == 'z';
     whole &= va_arg(list, struct longs).b == 5000000000;
-    double last = va_arg(list, double);
+    int last = va_arg(list, int);
     va_end(list);
     return whole ? last : 0;
 }

@@ -11,6 +11,9 @@ pub struct Reordered { small: u8, unit: (), large: u64 }
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Point { x: f32, y: f32 }
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Seconds { count: f32 }
 #[derive(Clone, Copy)]
 pub enum Plain { A, B, C }
 #[derive(Clone, Copy)]
@@ -45,6 +48,8 @@ shapes! {
     metres: Metres = Metres(1.5);
     reordered: Reordered = Reordered { small: 3, unit: (), large: 1 << 40 };
     point: Point = Point { x: 1.5, y: 2.5 };
+    seconds: Seconds = Seconds { count: 4.5 };
+    timed: (Seconds, u64) = (Seconds { count: 5.5 }, 6);
     mixed: (f64, u16) = (1.5, 7);
     flagged: (bool, u32) = (true, 9);
     triple: (u8, u16, u8) = (1, 2, 3);

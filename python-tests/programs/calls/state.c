@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int ends[2];
@@ -40,6 +41,7 @@ double sum(int count, ...) {
 }
 float old_style(x) float x; { return x * 2; }
 
+#if __x86_64__
 // Uses the stack, the vector and x87 registers and errno, and copies forwards.
 long tramples(void) {
     char from[512], to[512], *source = from, *target = to;
@@ -66,6 +68,10 @@ static int survives(void) {
     else strcpy(copy, vector);
     return zone == 41 && (flags & 0x400) && scratch == 42 && top == 8 && !memcmp(vector, copy, 32);
 }
+#else
+long tramples(void) { return close(-1) + (long)pow(3, 2); }
+static int survives(void) { return 0; }
+#endif
 
 static void *holder(void *unused) {
     pthread_mutex_lock(&lock);
@@ -77,9 +83,9 @@ static void *holder(void *unused) {
 
 // Stops the program once the main thread is asleep in `read`.
 static void *watcher(void *unused) {
-    char path[64], call[8] = "";
+    char path[64], call[8] = "-1";
     sprintf(path, "/proc/self/task/%d/syscall", getpid());
-    while (strncmp(call, "0 ", 2)) {
+    while (call[0] == 'r' || atoi(call) != SYS_read) {
         FILE *file = fopen(path, "r");
         fgets(call, sizeof call, file);
         fclose(file);

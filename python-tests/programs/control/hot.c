@@ -49,7 +49,11 @@ static void *work(void *rounds) {
 
 /* Counts the signals that interrupted code which is neither the program's nor a library's. */
 static void on_alarm(int number, siginfo_t *info, void *context) {
+#if __aarch64__
+    char *pc = (char *)((ucontext_t *)context)->uc_mcontext.pc;
+#else
     char *pc = (char *)((ucontext_t *)context)->uc_mcontext.gregs[16];
+#endif
     strays += pc < &__executable_start;
 }
 

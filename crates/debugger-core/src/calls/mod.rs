@@ -16,7 +16,7 @@ use std::collections::HashMap;
 
 use scry_expr_eval::{Call, Code, Ending, Mishap};
 use scry_symbols::SymbolKind;
-use scry_target_api::{Arch, LoadAddress};
+use scry_target_api::{Arch, LoadAddress, Os};
 
 use self::cpu::ThreadCpu;
 pub(crate) use self::results::Returning;
@@ -29,6 +29,9 @@ const ERRNO_SIZE: usize = 4;
 
 /// What glibc and musl, Bionic and newlib, Apple and Microsoft call the function that finds `errno`.
 const ERRNO_FINDERS: [&str; 4] = ["__errno_location", "__errno", "__error", "_errno"];
+
+/// The index of `LastErrorValue` among the words of a Windows thread's environment block.
+const LAST_ERROR_WORD: u64 = 13;
 
 /// What calls have learnt of one program, and added to it.
 #[derive(Default)]
@@ -83,12 +86,13 @@ impl Debugger {
 
     /// Makes an expression's call.
     fn call(&mut self, thread: ThreadNumber, call: &Call) -> Result<Ending> {
-        let errno = self.errno_address(thread).and_then(|address| Some((address, self.read_errno(address)?)));
+        let places = [self.errno_address(thread), self.last_error_address(thread)];
+        let errors = places.map(|address| Some((address?, self.read_errno(address?)?)));
         let ending = self.borrow_thread(thread, call)?;
-        if let Some((address, before)) = errno
-            && self.read_errno(address) != Some(before)
-        {
-            self.target.write(address, &before)?;
+        for (address, before) in errors.into_iter().flatten() {
+            if self.read_errno(address) != Some(before) {
+                self.target.write(address, &before)?;
+            }
         }
         self.refresh_watched_values();
         Ok(ending)
@@ -134,6 +138,12 @@ impl Debugger {
         Some(address)
     }
 
+    /// Where Windows keeps what `GetLastError` gives.
+    fn last_error_address(&mut self, thread: ThreadNumber) -> Option<LoadAddress> {
+        let word = self.target.arch().ok().filter(|_| self.target.os() == Os::Windows)?.pointer_size();
+        Some(self.target.environment_block(thread).ok()? + LAST_ERROR_WORD * word as u64)
+    }
+
     /// Goes past the cache, which would fetch a whole page twice for each call.
     fn read_errno(&mut self, address: LoadAddress) -> Option<[u8; ERRNO_SIZE]> {
         let ((backend, pid), mut bytes) = (self.target.link().ok()?, [0; ERRNO_SIZE]);
@@ -158,11 +168,15 @@ impl Debugger {
 
     /// Where calls return to. Nothing runs a program's entry point twice, and its unwind information
     /// marks the end of the stack. Unwinders look just before a return address, so this is just past it.
-    fn return_address(&self) -> Result<LoadAddress> {
+    fn return_address(&mut self) -> Result<LoadAddress> {
         let entry = self.target.entry_point();
         let entry = entry
             .ok_or_else(|| Error::other("A call needs the program's file. Use the \"file\" command."))?;
-        Ok(entry + crate::arch::of(self.target.arch()?)?.shortest_instruction)
+        let arch = self.target.arch()?;
+        // On aarch64 that mark comes after the hint for BTI, or the `nop` in its place.
+        let starts_with_hint = arch == Arch::Aarch64
+            && matches!(self.target.code_bytes(entry, 4)[..], [0x1f | 0x5f, 0x20 | 0x24, 0x03, 0xd5]);
+        Ok(entry + crate::arch::of(arch)?.shortest_instruction * (1 + u64::from(starts_with_hint)))
     }
 
     /// Runs a call to its end, or gives `None` if its thread is gone.

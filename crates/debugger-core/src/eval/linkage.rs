@@ -1,7 +1,7 @@
 //! Where the linker and the loader have put things, which the debug information may not say.
 
 use scry_expr_eval::{self as expr, Binding, Callee, Context, Value, Variable};
-use scry_symbols::{Global, Location, SimpleLocation, Symbol, SymbolKind, Unavailable};
+use scry_symbols::{Global, Language, Location, SimpleLocation, Symbol, SymbolKind, Unavailable};
 use scry_target_api::Arch;
 
 use super::Scope;
@@ -56,6 +56,21 @@ impl Scope<'_> {
         let [symbol] = &loaded.module.symbols_named(name)[..] else { return None };
         (symbol.kind == SymbolKind::ThreadLocal)
             .then(|| Location::thread_local(symbol.address.0, self.target().arch, self.target().byte_order))
+    }
+
+    /// The same for one that is static in a function. gcc's C gives it a name that says nothing of the function.
+    pub(super) fn linked_static_thread_local(&self, variable: &Variable) -> Option<Location> {
+        let (function, scope) = variable.owner.as_ref().filter(|_| variable.symbol.location.is_absent())?;
+        let owner = function.scope(*scope).inlined.as_ref().map_or(&function.subprogram, |call| &call.callee);
+        let name = &variable.symbol.name;
+        let symbol = match owner.linkage_name.as_ref().and_then(|mangled| mangled.strip_prefix("_Z")) {
+            Some(mangled) => format!("_ZZ{mangled}E{}{name}", name.len()),
+            None if owner.language == Language::Cpp => {
+                format!("_ZZ{}{}E{}{name}", owner.name.len(), owner.name, name.len())
+            }
+            None => format!("{}.{name}", owner.name),
+        };
+        self.linked_thread_local(self.debugger.target.modules.at(variable.module)?, &symbol)
     }
 
     /// The first definition among the linker's names.

@@ -189,6 +189,10 @@ impl Scope<'_> {
 
     pub(super) fn locate(&mut self, variable: &Variable) -> expr::Result<Value> {
         let (description, level) = (self.description.clone(), self.frame.map(|frame| frame.level));
+        if let Some(location) = self.linked_static_thread_local(variable) {
+            let symbol = scry_symbols::Variable { location, ..variable.symbol.clone() };
+            return self.locate(&Variable { symbol, module: variable.module, owner: None });
+        }
         let mut locator = self.locator(variable)?;
         let value = Value::locate(&mut locator, &description, &variable.symbol.ty, &variable.symbol.location);
         // Registers are written through this frame, so those of another must not be assigned to.

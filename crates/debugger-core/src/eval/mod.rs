@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use scry_expr_eval::{self as expr, Binding, Context, Machine, Reach, Tag, Value, Variable};
-use scry_symbols::{Language, Type};
+use scry_symbols::{Language, SourceFile, Type};
 use scry_target_api::{Arch, LoadAddress, Os, RegisterId, TargetDescription};
 
 pub(crate) use self::dollars::State;
@@ -258,6 +258,18 @@ impl Context for Scope<'_> {
         let query = format!("::{name}");
         loaded.module.find_callable(&query).is_ok_and(|found| found.is_empty())
             && loaded.module.find_functions(&query).is_ok_and(|found| !found.is_empty())
+    }
+
+    fn source_lines(&mut self, file: &SourceFile) -> Option<Vec<String>> {
+        let text = self.debugger.source_text(file).ok()?;
+        (1..=text.line_count()).map(|number| text.line(number).map(str::to_owned)).collect()
+    }
+
+    fn own_source_files(&self) -> Vec<Arc<SourceFile>> {
+        let Some(Position { module: loaded, .. }) = &self.position else { return Vec::new() };
+        let mut files = loaded.module.source_files();
+        files.retain(|file| !file.path.starts_with("/rustc") && !file.path.starts_with("/rust/deps"));
+        files
     }
 
     fn local_names(&self) -> Vec<String> {

@@ -9,7 +9,7 @@ use super::Control;
 use super::plan_stack::Goal;
 use super::signals::{fault_address_field, is_fault};
 use crate::plans::{Resumption, RunTo};
-use crate::{Debugger, Error, Result, SchedulerLocking, ThreadNumber};
+use crate::{Debugger, Error, Flow, Result, SchedulerLocking, ThreadNumber};
 
 /// How often a call that goes on is looked at, to see whether it is waiting for another thread.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -189,7 +189,13 @@ impl Debugger {
     /// The system call that a paused thread is in.
     fn interrupted_syscall(&mut self, thread: ThreadNumber) -> Option<&'static str> {
         let arch = crate::arch::of(self.target.arch().ok()?).ok()?;
-        let number = self.target.named_register(thread, arch.syscall_restart_register?).ok()?;
+        let register = arch.syscall_restart_register.or_else(|| {
+            // Elsewhere the kernel has already moved the pc back, so that the call will be made again.
+            let pc = self.target.pc(thread).ok()?;
+            self.target.static_instruction(pc).filter(|next| next.flow == Flow::Syscall)?;
+            ["x8", "r7", "a7"].into_iter().find(|name| self.machine().by_name(name).is_some())
+        })?;
+        let number = self.target.named_register(thread, register).ok()?;
         arch.syscall_name(number.try_into().ok()?)
     }
 

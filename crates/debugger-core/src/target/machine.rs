@@ -17,6 +17,7 @@ impl Target {
             os: module.map(Module::os).or(of_process).unwrap_or(Os::Unknown),
             runtime: module.map_or(Runtime::Usual, runtime_of),
             float_argument_size: module.map_or(0, Module::float_argument_size),
+            uses_neon: module.is_some_and(Module::uses_neon),
         }
     }
 

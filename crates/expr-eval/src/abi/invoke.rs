@@ -47,7 +47,7 @@ pub(crate) fn plan(
     result: &Type,
 ) -> Result<Plan> {
     let (machine, signature) = (cx.machine(), function.signature());
-    let (rules, has_this) = (code.rules(machine, function), signature.is_some_and(|it| it.has_this));
+    let (rules, has_this) = (code.rules(cx, function), signature.is_some_and(|it| it.has_this));
     let arguments: Vec<_> = arguments.iter().map(|ty| Shape::of(cx, ty, rules)).collect::<Result<_>>()?;
     let result = Shape::of_result(cx, result, rules, has_this)?;
     let call = Prototype {

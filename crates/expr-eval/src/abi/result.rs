@@ -4,8 +4,9 @@ use scry_symbols::Type;
 use scry_target_api::LoadAddress;
 
 use super::cpu::{InFrame, Registers, gather, scatter};
+use super::shape::Rules;
 use super::x86::check_x87;
-use super::{Code, Home, Kind, Leaf, Passing, Prototype, Shape, convention};
+use super::{Code, Home, Kind, Leaf, Passing, Prototype, Shape, convention, rust};
 use crate::error::bail;
 use crate::types::{self, TypeExt, completed};
 use crate::{Context, Error, Result, Value};
@@ -14,11 +15,28 @@ fn passing(cx: &mut dyn Context, code: &Code, function: &Type) -> Result<(Type, 
     let result = function.signature().map_or_else(Type::void, |signature| completed(cx, &signature.result));
     let (machine, signature) = (cx.machine(), function.signature());
     let has_this = signature.is_some_and(|it| it.has_this);
-    let shape = Shape::of_result(cx, &result, code.rules(machine, function), has_this)?;
+    let rules = code.rules(cx, function);
+    let shape = Shape::of_result(cx, &result, rules, has_this)?;
     let named = signature.filter(|it| it.is_variadic && it.is_prototyped).map(|_| 0);
     let passing = convention(machine)?.lay_out(Prototype { named, ..Prototype::new(&[], &shape) })?.result;
     code.check_result(cx, &shape)?;
+    if rules == Rules::Rust && rust::is_own_structure(&result) && code.is_extern(cx).is_none() {
+        let in_c = Shape::of_result(cx, &result, Rules::Usual, false)?;
+        if !is_same_place(&convention(machine)?.lay_out(Prototype::new(&[], &in_c))?.result, &passing) {
+            bail!("only the source, which is missing, says whether this function is extern \"C\"");
+        }
+    }
     Ok((result, shape, passing))
+}
+
+fn is_same_place(a: &Passing, b: &Passing) -> bool {
+    let places = |pieces: &[(Leaf, Home)]| {
+        pieces.iter().map(|(piece, home)| (piece.offset, *home)).collect::<Vec<_>>()
+    };
+    match (a, b) {
+        (Passing::Direct(a), Passing::Direct(b)) => places(a) == places(b),
+        _ => a == b,
+    }
 }
 
 /// The register that told `code` where to put its result, if the result is in memory and functions on this

@@ -8,14 +8,55 @@ use scry_symbols::{CompositeKind, Field, Type, TypeKind, VariantPart};
 
 use super::shape::Form;
 use super::{Kind, Leaf};
-use crate::types::{DEPTH_LIMIT, Machine, TypeExt};
+use crate::error::bail;
+use crate::types::{DEPTH_LIMIT, Machine, TypeExt, spelled};
+use crate::{Context, Result, declarations};
 
-pub(super) fn form(machine: Machine, ty: &Type, size: u64) -> Form {
-    match scalars(machine, ty, 0) {
-        Some(leaves) => Form::Scalars(leaves),
-        None if size <= machine.pointer_size() => Form::Scalars(vec![Leaf::bytes(0, size)]),
-        None => Form::Reference,
+pub(super) fn form(cx: &mut dyn Context, ty: &Type, size: u64) -> Result<Form> {
+    let machine = cx.machine();
+    let fits_word = size <= machine.pointer_size();
+    let mut leaves = scalars(machine, ty, 0);
+    // `repr(C)` makes bytes of a structure with one field. That is all the same to a lone integer.
+    if let Some(found) = leaves.take_if(|leaves| !(fits_word && leaves.len() == 1 && leaves[0].is_integer()))
+    {
+        let answers: Vec<_> = wrappers(ty, 0).iter().map(|it| declarations::is_repr_c(cx, it)).collect();
+        if found.len() == 1 && answers.contains(&None) {
+            bail!("only the source, which is missing, says whether `{}' is repr(C)", spelled(ty));
+        }
+        leaves = (!answers.contains(&Some(true))).then_some(found);
     }
+    Ok(match leaves {
+        Some(leaves) => Form::Scalars(leaves),
+        None if fits_word => Form::Scalars(vec![Leaf::bytes(0, size)]),
+        None => Form::Reference,
+    })
+}
+
+/// Whether a path leads into Rust's own library.
+pub(super) fn is_standard(path: &str) -> bool {
+    ["core::", "alloc::", "std::"].iter().any(|name| path.starts_with(name))
+}
+
+/// Whether `ty` was declared with `struct`, outside Rust's own library.
+pub(super) fn is_own_structure(ty: &Type) -> bool {
+    let is_declared =
+        ty.name().is_some_and(|name| name.starts_with(|first: char| first.is_alphabetic() || first == '_'));
+    matches!(ty.shape(), TypeKind::Composite(CompositeKind::Struct))
+        && ty.members().variants.is_none()
+        && is_declared
+        && !is_standard(ty.full_name())
+}
+
+/// The structures with one field that `ty`, which is kept as scalars, is or holds.
+fn wrappers(ty: &Type, depth: usize) -> Vec<Type> {
+    let members = ty.stripped().members();
+    let variants = members.variants.iter().flat_map(|part| &part.variants);
+    let fields =
+        sized(&members.fields).chain(variants.flat_map(|variant| sized(&variant.field.ty.members().fields)));
+    let own = (is_own_structure(ty) && sized(&members.fields).count() == 1).then(|| ty.clone());
+    own.into_iter()
+        .chain(fields.filter(|_| depth < DEPTH_LIMIT).flat_map(|field| wrappers(&field.ty, depth + 1)))
+        .collect()
 }
 
 /// The one or two scalars that the compiler keeps `ty` as, in order.

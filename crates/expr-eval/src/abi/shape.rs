@@ -121,7 +121,7 @@ impl Shape {
         }
         let form = match Leaf::of(machine, &ty, 0) {
             _ if size == 0 => Form::Scalars(Vec::new()),
-            _ if rules == Rules::Rust => rust::form(machine, &ty, size),
+            _ if rules == Rules::Rust => rust::form(cx, &ty, size)?,
             Some(leaf) => Form::Scalars(vec![leaf]),
             None if cpp::is_argument_by_reference(cx, &ty, rules) => Form::Reference,
             None if size > LARGEST_IN_REGISTERS => Form::Bulk,
@@ -137,9 +137,11 @@ impl Shape {
             Form::Scalars(leaves) | Form::Aggregate(Contents { leaves, .. }) => &leaves[..],
             Form::Bulk | Form::Reference => &[],
         };
-        let lacks_neon = || machine.arch == Arch::Arm && cx.target().by_name("d31").is_none();
-        if leaves.iter().any(|leaf| leaf.kind == Kind::Vector) && lacks_neon() {
-            bail!("Compilers disagree on where a vector travels if the processor has no NEON.");
+        if machine.arch == Arch::Arm
+            && !machine.uses_neon
+            && leaves.iter().any(|leaf| leaf.kind == Kind::Vector)
+        {
+            bail!("Compilers disagree on where a vector travels in a program built without NEON.");
         }
         let (alignment, natural_alignment) = match (machine.alignment(&ty), &form) {
             (alignment, Form::Aggregate(Contents { is_packed: true, .. })) if alignment <= 8 => (1, 1),

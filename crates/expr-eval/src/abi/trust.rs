@@ -6,10 +6,10 @@ use scry_symbols::{Function, Language, LocationContext, Place, ScopeId, Type, Un
 use scry_target_api::{Arch, FileAddress, LoadAddress};
 
 use super::shape::{Form, Rules};
-use super::{Kind, Layout, Passing, Prototype, Shape};
+use super::{Kind, Layout, Passing, Prototype, Shape, rust};
 use crate::error::bail;
 use crate::types::TypeExt;
-use crate::{Context, Machine, Result, Runtime};
+use crate::{Context, Result, Runtime, declarations};
 
 /// What gcc adds to the name of a copy of a function that has other parameters or no result.
 const CLONE_MARKS: [&str; 3] = [".isra", ".constprop", ".part"];
@@ -27,24 +27,29 @@ pub struct Code {
 
 impl Code {
     /// Whose rules it follows, given that it is called as a function of type `ty`.
-    pub(super) fn rules(&self, machine: Machine, ty: &Type) -> Rules {
-        match self.language(ty) {
-            Language::Rust => Rules::Rust,
-            _ if machine.runtime == Runtime::Microsoft => Rules::Microsoft,
+    pub(super) fn rules(&self, cx: &mut dyn Context, ty: &Type) -> Rules {
+        let is_rust = match self.function.as_ref().map(|function| &function.subprogram) {
+            // The debug information leaves out `extern "C"`, but that is what a name is left unmangled for.
+            Some(function) if function.language == Language::Rust => {
+                !self.is_extern(cx).unwrap_or(function.linkage_name.is_none())
+            }
+            Some(_) => false,
+            None => ty.language() == Language::Rust && self.has_rust_name(),
+        };
+        match cx.machine().runtime {
+            _ if is_rust => Rules::Rust,
+            Runtime::Microsoft => Rules::Microsoft,
             _ => Rules::Usual,
         }
     }
 
-    fn language(&self, ty: &Type) -> Language {
-        match self.function.as_ref().map(|function| &function.subprogram) {
-            // The debug information leaves out `extern "C"`, but that is what a name is left unmangled for.
-            Some(function) if function.language == Language::Rust && function.linkage_name.is_none() => {
-                Language::C
-            }
-            Some(function) => function.language,
-            None if ty.language() == Language::Rust && !self.has_rust_name() => Language::C,
-            None => ty.language(),
+    /// Whether a Rust function is `extern "C"`, if its source says.
+    pub(super) fn is_extern(&self, cx: &mut dyn Context) -> Option<bool> {
+        let function = &self.function.as_ref()?.subprogram;
+        if rust::is_standard(&function.qualified_name) && function.linkage_name.is_some() {
+            return Some(false);
         }
+        declarations::is_extern(cx, function)
     }
 
     fn has_rust_name(&self) -> bool {

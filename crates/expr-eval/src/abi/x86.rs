@@ -1,6 +1,6 @@
 //! What the conventions of 32-bit and 64-bit x86 share: the call instruction and the x87 stack.
 
-use scry_target_api::LoadAddress;
+use scry_target_api::{ByteOrder, LoadAddress, Os};
 
 use super::cpu::Registers;
 use super::{Cpu, Leaf};
@@ -23,7 +23,12 @@ pub(super) fn enter(cpu: &mut dyn Cpu, sp: LoadAddress, back: LoadAddress) -> Re
     // The thread may have stopped in the middle of a backward copy, or of `long double` arithmetic.
     let flags = cpu.word("eflags")?;
     cpu.set_word("eflags", flags & !DIRECTION_FLAG)?;
-    if cpu.word("ftag").is_ok() { cpu.set_word("ftag", X87_EMPTY) } else { Ok(()) }
+    // Windows leaves the x87 out of its convention, and its tag word has another form.
+    if cpu.machine().os != Os::Windows && cpu.word("ftag").is_ok() {
+        cpu.set_word("ftag", X87_EMPTY)
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn leave(cpu: &mut dyn Cpu) -> Result<()> {
@@ -58,7 +63,7 @@ fn format_of(piece: &Leaf) -> FloatFormat {
 }
 
 fn convert(bytes: &[u8], from: FloatFormat, to: FloatFormat, size: usize) -> Vec<u8> {
-    let bits = scry_target_api::ByteOrder::Little.decode(bytes);
+    let bits = ByteOrder::Little.decode(bytes);
     let bits = if from == to { bits } else { Float::from_bits(from, bits).convert(to).bits() };
     bits.to_le_bytes()[..size].to_vec()
 }

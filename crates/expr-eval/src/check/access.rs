@@ -285,7 +285,12 @@ impl Checker<'_> {
                 } else {
                     holder.ty.clone()
                 };
-                Candidate::methods(&holder.ty, methods, Some(object.at(0, ty)))
+                let object = object.at(0, ty);
+                let mut meaning = Candidate::methods(&holder.ty, methods, Some(object.clone()));
+                if let Meaning::Functions(own) = &mut meaning {
+                    self.add_used_methods(&object, name, own)?;
+                }
+                meaning
             }
         }))
     }

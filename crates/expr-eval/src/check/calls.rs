@@ -25,14 +25,19 @@ impl Checker<'_> {
                 return self.rust_method(object, name, arguments).map_err(|error| error.at(name_span));
             }
             ExprKind::Member { object, arrow, name, name_span } => {
+                let is_cast = !arrow && matches!(object.kind, ExprKind::Cast(..));
                 let object = self.object(object, *arrow)?;
+                // A cast to a reference ends in following a pointer, and one to a class does not.
+                let is_slice = is_cast && matches!(object.op, Op::Part { .. });
                 if let Some(result) = self.view_method(&object, name, arguments)? {
                     return Ok(result);
                 }
                 if let Some(call) = self.exception_text(&object, name, arguments)? {
                     return Ok(call);
                 }
-                (self.method(object, name).map_err(|error| error.at(name_span))?, name.as_str())
+                let object = if is_slice { self.sliced(object)? } else { object };
+                let method = self.method(object, name).map_err(|error| error.at(name_span))?;
+                (if is_slice { method.bound_statically() } else { method }, name.as_str())
             }
             ExprKind::ThroughMember(object, pointer) => {
                 return self.call_through_member(object, pointer, arguments);

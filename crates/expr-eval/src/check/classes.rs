@@ -1,17 +1,17 @@
 //! The calls that C++ makes without naming a function: constructors, operators and member pointers.
 
-use scry_symbols::{Language, Method, Type};
+use scry_symbols::{Base, BaseOffset, Language, Method, Type, TypeKind};
 
 use super::Checker;
 use super::callees::{Candidate, Source};
 use super::names::Meaning;
 use crate::error::bail;
-use crate::ir::Node;
+use crate::ir::{Filling, Node, Op};
 use crate::syntax::ast::{CastKind, Expr};
 use crate::types::{self, TypeExt, members};
 use crate::value::member_pointer::{MethodPointer, MethodTarget};
 use crate::views::{self, Operation};
-use crate::{Reach, Result, Value};
+use crate::{Binding, Reach, Result, Value, declarations};
 
 impl Checker<'_> {
     /// `Type(arguments)`: a cast, a structure's members, or a constructor's arguments.
@@ -82,6 +82,75 @@ impl Checker<'_> {
         })
     }
 
+    /// What `(Base) object` is to a method: a copy whose virtual functions are those of `Base`. If its
+    /// vtable is not a simple one that the program has, the object itself must do.
+    pub(super) fn sliced(&mut self, object: Node) -> Result<Node> {
+        let class = object.ty.stripped().clone();
+        let mut ancestry = std::iter::successors(Some(class.clone()), |it| {
+            Some(it.members().bases.first()?.ty.stripped().clone())
+        });
+        let has_one_vtable = ancestry
+            .by_ref()
+            .take(types::DEPTH_LIMIT)
+            .all(|it| matches!(&it.members().bases[..], [] | [Base { offset: BaseOffset::Fixed(_), .. }]));
+        if !has_one_vtable || !members::is_polymorphic(self.cx, &class) {
+            return Ok(object);
+        }
+        let path: String =
+            class.full_name().split("::").map(|name| format!("{}{name}", name.len())).collect();
+        let symbol =
+            if class.full_name().contains("::") { format!("_ZTVN{path}E") } else { format!("_ZTV{path}") };
+        let Some(Binding::Value(vtable)) = self.cx.lookup(&symbol, Reach::Linker)?.pop() else {
+            return Ok(object);
+        };
+        // An object points past the offset to its top, and its type.
+        let pointer = vtable.address_in_memory()? + 2 * self.machine.pointer_size();
+        let (ty, pointer) = (object.ty.clone(), self.integer(&self.machine.word(false), pointer.0.into()));
+        Ok(Node::new(Op::Aggregate(vec![Filling::at(0, object), Filling::at(0, pointer)]), ty))
+    }
+
+    /// Adds to a class's own methods those that it brings in with `using`, if its compiler has left them out.
+    pub(super) fn add_used_methods(
+        &mut self,
+        object: &Node,
+        name: &str,
+        own: &mut Vec<Candidate>,
+    ) -> Result<()> {
+        let (class, members) = (object.ty.stripped(), object.ty.stripped().members());
+        let mut bases = Vec::new();
+        for base in members.bases.iter().filter(|_| members.imported_methods.is_empty()) {
+            if matches!(
+                members::find_member(self.cx, &base.ty, name),
+                Ok(Some((_, members::Member::Methods(_))))
+            ) {
+                bases.push(base);
+            }
+        }
+        if bases.is_empty() {
+            return Ok(());
+        }
+        let used = declarations::bases_used_for(self.cx, class, name).unwrap_or_default();
+        // A lone base may go by an alias.
+        let is_used = |base: &&Base| {
+            used.iter().any(|it| {
+                members.bases.len() == 1
+                    || base.ty.name().is_some_and(|name| members::is_instance_of(name, it))
+            })
+        };
+        let hiding: Vec<_> = own.iter().map(|candidate| candidate.ty.clone()).collect();
+        for base in bases.into_iter().filter(is_used) {
+            let part = self.follow(object.clone(), &[members::Step::Base(base.clone())]);
+            if let Some(Meaning::Functions(found)) = self.static_member(part, name)? {
+                own.extend(
+                    found
+                        .into_iter()
+                        .filter(|it| !hiding.iter().any(|other| members::take_the_same(other, &it.ty))),
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// A call of the member function `name`, if `object` has one.
     pub(super) fn member_operator(
         &mut self,
@@ -115,7 +184,11 @@ impl Checker<'_> {
             return Ok(Some(result));
         }
         let is_class = |node: &Node| node.ty.is_composite() && node.ty.stripped().language() == Language::Cpp;
-        if !is_class(first) && !rest.iter().any(is_class) {
+        let is_enumeration = |node: &Node| {
+            matches!(node.ty.shape(), TypeKind::Enum(_)) && node.ty.stripped().language() == Language::Cpp
+        };
+        let has_class = is_class(first) || rest.iter().any(is_class);
+        if !has_class && !is_enumeration(first) && !rest.iter().any(is_enumeration) {
             return Ok(None);
         }
         let name = format!("operator{symbol}");
@@ -140,6 +213,7 @@ impl Checker<'_> {
         free.retain(|candidate| {
             candidate.ty.signature().is_some_and(|signature| !signature.has_this && signature.is_prototyped)
         });
+        free.retain(|candidate| has_class || self.suits_enumerations(candidate, &operands));
         if self.any_viable(&free, &operands) {
             self.call_best(&name, free, operands).map(Some)
         } else {

@@ -47,6 +47,16 @@ impl Checker<'_> {
         candidates.iter().any(|candidate| self.fits(candidate, arguments).is_some())
     }
 
+    /// Whether C++ would prefer an operator to the built-in one for enumerations.
+    pub(super) fn suits_enumerations(&mut self, candidate: &Candidate, arguments: &[Node]) -> bool {
+        let is_exact = |(argument, fit): (&Node, &Fit)| {
+            argument.ty.encoding().is_none() && argument.ty.is_integral() && *fit <= Fit::Qualified
+        };
+        self.fits(candidate, arguments).is_some_and(|fits| {
+            fits.iter().all(|fit| *fit < Fit::Constructed) && arguments.iter().zip(&fits[1..]).any(is_exact)
+        })
+    }
+
     /// The index of the candidate that no argument fits worse than it fits any other.
     pub(super) fn choose(
         &mut self,

@@ -20,6 +20,8 @@ pub struct Machine {
     pub runtime: Runtime,
     /// On ARM and RISC-V, the size of the largest float that calls pass in a floating-point register.
     pub float_argument_size: u64,
+    /// On 32-bit ARM, whether the program was built for a processor with NEON.
+    pub uses_neon: bool,
 }
 
 /// Run-time libraries that change what compilers do for a system.

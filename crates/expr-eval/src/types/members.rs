@@ -115,6 +115,15 @@ pub(crate) fn find_member(
     Ok(found.into_iter().next())
 }
 
+/// Whether two member functions have the same parameters, whatever their classes.
+pub(crate) fn take_the_same(a: &Type, b: &Type) -> bool {
+    let written = |ty: &Type| {
+        let all = ty.signature().and_then(|it| it.parameters.get(usize::from(it.has_this)..));
+        super::function(Type::void(), all.unwrap_or_default().to_vec(), false)
+    };
+    same(&written(a), &written(b))
+}
+
 fn declared_in(class: &Type, name: &str) -> Option<Member> {
     let members = class.members();
     // gcc names a lambda's captures with two underscores, and rustc does so with a tuple's fields.
@@ -126,10 +135,13 @@ fn declared_in(class: &Type, name: &str) -> Option<Member> {
     if let Some(member) = members.statics.iter().find(|member| member.name == name) {
         return Some(Member::Static(member.clone()));
     }
+    let is_hidden = |imported: &Method| {
+        members.methods.iter().any(|own| own.name == imported.name && take_the_same(&own.ty, &imported.ty))
+    };
     let methods: Vec<_> = members
         .methods
         .iter()
-        .chain(&members.imported_methods)
+        .chain(members.imported_methods.iter().filter(|imported| !is_hidden(imported)))
         .filter(|method| is_instance_of(&method.name, name))
         .cloned()
         .collect();

@@ -128,7 +128,8 @@ impl Client {
     pub(super) fn write_raw(&mut self, pid: Pid, mut address: LoadAddress, mut bytes: &[u8]) -> Result<()> {
         self.expedited = ExpeditedMemory::default();
         self.select_process(pid)?;
-        let room = self.channel.packet_size - WRITE_HEADER;
+        // winedbg garbles what follows the first 32 bytes of a write.
+        let room = if self.features.is_wine { 2 * 32 } else { self.channel.packet_size - WRITE_HEADER };
         while !bytes.is_empty() {
             let header = |piece: &[u8]| format!("{:x},{:x}:", address.0, piece.len());
             let mut piece = fitting_prefix(bytes, room);

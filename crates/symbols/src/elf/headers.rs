@@ -8,6 +8,7 @@ use object::{
 };
 use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
+use super::attributes::{ADVANCED_SIMD, VFP_ARGUMENTS, arm_attribute};
 use crate::{
     Section, Segment,
     file::{Codec, Headers, Storage},
@@ -54,7 +55,22 @@ impl Headers {
             }),
             Err(error) => headers.damage = Some(corrupt(error)),
         }
+        if arch == Arch::Arm {
+            headers.read_arm_attributes(endian, bytes);
+        }
         Ok(headers)
+    }
+
+    fn read_arm_attributes(&mut self, endian: Endianness, bytes: &[u8]) {
+        let Some(index) = self.sections.iter().position(|section| section.name == ".ARM.attributes") else {
+            return;
+        };
+        let attribute = |tag| arm_attribute(&bytes[self.storage[index].range.clone()], endian, tag);
+        self.uses_neon = attribute(ADVANCED_SIMD) > Some(0);
+        // Older linkers leave this out of the file's flags.
+        if attribute(VFP_ARGUMENTS) == Some(1) {
+            self.float_argument_size = 8;
+        }
     }
 
     fn add_segment<P>(&mut self, program: &P, headers_offset: u64, endian: Endianness, bytes: &[u8])

@@ -1,5 +1,6 @@
 //! ELF files.
 
+mod attributes;
 mod generated;
 mod headers;
 mod mentions;

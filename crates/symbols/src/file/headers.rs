@@ -14,6 +14,7 @@ pub(crate) struct Headers {
     pub byte_order: ByteOrder,
     pub is_64_bit: bool,
     pub float_argument_size: u64,
+    pub uses_neon: bool,
     pub is_position_independent: bool,
     /// Whether it is a compiler's output that no linker has given addresses to.
     pub is_unlinked: bool,
@@ -68,6 +69,7 @@ impl Headers {
             byte_order: ByteOrder::Little,
             is_64_bit: arch.pointer_size() == 8,
             float_argument_size: 0,
+            uses_neon: false,
             is_position_independent: false,
             is_unlinked: false,
             entry: FileAddress(0),

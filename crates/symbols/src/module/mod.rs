@@ -127,6 +127,11 @@ impl Module {
         self.binary.headers.float_argument_size
     }
 
+    /// Whether it was built for a 32-bit ARM processor with NEON.
+    pub fn uses_neon(&self) -> bool {
+        self.binary.headers.uses_neon
+    }
+
     /// Its byte order.
     pub fn byte_order(&self) -> ByteOrder {
         self.binary.headers.byte_order

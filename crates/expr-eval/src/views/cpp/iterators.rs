@@ -4,11 +4,10 @@
 //! the end. So the two kinds can be compared.
 
 use scry_symbols::{Field, Type};
-use scry_target_api::LoadAddress;
 
 use super::associative::{hash_node_header, tree_node_header};
-use super::standard_name;
 use super::wrappers::pointing;
+use super::{ends, standard_name};
 use crate::ir::Node;
 use crate::types::{Machine, TypeExt};
 use crate::views::View;
@@ -86,8 +85,8 @@ pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<V
     let mut is_inside = None;
     if let Some(header) = header {
         let node = Word::of(probe.machine, pointer.or_else(|| probe.scalar(object, &["_M_node"]))?);
-        is_inside = name.starts_with("_Rb_tree").then(|| is_tree_element(probe.machine, node.clone().node));
         let element = node_element(probe, &object.ty)?;
+        is_inside = ends::is_element(probe.machine, name, node.clone().node, &element);
         pointer = Some(
             (node + Payload::element(probe.machine, element.clone(), header).value.offset())
                 .pointer_to(&element),
@@ -123,20 +122,6 @@ fn reversed(probe: &mut Probe, object: &Node) -> Option<View> {
         View::record("std::reverse_iterator", vec![("operator->()".to_owned(), pointer.clone())]),
         pointer,
     )
-}
-
-/// Whether a node of libstdc++'s tree is other than its header, the only red one that is its own grandparent.
-fn is_tree_element(machine: Machine, node: Node) -> Node {
-    let (truth, word) = (machine.named("bool"), machine.pointer_size());
-    Node::intrinsic(truth.clone(), vec![node], move |cx, node| {
-        let node = node[0].to_address(cx)?;
-        let is_red = !Value::in_memory(machine.named("int"), node).truth(cx)?;
-        let mut parent_of =
-            |node: LoadAddress| Value::in_memory(machine.c_integer(word, false), node + word).to_address(cx);
-        let parent = parent_of(node)?;
-        let is_header = is_red && (parent.0 == 0 || parent_of(parent)? == node);
-        Ok(Value::integer(machine, truth.clone(), (!is_header).into()))
-    })
 }
 
 /// The type of the elements that an iterator over nodes leads to.

@@ -1,6 +1,7 @@
 //! libstdc++ and libc++. The first calls its members `_M_name`, and the second `__name_`.
 
 mod associative;
+mod ends;
 mod function;
 mod iterators;
 mod sequences;
