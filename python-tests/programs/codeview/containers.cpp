@@ -15,6 +15,7 @@
 namespace {
 struct Item { int id; const char *label; };
 }
+struct alignas(32) Lanes { double values[4]; };
 struct Shape { virtual ~Shape() = default; virtual int sides() const { return 0; } };
 struct Square : Shape { int length = 4; int sides() const override { return length; } };
 
@@ -33,6 +34,8 @@ int main() {
     std::unordered_map<int, char> hashed = {{7, 'z'}};
     std::set<long> sorted = {3, -1};
     std::list<short> chain = {4, 5};
+    std::list<Lanes> padded = {{{1, 2, 3, 4}}};
+    std::unordered_map<int, Lanes> spaced = {{5, {{6, 7, 8, 9}}}};
     std::deque<int> queue = {6, 7};
     std::tuple<int, char, std::string> triple = {1, 'b', "c"};
     std::optional<float> maybe = 1.5f;
@@ -40,7 +43,8 @@ int main() {
     std::unique_ptr<Shape> owned = std::make_unique<Square>();
     std::shared_ptr<int> shared = std::make_shared<int>(9);
     const void *all[] = {&text, &numbers, &truths, &items, &notes, &labels, &wide, &table, &hashed,
-                         &sorted, &chain, &queue, &triple, &maybe, &either, &owned, &shared};
+                         &sorted, &chain, &padded, &spaced,
+                         &queue, &triple, &maybe, &either, &owned, &shared};
     keep(all);
     return owned->sides() != 4;
 }

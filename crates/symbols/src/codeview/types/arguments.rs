@@ -1,8 +1,9 @@
 //! Template arguments, which CodeView records only as the text of a name. Library views need their types.
 
-use super::{MAX_DEPTH, Viewpoint, finished, primitives, unnamed};
+use super::{Aggregate, MAX_DEPTH, Role, Viewpoint, finished, primitives, unnamed};
 use crate::{
     Array, ArrayLength, CompositeKind, Encoding, Language, Qualifier, TemplateArgument, Type, TypeKind,
+    cached,
     codeview::{CodeView, spelling::own_name},
     model::TypeInfo,
     names::{list_items, split_arguments},
@@ -41,7 +42,15 @@ impl CodeView {
         };
         // Rust's wide pointers are spelled as thin ones are, but are structures.
         if let Some(index) = defined() {
-            return self.type_at(index, viewpoint);
+            let ty = self.type_at(index, viewpoint);
+            let Some(alignment) = self.extended_alignment(index, viewpoint) else { return ty };
+            let (name, qualified_name) = (Some(own_name(text)), Some(text.into()));
+            return finished(TypeInfo {
+                name,
+                qualified_name,
+                alignment: Some(alignment),
+                ..unnamed(TypeKind::Typedef(ty), None, language)
+            });
         }
         let declared = || TypeInfo {
             name: Some(own_name(text)),
@@ -50,6 +59,45 @@ impl CodeView {
             ..unnamed(TypeKind::Composite(CompositeKind::Struct), None, language)
         };
         finished(TypeInfo { language, ..derived().unwrap_or_else(declared) })
+    }
+
+    /// No record gives the alignment that `alignas` asked for, without which a view would misplace the value
+    /// in a container's node. It shows in the padding that the library's own classes have before such a value.
+    fn extended_alignment(&self, index: u32, viewpoint: Viewpoint) -> Option<u64> {
+        const LARGEST_NATURAL: u64 = 8;
+        let class = self.aggregate(index).filter(|class| {
+            viewpoint.language == Language::Cpp
+                && class.size.is_multiple_of(2 * LARGEST_NATURAL)
+                && class.size > 0
+                && !class.name.starts_with(b"std::")
+        })?;
+        let shown_by = |holder: Aggregate<'_>| {
+            let parts = self.field_list(holder.fields).into_iter().filter_map(|member| {
+                let (Role::Field { offset } | Role::Base { offset }) = member.role else { return None };
+                Some((offset, self.size_of(member.ty, viewpoint)?))
+            });
+            let parts: Vec<_> = parts.collect();
+            let &[.., (before, size_before), (offset, size)] = &parts[..] else { return None };
+            let end = before
+                .checked_add(size_before)
+                .filter(|&end| size == class.size && offset.saturating_sub(end) >= LARGEST_NATURAL)?;
+            (4..=size.trailing_zeros())
+                .map(|power| 1 << power)
+                .find(|&alignment| end.checked_next_multiple_of(alignment) == Some(offset))
+        };
+        cached(&self.alignments, index, || {
+            let finder = memchr::memmem::Finder::new(class.name);
+            let is_argument = |name: &[u8]| {
+                finder.find_iter(name).any(|at| {
+                    matches!(name[..at], [.., b'<' | b',' | b' '])
+                        && matches!(name[at + class.name.len()..], [b'>' | b',' | b' ', ..])
+                })
+            };
+            let holders = self
+                .all_definitions()
+                .filter(|holder| holder.name.starts_with(b"std::") && is_argument(holder.name));
+            holders.filter_map(shown_by).max()
+        })
     }
 
     fn derived_in_cpp(&self, text: &str, inner: impl Fn(&str) -> Type) -> Option<TypeInfo> {
