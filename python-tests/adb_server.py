@@ -78,8 +78,8 @@ class Conversation(socketserver.StreamRequestHandler):
                 ["/bin/sh", "-c", command],
                 cwd=self.adb.root,
                 env=self.adb.device_environment,
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             )
@@ -104,7 +104,7 @@ class Conversation(socketserver.StreamRequestHandler):
 
     def receive_file(self) -> None:
         self.wfile.write(b"OKAY")
-        frames = []
+        frames: list[bytes] = []
         while (header := struct.unpack("<4sI", self.rfile.read(8)))[0] != b"DONE":
             assert header[0] == (b"DATA" if frames else b"SEND")
             assert header[1] <= 1 << 16

@@ -40,7 +40,8 @@ def phone(guest, build, tmp_path_factory):
     home = tmp_path_factory.mktemp("adb")
     guest.push(build("android/run_as.c", compiler=COMPILER), "/bin/run-as")
     prepared = guest.run(
-        f"chmod u+s /bin/run-as; chmod 666 /dev/ptmx; mkdir -p /data/data/shell /data/data/{APP} /data/local/tmp"
+        "chmod u+s /bin/run-as && chmod 666 /dev/ptmx"
+        f" && mkdir -p /data/data/shell /data/data/{APP} /data/local/tmp"
         f" && chown 10123 /data/data/{APP} && chmod 700 /data/data/{APP}"
         " && chown 2000 /data/data/shell /data/local/tmp && tar -x -C /data/data/shell",
         adbd_with_libraries(),
@@ -48,8 +49,8 @@ def phone(guest, build, tmp_path_factory):
     assert prepared.status == 0, prepared.text
     adbd = guest.run(
         "run-as shell ./ld-linux-aarch64.so.1 --library-path . ./adbd </dev/null >/tmp/adbd.log 2>&1 &\n"
-        f"until netstat -ltn | grep -q ':{ADB_PORT} '; do kill -0 $! || exec cat /tmp/adbd.log; usleep 20000; done\n"
-        "echo $!"
+        f"until netstat -ltn | grep -q ':{ADB_PORT} '; do\n"
+        "kill -0 $! || exec cat /tmp/adbd.log; usleep 20000; done; echo $!"
     ).expect(r"\A\d+$")
     adb = [*guest.inside, "env", *(f"-u{name}" for name in DEFAULTS), f"HOME={home}"]
     adb += ["ADB_MDNS=0", "ADB_USB=0", "ADB_EMU=0", require("adb")]

@@ -115,6 +115,26 @@ def test_unregistered_code_takes_its_breakpoints_with_it(scry, build, units, rem
     )
 
 
+@pytest.mark.xdist_group("guest")
+@pytest.mark.parametrize("triple", ["aarch64-linux-gnu", "arm-linux-gnueabihf", "i686-linux-gnu"])
+def test_other_machines_lay_out_the_list_and_relocate_in_their_own_ways(scry, guest, build, tmp_path, triple):
+    host = build(HOST, f"--target={triple}", "-fuse-ld=lld", "-static", "-DANDROID", compiler="clang-19")
+    unit = build(
+        UNIT, f"--target={triple}", "-c", "-fno-pic", "-DNAME=twice", "-DFACTOR=2", compiler="clang-19"
+    )
+    start = ["run"]
+    if not triple.startswith("i686"):
+        address = guest.serve(guest.push(host), guest.push(unit))
+        scry, start = guest.batch(tmp_path), [f"target remote {address}", "continue"]
+    session = ["break callback", *start, "backtrace", "finish", "print scaled", "continue"]
+    scry(host, *session, args=[unit]).expect(
+        rf"#1 .* in twice \(callback=0x\w+ <callback>, n=20\) .*unit.c:{line_of(UNIT, '// calling back')}$",
+        "#2 .* in main ",
+        r"^\$2 = 40$",
+        "exited normally",
+    ).reject("warning")
+
+
 def test_a_step_enters_generated_code_in_each_run(scry, build, units):
     session = ["run", "step"]
     scry(build(HOST), f"break host.c:{line_of(HOST, '// running')}", *session * 2, args=units[:1]).expect(

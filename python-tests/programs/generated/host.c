@@ -1,7 +1,7 @@
 /* A JIT compiler in miniature. Each argument is an object file, whose code it copies to one and the same
    place, registers, runs and unregisters. With -DANDROID its list has ART's extensions. */
-#include <elf.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,11 +58,12 @@ int main(int count, char **words) {
     char *code = mmap((void *)0x10000000, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
     for (int word = 1; word < count; word++) {
         entry.size = read(open(words[word], O_RDONLY), object, sizeof object);
-        Elf64_Ehdr *header = (void *)object;
-        Elf64_Shdr *sections = (void *)(object + header->e_shoff);
-        for (Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
-            if (section->sh_flags & SHF_EXECINSTR) {
+        ElfW(Ehdr) *header = (void *)object;
+        ElfW(Shdr) *sections = (void *)(object + header->e_shoff);
+        for (ElfW(Shdr) *section = sections; section < sections + header->e_shnum; section++) {
+            if (section->sh_flags & SHF_EXECINSTR && section->sh_size) {
                 memcpy(code, object + section->sh_offset, section->sh_size);
+                __builtin___clear_cache(code, code + section->sh_size);
                 section->sh_addr = (uintptr_t)code;
             } else if (section->sh_flags & SHF_ALLOC) {
                 section->sh_addr = (uintptr_t)code + 2048;

@@ -49,6 +49,8 @@ impl ObjectFile {
         sections.iter_mut().for_each(|section| {
             section.allocated &= section.range.start != FileAddress(0) && !section.range.is_empty()
         });
+        // Its entries are not relocated, so they would describe other code.
+        sections.iter_mut().filter(|it| it.name == ".ARM.exidx").for_each(|it| it.file_offset = None);
         // No byte is taken from the object: only the program's memory has the code as it runs.
         *segments = (sections.iter().filter(|section| section.allocated))
             .map(|section| Segment {
