@@ -41,10 +41,23 @@ pub fn description(avx: bool) -> TargetDescription {
 /// and in `NT_386_TLS` the `descriptors` that they select. Any other segment starts at 0.
 pub fn segment_bases(general: &[u8], descriptors: &[u8]) -> Option<Vec<u8>> {
     let base = |register: usize| {
-        let entry = u32::from_le_bytes(*general.as_chunks().0.get(register)?) >> 3 & 0x1fff;
+        let entry = selected_entry(general, register)?;
         // A `user_desc` has four words, and starts with its entry's number and its base.
         let mut described = descriptors.as_chunks::<4>().0.chunks_exact(4);
-        Some(described.find(|words| words[0] == entry.to_le_bytes()).map_or([0; 4], |words| words[1]))
+        Some(described.find(|words| words[0] == entry).map_or([0; 4], |words| words[1]))
     };
     Some([base(FS)?, base(GS)?].concat())
+}
+
+/// The reverse of [`segment_bases`]: descriptors for those of the two segments that do not start at 0.
+pub fn segment_descriptors(general: &[u8], bases: &[u8]) -> Vec<u8> {
+    /// The limit and the flags of a usable 32-bit segment that spans 4 GiB.
+    const EXTENT: [[u8; 4]; 2] = [0xf_ffff_u32.to_le_bytes(), 0x51_u32.to_le_bytes()];
+    let describe = |(register, &base)| Some([selected_entry(general, register)?, base, EXTENT[0], EXTENT[1]]);
+    let used = [FS, GS].into_iter().zip(bases.as_chunks().0).filter(|(_, base)| **base != [0; 4]);
+    used.filter_map(describe).flatten().flatten().collect()
+}
+
+fn selected_entry(general: &[u8], register: usize) -> Option<[u8; 4]> {
+    Some((u32::from_le_bytes(*general.as_chunks().0.get(register)?) >> 3 & 0x1fff).to_le_bytes())
 }

@@ -1,4 +1,4 @@
-//! ELF cores of x86-64 Linux, as the kernel and GDB write them.
+//! ELF cores of Linux, as the kernel and GDB write them.
 
 mod layout;
 mod notes;
@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use object::elf::{self, FileHeader64, ProgramHeader64};
+use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, FileKind, ReadCache, ReadRef};
 use scry_target_api::{Arch, Area, KernelLayout, x86_64};
@@ -19,6 +19,7 @@ use scry_target_api::{
     Stop, StopReason, TargetDescription, ThreadId,
 };
 
+use layout::MACHINES;
 use notes::{Notes, Thread};
 pub use write::write_core;
 
@@ -61,18 +62,23 @@ impl ElfCore {
         }
         let file = File::open(path).map_err(os_error)?;
         let data = ReadCache::new(&file);
-        let headers = program_headers(&data).map_err(refusal)?;
+        let headers = match FileKind::parse(&data) {
+            Ok(FileKind::Elf32) => read_headers::<FileHeader32<Endianness>>(&data),
+            Ok(FileKind::Elf64) => read_headers::<FileHeader64<Endianness>>(&data),
+            _ => Err("file format not recognized"),
+        };
+        let (arch, headers) = headers.map_err(refusal)?;
 
-        let (mut notes, mut segments, mut warnings) = (Notes::default(), Vec::new(), Vec::new());
+        let (mut notes, mut segments, mut warnings) = (Notes::new(arch), Vec::new(), Vec::new());
         let (mut expected_size, mut note_budget) = (0, MAX_NOTES.min(metadata.len()));
-        for header in headers {
-            let (offset, size) = header.file_range(ENDIAN);
+        for (kind, segment) in headers {
+            let (offset, size) = (segment.offset, segment.stored);
             let stored = size.min(metadata.len().saturating_sub(offset));
             if size > 0 {
                 expected_size = offset.saturating_add(size).max(expected_size);
             }
-            match header.p_type(ENDIAN) {
-                elf::PT_LOAD => segments.push(Segment::new(header, stored)),
+            match kind {
+                elf::PT_LOAD => segments.push(Segment { stored: stored.min(segment.range.end - segment.range.start), ..segment }),
                 elf::PT_NOTE => {
                     let size = stored.min(note_budget);
                     note_budget -= size;
@@ -95,7 +101,11 @@ impl ElfCore {
         warnings.extend(truncated.then(|| format!("The core file {truncation}, so memory is missing.")));
         segments.sort_by_key(|segment| segment.range.start);
         let pid = notes.pid.unwrap_or(Pid(first.tid));
-        let description = Arc::new(x86_64::description(x86_64::has_avx(&first.extended)));
+        let has_optional = match arch {
+            Arch::X86_64 | Arch::X86 => x86_64::has_avx(&first.areas[Area::Extended as usize]),
+            _ => !first.areas[Area::PointerMasks as usize].is_empty(),
+        };
+        let description = Arc::new(KernelLayout::of(arch).description(has_optional));
         Ok(ElfCore { file, pid, notes, segments, description, warnings })
     }
 
@@ -126,34 +136,33 @@ impl ElfCore {
     }
 }
 
-fn program_headers<'a>(
-    data: impl ReadRef<'a>,
-) -> std::result::Result<&'a [ProgramHeader64<Endianness>], &'static str> {
-    const FOREIGN: &str = "only those of x86-64 Linux can be read";
-    match FileKind::parse(data) {
-        Ok(FileKind::Elf64) => {}
-        Ok(FileKind::Elf32) => return Err(FOREIGN),
-        _ => return Err("file format not recognized"),
-    }
-    let header = FileHeader64::<Endianness>::parse(data).map_err(|_| "its ELF header is damaged")?;
-    if header.is_big_endian() || header.e_machine(ENDIAN) != elf::EM_X86_64 {
-        return Err(FOREIGN);
-    }
+/// The machine, and each segment with its type, as the program headers claim them to be.
+fn read_headers<Header: FileHeader<Endian = Endianness>>(
+    data: &ReadCache<&File>,
+) -> std::result::Result<(Arch, Vec<(u32, Segment)>), &'static str> {
+    let header = Header::parse(data).map_err(|_| "its ELF header is damaged")?;
+    let is_its = |&&(arch, number): &&(Arch, u16)| {
+        header.e_machine(ENDIAN) == number && header.is_class_64() == (arch.pointer_size() == 8)
+    };
+    let machine = MACHINES.iter().find(is_its).filter(|_| header.is_little_endian());
+    let (arch, _) = machine.ok_or("only those of little-endian x86, ARM and RISC-V can be read")?;
     if header.e_type(ENDIAN) != elf::ET_CORE {
         return Err("it is a program, library or object file");
     }
-    header.program_headers(ENDIAN, data).map_err(|_| "its program headers are damaged or cut off")
+    let segments = header.program_headers(ENDIAN, data).map_err(|_| "its program headers are damaged or cut off")?;
+    Ok((*arch, segments.iter().map(|segment| (segment.p_type(ENDIAN), Segment::new(segment))).collect()))
 }
 
 impl Segment {
-    fn new(header: &ProgramHeader64<Endianness>, stored: u64) -> Segment {
-        let (start, size) = (header.p_vaddr(ENDIAN), header.p_memsz(ENDIAN));
+    fn new(header: &impl ProgramHeader<Endian = Endianness>) -> Segment {
+        let (start, size): (u64, u64) = (header.p_vaddr(ENDIAN).into(), header.p_memsz(ENDIAN).into());
+        let (offset, stored) = header.file_range(ENDIAN);
         let has = |flag| header.p_flags(ENDIAN) & flag != 0;
         Segment {
             range: LoadAddress(start)..LoadAddress(start.saturating_add(size)),
             permissions: Permissions { read: has(elf::PF_R), write: has(elf::PF_W), execute: has(elf::PF_X) },
-            offset: header.p_offset(ENDIAN),
-            stored: stored.min(size),
+            offset,
+            stored,
         }
     }
 }
@@ -192,11 +201,8 @@ impl Backend for ElfCore {
     }
 
     fn read_register(&mut self, thread: ThreadId, register: RegisterId) -> Result<Option<Vec<u8>>> {
-        let thread = self.thread(thread)?;
-        Ok(KernelLayout::of(Arch::X86_64).area(register).and_then(|area| match area {
-            Area::General => KernelLayout::of(Arch::X86_64).read(register, &thread.general),
-            _ => KernelLayout::of(Arch::X86_64).read(register, &thread.extended),
-        }))
+        let (areas, layout) = (&self.thread(thread)?.areas, KernelLayout::of(self.notes.arch));
+        Ok(layout.area(register).and_then(|area| layout.read(register, &areas[area as usize])))
     }
 
     fn read_memory(&mut self, _pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {

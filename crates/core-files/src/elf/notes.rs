@@ -5,13 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::NoteIterator;
-use object::{Endianness, ReadRef};
-use scry_target_api::{ByteOrder, LoadAddress, MemoryRegion, Permissions, Pid, Signal};
+use object::Endianness;
+use scry_target_api::{Arch, Area, i386, ByteOrder, LoadAddress, MemoryRegion, Permissions, Pid, Signal};
 
-use super::layout::{WORD, process, status};
+use super::layout::{ProcessInfo, Status, register_notes};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Notes {
+    pub(super) arch: Arch,
     /// In the core's order, which has the thread that was signalled first.
     pub(super) threads: Vec<Thread>,
     pub(super) pid: Option<Pid>,
@@ -26,15 +27,21 @@ pub(super) struct Notes {
 pub(super) struct Thread {
     pub(super) tid: u32,
     pub(super) signal: Option<Signal>,
-    pub(super) general: Vec<u8>,
-    pub(super) extended: Vec<u8>,
+    /// Its registers. An area that the core lacks is empty.
+    pub(super) areas: [Vec<u8>; Area::ALL.len()],
     pub(super) signal_info: Option<Vec<u8>>,
 }
 
 impl Notes {
+    pub(super) fn new(arch: Arch) -> Notes {
+        let (threads, files) = (Vec::new(), Vec::new());
+        Notes { arch, threads, pid: None, name: None, command_line: None, auxiliary_vector: None, files }
+    }
+
     /// Takes in a note segment, up to its first damaged note. `None` says that there was one.
     pub(super) fn read(&mut self, segment: &[u8]) -> Option<()> {
         let endian = Endianness::Little;
+        // A note's header is the same in both of ELF's classes.
         for note in NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, segment).ok()? {
             let note = note.ok()?;
             if matches!(note.name(), elf::ELF_NOTE_CORE | elf::ELF_NOTE_LINUX) {
@@ -46,37 +53,46 @@ impl Notes {
 
     fn add(&mut self, kind: u32, body: &[u8]) -> Option<()> {
         match kind {
-            elf::NT_PRSTATUS => self.threads.push(Thread {
-                tid: integer(body.get(status::TID)?) as u32,
-                signal: Some(Signal(body[status::SIGNAL])).filter(|signal| signal.0 != 0),
-                general: body.get(status::REGISTERS)?.to_vec(),
-                extended: Vec::new(),
-                signal_info: None,
-            }),
-            // The second holds all of the first.
-            elf::NT_FPREGSET | elf::NT_X86_XSTATE => {
-                let thread = self.threads.last_mut()?;
-                if body.len() > thread.extended.len() {
-                    thread.extended = body.to_vec();
-                }
+            elf::NT_PRSTATUS => {
+                let layout = Status::of(self.arch);
+                let tid = integer(body.get(layout.tid)?) as u32;
+                let signal = Some(Signal(body[Status::SIGNAL])).filter(|signal| signal.0 != 0);
+                let mut thread = Thread { tid, signal, areas: Default::default(), signal_info: None };
+                thread.areas[Area::General as usize] = body.get(layout.registers)?.to_vec();
+                self.threads.push(thread);
             }
             elf::NT_SIGINFO => self.threads.last_mut()?.signal_info = Some(body.to_vec()),
             elf::NT_PRPSINFO => {
-                self.pid = Some(Pid(integer(body.get(process::PID)?) as u32));
-                self.name = text(body.get(process::NAME)?);
-                self.command_line = text(body.get(process::COMMAND_LINE)?);
+                let layout = ProcessInfo::of(self.arch);
+                self.pid = Some(Pid(integer(body.get(layout.pid)?) as u32));
+                self.name = text(body.get(layout.name)?);
+                self.command_line = text(body.get(layout.command_line)?);
             }
             elf::NT_AUXV => self.auxiliary_vector = Some(body.to_vec()),
-            elf::NT_FILE => self.files = mapped_files(body)?,
-            _ => {}
+            elf::NT_FILE => self.files = mapped_files(body, self.arch.pointer_size())?,
+            _ => self.add_registers(kind, body)?,
+        }
+        Some(())
+    }
+
+    fn add_registers(&mut self, kind: u32, body: &[u8]) -> Option<()> {
+        let Some(&(_, area, _)) = register_notes(self.arch).iter().find(|note| note.0 == kind) else {
+            return Some(());
+        };
+        let areas = &mut self.threads.last_mut()?.areas;
+        if kind == elf::NT_386_TLS {
+            areas[area as usize] = i386::segment_bases(&areas[Area::General as usize], body)?;
+        } else if body.len() > areas[area as usize].len() {
+            areas[area as usize] = body.to_vec();
         }
         Some(())
     }
 
     /// The value of an entry in the auxiliary vector.
     pub(super) fn auxiliary(&self, key: u64) -> Option<u64> {
-        let mut entries = self.auxiliary_vector.as_ref()?.chunks_exact(2 * WORD);
-        entries.find(|entry| integer(&entry[..WORD]) == key).map(|entry| integer(&entry[WORD..]))
+        let word = self.arch.pointer_size();
+        let mut entries = self.auxiliary_vector.as_ref()?.chunks_exact(2 * word);
+        entries.find(|entry| integer(&entry[..word]) == key).map(|entry| integer(&entry[word..]))
     }
 }
 
@@ -90,13 +106,12 @@ fn text(field: &[u8]) -> Option<String> {
 }
 
 /// `NT_FILE` has a count, a unit for offsets, a start, end and offset for each file, and then the names.
-fn mapped_files(body: &[u8]) -> Option<Vec<MemoryRegion>> {
-    let mut offset = 0;
-    let [count, unit] = body.read::<[[u8; WORD]; 2]>(&mut offset).ok()?.map(u64::from_le_bytes);
-    let entries = body.read_slice::<[[u8; WORD]; 3]>(&mut offset, count.try_into().ok()?).ok()?;
-    let names = body.get(offset as usize..)?.split(|&byte| byte == 0);
-    let region = |(entry, name): (&[[u8; WORD]; 3], &[u8])| {
-        let [start, end, units] = entry.map(u64::from_le_bytes);
+fn mapped_files(body: &[u8], word: usize) -> Option<Vec<MemoryRegion>> {
+    let (header, rest) = body.split_at_checked(2 * word)?;
+    let (count, unit) = (usize::try_from(integer(&header[..word])).ok()?, integer(&header[word..]));
+    let (entries, names) = rest.split_at_checked(count.checked_mul(3 * word)?)?;
+    let region = |(entry, name): (&[u8], &[u8])| {
+        let [start, end, units] = [0, 1, 2].map(|index| integer(&entry[index * word..][..word]));
         Some(MemoryRegion {
             range: LoadAddress(start)..LoadAddress(end),
             permissions: Permissions { read: true, ..Permissions::default() },
@@ -104,5 +119,5 @@ fn mapped_files(body: &[u8]) -> Option<Vec<MemoryRegion>> {
             file_offset: units.checked_mul(unit)?,
         })
     };
-    entries.iter().zip(names).map(region).collect()
+    entries.chunks(3 * word).zip(names.split(|&byte| byte == 0)).map(region).collect()
 }

@@ -1,5 +1,6 @@
 //! `gcore`: a core file of any backend's stopped process.
 
+mod headers;
 mod notes;
 mod usage;
 
@@ -8,18 +9,15 @@ use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
-use object::elf::{self, FileHeader64, Ident, ProgramHeader64};
-use object::{Endianness, U16, U32, U64, pod};
-use scry_target_api::{Arch, Backend, Error, MemoryRegion, Pid, Result, Signal, ThreadId};
+use object::elf;
+use scry_target_api::{Arch, Os, Backend, Error, MemoryRegion, Pid, Result, Signal, ThreadId};
 
-use super::ENDIAN;
 use super::layout::PAGE;
+use headers::{file_header, segment_header};
 use usage::MemoryUsage;
 
 /// How much memory is copied at a time.
 const CHUNK: u64 = 1 << 20;
-const HEADER_SIZE: usize = size_of::<FileHeader64<Endianness>>();
-const SEGMENT_HEADER_SIZE: usize = size_of::<ProgramHeader64<Endianness>>();
 
 /// Writes a core of the stopped process `pid` that opens at `current`, stopped by `signal`.
 ///
@@ -31,7 +29,8 @@ pub fn write_core(
     signal: Option<Signal>,
     path: &Path,
 ) -> Result<()> {
-    if backend.description(pid)?.arch != Arch::X86_64 {
+    let machine = backend.description(pid)?;
+    if machine.os != Os::Linux {
         return Err(Error::Unsupported("writing core files"));
     }
     let regions = backend.memory_regions(pid)?;
@@ -44,7 +43,7 @@ pub fn write_core(
     let file = File::options().write(true).create_new(true).mode(0o600).open(&partial);
     let file = file.map_err(|source| write_error(path, source))?;
     let usage = MemoryUsage::of(backend, pid);
-    let result = Writer { backend, pid, file, path, usage }.write(&regions, &notes);
+    let result = Writer { backend, pid, file, path, usage }.write(machine.arch, &regions, &notes);
     let result = result.and_then(|()| fs::rename(&partial, path).map_err(|source| write_error(path, source)));
     result.inspect_err(|_| drop(fs::remove_file(&partial)))
 }
@@ -62,18 +61,18 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn write(&mut self, regions: &[MemoryRegion], notes: &[u8]) -> Result<()> {
-        let notes_offset = (HEADER_SIZE + (regions.len() + 1) * SEGMENT_HEADER_SIZE) as u64;
-        let mut headers = vec![segment_header(None, notes_offset, notes.len() as u64)];
+    fn write(&mut self, arch: Arch, regions: &[MemoryRegion], notes: &[u8]) -> Result<()> {
+        let mut headers = file_header(arch, regions.len() + 1);
+        let notes_offset = (headers.len() + (regions.len() + 1) * headers::segment_header_size(arch)) as u64;
+        headers.extend(segment_header(arch, None, notes_offset, notes.len() as u64));
         let mut end = notes_offset + notes.len() as u64;
         for region in regions {
             let offset = end.next_multiple_of(PAGE);
             let stored = self.copy(region, offset)?;
-            headers.push(segment_header(Some(region), offset, stored));
+            headers.extend(segment_header(arch, Some(region), offset, stored));
             end = offset + stored;
         }
-        let header = file_header(headers.len() as u16);
-        self.put(&[pod::bytes_of(&header), pod::bytes_of_slice(&headers), notes].concat(), 0)?;
+        self.put(&[&headers, notes].concat(), 0)?;
         self.file.set_len(end).map_err(|source| write_error(self.path, source))
     }
 
@@ -101,50 +100,5 @@ impl Writer<'_> {
 
     fn put(&self, bytes: &[u8], offset: u64) -> Result<()> {
         self.file.write_all_at(bytes, offset).map_err(|source| write_error(self.path, source))
-    }
-}
-
-fn file_header(segments: u16) -> FileHeader64<Endianness> {
-    FileHeader64 {
-        e_ident: Ident {
-            magic: elf::ELFMAG,
-            class: elf::ELFCLASS64,
-            data: elf::ELFDATA2LSB,
-            version: elf::EV_CURRENT,
-            os_abi: elf::ELFOSABI_NONE,
-            abi_version: 0,
-            padding: [0; 7],
-        },
-        e_type: U16::new(ENDIAN, elf::ET_CORE),
-        e_machine: U16::new(ENDIAN, elf::EM_X86_64),
-        e_version: U32::new(ENDIAN, elf::EV_CURRENT.into()),
-        e_entry: U64::default(),
-        e_phoff: U64::new(ENDIAN, HEADER_SIZE as u64),
-        e_shoff: U64::default(),
-        e_flags: U32::default(),
-        e_ehsize: U16::new(ENDIAN, HEADER_SIZE as u16),
-        e_phentsize: U16::new(ENDIAN, SEGMENT_HEADER_SIZE as u16),
-        e_phnum: U16::new(ENDIAN, segments),
-        e_shentsize: U16::default(),
-        e_shnum: U16::default(),
-        e_shstrndx: U16::default(),
-    }
-}
-
-/// The header of a region's segment, or else of the notes.
-fn segment_header(region: Option<&MemoryRegion>, offset: u64, stored: u64) -> ProgramHeader64<Endianness> {
-    let (kind, alignment) = if region.is_some() { (elf::PT_LOAD, PAGE) } else { (elf::PT_NOTE, 4) };
-    let range = region.map(|region| region.range.clone()).unwrap_or_default();
-    let allowed = region.map(|region| region.permissions).unwrap_or_default();
-    let flags = [(allowed.read, elf::PF_R), (allowed.write, elf::PF_W), (allowed.execute, elf::PF_X)];
-    ProgramHeader64 {
-        p_type: U32::new(ENDIAN, kind),
-        p_flags: U32::new(ENDIAN, flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum()),
-        p_offset: U64::new(ENDIAN, offset),
-        p_vaddr: U64::new(ENDIAN, range.start.0),
-        p_paddr: U64::default(),
-        p_filesz: U64::new(ENDIAN, stored),
-        p_memsz: U64::new(ENDIAN, range.end - range.start),
-        p_align: U64::new(ENDIAN, alignment),
     }
 }

@@ -4,14 +4,15 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use object::elf::{self, ELF_NOTE_CORE, ELF_NOTE_LINUX};
-use scry_target_api::{Arch, Area, KernelLayout, x86_64};
-use scry_target_api::{Backend, MemoryRegion, Pid, RegisterId, Result, Signal, ThreadId};
+use scry_target_api::{
+    Arch, Area, Backend, ByteOrder, KernelLayout, MemoryRegion, Pid, RegisterId, Result, Signal, ThreadId, i386,
+};
 
 use super::usage::mapped_file;
-use crate::elf::layout::{PAGE, process, status};
+use crate::elf::layout::{PAGE, ProcessInfo, Status, register_notes};
 
-const FXSAVE_SIZE: usize = 512;
-const XSAVE_AVX_SIZE: usize = 832;
+/// No area that we write is larger.
+const AREA_CAPACITY: usize = 1024;
 /// Where Linux says which components an XSAVE image has, and the bits for x87, SSE and AVX.
 const XSAVE_ENABLED: (usize, u8) = (464, 0b111);
 
@@ -23,12 +24,12 @@ pub(super) fn describe(
     signal: Option<Signal>,
     regions: &[MemoryRegion],
 ) -> Result<Vec<u8>> {
-    let mut notes = Vec::new();
-    append(&mut notes, ELF_NOTE_CORE, elf::NT_PRPSINFO, &process_info(backend, pid));
+    let (mut notes, arch) = (Vec::new(), backend.description(pid)?.arch);
+    append(&mut notes, ELF_NOTE_CORE, elf::NT_PRPSINFO, &process_info(backend, pid, arch));
     if let Ok(vector) = backend.auxiliary_vector(pid) {
         append(&mut notes, ELF_NOTE_CORE, elf::NT_AUXV, &vector);
     }
-    append(&mut notes, ELF_NOTE_CORE, elf::NT_FILE, &mapped_files(regions));
+    append(&mut notes, ELF_NOTE_CORE, elf::NT_FILE, &mapped_files(regions, arch.pointer_size()));
     append_thread(&mut notes, backend, current, signal)?;
     if let Some(info) = signal.and_then(|_| backend.signal_info(current).ok()) {
         append(&mut notes, ELF_NOTE_CORE, elf::NT_SIGINFO, &info);
@@ -56,32 +57,42 @@ fn append_thread(
     signal: Option<Signal>,
 ) -> Result<()> {
     let theirs = backend.description(thread.pid)?;
-    let avx = theirs.by_name("ymm0h").is_some();
-    let (mut general, mut extended) = ([0; status::SIZE], [0; XSAVE_AVX_SIZE]);
-    for (index, register) in x86_64::description(avx).registers.iter().enumerate() {
-        let Some(id) = theirs.by_name(&register.name) else { continue };
+    let (layout, status) = (KernelLayout::of(theirs.arch), Status::of(theirs.arch));
+    // Only the areas of which the backend has some register.
+    let mut areas: [Option<Vec<u8>>; Area::ALL.len()] = Default::default();
+    for (index, register) in layout.description(true).registers.iter().enumerate() {
+        let (Some(id), Some(area)) = (theirs.by_name(&register.name), layout.area(RegisterId(index))) else {
+            continue;
+        };
         let Some(mut value) = backend.read_register(thread, id)? else { continue };
         value.resize(register.size, 0);
-        let area = match KernelLayout::of(Arch::X86_64).area(RegisterId(index)) {
-            Some(Area::General) => &mut general[status::REGISTERS],
-            _ => &mut extended,
-        };
-        KernelLayout::of(Arch::X86_64).write(RegisterId(index), area, &value);
+        let bytes = areas[area as usize].get_or_insert_with(|| vec![0; AREA_CAPACITY]);
+        layout.write(RegisterId(index), bytes, &value);
     }
-    general[status::SIGNAL] = signal.map_or(0, |signal| signal.0);
-    general[status::TID].copy_from_slice(&(thread.tid as u32).to_le_bytes());
-    general[status::HAS_FLOATS] = 1;
-    append(notes, ELF_NOTE_CORE, elf::NT_PRSTATUS, &general);
-    append(notes, ELF_NOTE_CORE, elf::NT_FPREGSET, &extended[..FXSAVE_SIZE]);
-    if avx {
-        extended[XSAVE_ENABLED.0] = XSAVE_ENABLED.1;
-        append(notes, ELF_NOTE_LINUX, elf::NT_X86_XSTATE, &extended);
-    }
+    let mut general = areas[Area::General as usize].take().unwrap_or_default();
+    general.resize(layout.general_size(), 0);
 
+    let mut body = vec![0; status.size];
+    body[Status::SIGNAL] = signal.map_or(0, |signal| signal.0);
+    body[status.tid].copy_from_slice(&(thread.tid as u32).to_le_bytes());
+    body[status.registers.end] = areas[Area::Extended as usize].is_some().into();
+    body[status.registers].copy_from_slice(&general);
+    append(notes, ELF_NOTE_CORE, elf::NT_PRSTATUS, &body);
+
+    for &(kind, area, size) in register_notes(theirs.arch) {
+        let Some(mut body) = areas[area as usize].as_ref().map(|bytes| bytes[..size].to_vec()) else { continue };
+        match kind {
+            elf::NT_X86_XSTATE if theirs.by_name("ymm0h").is_none() => continue,
+            elf::NT_X86_XSTATE => body[XSAVE_ENABLED.0] = XSAVE_ENABLED.1,
+            elf::NT_386_TLS => body = i386::segment_descriptors(&general, &body),
+            _ => {}
+        }
+        append(notes, if kind == elf::NT_FPREGSET { ELF_NOTE_CORE } else { ELF_NOTE_LINUX }, kind, &body);
+    }
     Ok(())
 }
 
-fn process_info(backend: &mut dyn Backend, pid: Pid) -> [u8; process::SIZE] {
+fn process_info(backend: &mut dyn Backend, pid: Pid, arch: Arch) -> Vec<u8> {
     let program = backend.executable_path(pid).unwrap_or_default();
     let words = backend.capabilities().native.then(|| fs::read(format!("/proc/{pid}/cmdline")).ok());
     let command_line = match words.flatten() {
@@ -89,19 +100,20 @@ fn process_info(backend: &mut dyn Backend, pid: Pid) -> [u8; process::SIZE] {
         None => program.as_os_str().as_bytes().to_vec(),
     };
     let name = program.file_name().unwrap_or_default().as_bytes();
-    let mut info = [0; process::SIZE];
-    info[process::PID].copy_from_slice(&pid.0.to_le_bytes());
-    for (field, text) in [(process::NAME, name), (process::COMMAND_LINE, command_line.trim_ascii_end())] {
+    let layout = ProcessInfo::of(arch);
+    let mut info = vec![0; layout.command_line.end];
+    info[layout.pid].copy_from_slice(&pid.0.to_le_bytes());
+    for (field, text) in [(layout.name, name), (layout.command_line, command_line.trim_ascii_end())] {
         let length = text.len().min(field.len() - 1);
         info[field][..length].copy_from_slice(&text[..length]);
     }
     info
 }
 
-fn mapped_files(regions: &[MemoryRegion]) -> Vec<u8> {
+fn mapped_files(regions: &[MemoryRegion], word: usize) -> Vec<u8> {
     let files: Vec<_> = regions.iter().filter_map(|region| Some((region, mapped_file(region)?))).collect();
     let entries =
         files.iter().flat_map(|(file, _)| [file.range.start.0, file.range.end.0, file.file_offset / PAGE]);
-    let words = [files.len() as u64, PAGE].into_iter().chain(entries).flat_map(u64::to_le_bytes);
+    let words = [files.len() as u64, PAGE].into_iter().chain(entries).flat_map(|value| ByteOrder::Little.encode(value.into(), word));
     words.chain(files.iter().flat_map(|(_, name)| name.iter().copied().chain([0]))).collect()
 }
