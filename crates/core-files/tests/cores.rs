@@ -15,7 +15,9 @@ const DATA: u64 = 0x4000;
 const HEAP: u64 = 0x5000;
 const HEAP_SIZE: u64 = 16 << 20;
 
-struct Process;
+struct Process(Arch);
+
+const X86_64: Process = Process(Arch::X86_64);
 
 impl Backend for Process {
     fn capabilities(&self) -> Capabilities {
@@ -27,7 +29,7 @@ impl Backend for Process {
     }
 
     fn description(&mut self, _: Pid) -> Result<Arc<TargetDescription>> {
-        Ok(Arc::new(x86_64::description(true)))
+        Ok(Arc::new(KernelLayout::of(self.0).description(true)))
     }
 
     fn threads(&mut self, _: Pid) -> Result<Vec<ThreadId>> {
@@ -36,7 +38,13 @@ impl Backend for Process {
 
     fn read_register(&mut self, thread: ThreadId, register: RegisterId) -> Result<Option<Vec<u8>>> {
         let info = self.description(PID)?.registers[register.0].clone();
-        let value = if info.name == "ftag" { 0xffff } else { u128::from(thread.tid) + register.0 as u128 };
+        let value = match info.name.as_str() {
+            "ftag" => 0xffff,
+            "zero" => 0,
+            "fs" => 0x6b,
+            "gs" => 0x63,
+            _ => u128::from(thread.tid) + register.0 as u128,
+        };
         Ok(Some(ByteOrder::Little.encode(value, info.size)))
     }
 
@@ -67,7 +75,9 @@ impl Backend for Process {
     }
 
     fn auxiliary_vector(&mut self, _: Pid) -> Result<Vec<u8>> {
-        Ok([9, CODE + 0x40, 0, 0].map(u64::to_le_bytes).concat())
+        Ok([9, CODE + 0x40, 0, 0]
+            .map(|word| ByteOrder::Little.encode(word.into(), self.0.pointer_size()))
+            .concat())
     }
 
     fn executable_path(&mut self, _: Pid) -> Result<PathBuf> {
@@ -79,9 +89,9 @@ impl Backend for Process {
     }
 }
 
-fn dump(folder: &Path) -> PathBuf {
+fn dump(mut process: Process, folder: &Path) -> PathBuf {
     let path = folder.join("core");
-    write_core(&mut Process, PID, THREADS[1], Some(Signal::SIGSEGV), &path).unwrap();
+    write_core(&mut process, PID, THREADS[1], Some(Signal::SIGSEGV), &path).unwrap();
     path
 }
 
@@ -90,9 +100,15 @@ fn read(core: &mut ElfCore, address: u64) -> Vec<u8> {
 }
 
 #[test]
-fn a_core_holds_the_whole_process() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = dump(folder.path());
+fn a_core_of_any_machine_holds_the_whole_process() {
+    for arch in [Arch::X86_64, Arch::X86, Arch::Aarch64, Arch::Arm, Arch::Riscv64, Arch::Riscv32] {
+        check_round_trip(arch);
+    }
+}
+
+fn check_round_trip(arch: Arch) {
+    let (folder, mut process) = (tempfile::tempdir().unwrap(), Process(arch));
+    let path = dump(Process(arch), folder.path());
     assert!(path.metadata().unwrap().blocks() * 512 < HEAP_SIZE / 8, "zeros are holes");
     let mut first = ElfCore::open(&path).unwrap();
     write_core(&mut first, PID, THREADS[1], Some(Signal::SIGSEGV), &path).unwrap();
@@ -102,12 +118,13 @@ fn a_core_holds_the_whole_process() {
         assert_eq!(core.initial_stop().unwrap(), Some(crash));
         assert_eq!((core.warnings(), core.command_line()), (&[][..], Some("/bin/my café")));
         assert_eq!(core.threads(PID).unwrap(), THREADS);
-        assert_eq!(core.memory_regions(PID).unwrap(), Process.memory_regions(PID).unwrap());
+        assert_eq!(core.memory_regions(PID).unwrap(), process.memory_regions(PID).unwrap());
         assert_eq!(core.executable_path(PID).unwrap(), Path::new("/bin/my café"));
         assert_eq!(core.signal_info(THREADS[1]).unwrap(), [11; 128]);
-        for register in (0..x86_64::description(true).registers.len()).map(RegisterId) {
-            let expected = Process.read_register(THREADS[0], register).unwrap();
-            assert_eq!(core.read_register(THREADS[0], register).unwrap(), expected, "{register:?}");
+        assert_eq!(core.description(PID).unwrap(), process.description(PID).unwrap());
+        for register in (0..process.description(PID).unwrap().registers.len()).map(RegisterId) {
+            let expected = process.read_register(THREADS[0], register).unwrap();
+            assert_eq!(core.read_register(THREADS[0], register).unwrap(), expected, "{arch:?} {register:?}");
         }
         assert_eq!(read(&mut core, CODE + 0xffe), [1, 1], "code after the first page is left to its file");
         assert_eq!(read(&mut core, HEAP - 2), [4, 4, 5, 5]);
@@ -118,7 +135,7 @@ fn a_core_holds_the_whole_process() {
 #[test]
 fn a_truncated_core_gives_what_it_has() {
     let folder = tempfile::tempdir().unwrap();
-    let path = dump(folder.path());
+    let path = dump(X86_64, folder.path());
     let cut_to = |length| fs::File::options().write(true).open(&path).unwrap().set_len(length).unwrap();
     cut_to(path.metadata().unwrap().len() - HEAP_SIZE + 1);
     let mut core = ElfCore::open(&path).unwrap();
@@ -141,7 +158,7 @@ fn other_files_are_refused_by_name() {
 #[test]
 fn corrupt_headers_and_notes_never_panic() {
     let folder = tempfile::tempdir().unwrap();
-    let path = dump(folder.path());
+    let path = dump(X86_64, folder.path());
     let original = fs::read(&path).unwrap()[..0x3000].to_vec();
     let mut rng = fastrand::Rng::with_seed(1);
     let mut opened = 0;

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use scry_target_api::darwin::ThreadState;
 use scry_target_api::{
-    Backend, BreakpointKind, Capabilities, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
+    Backend, BreakpointKind, Capabilities, Error, Event, LaunchConfig, LoadAddress, MemoryRegion, Os,
     Permissions, Pid, RegisterId, Result, Resume, Signal, StopFilter, SyscallFilter, TargetDescription,
-    ThreadId, Watchpoint,
+    ThreadId, TrapForm, Watchpoint,
 };
 
 use crate::{NativeDarwin, os_error};
@@ -139,7 +139,8 @@ impl Backend for NativeDarwin {
         let (kernel, process) = self.process(pid)?;
         match kind {
             BreakpointKind::Software => {
-                process.while_frozen(kernel, |it| it.traps.insert(&mut it.memory(kernel), address))
+                let trap = TrapForm::Full.bytes(kernel.arch(), Os::Darwin);
+                process.while_frozen(kernel, |it| it.traps.insert(&mut it.memory(kernel), address, trap))
             }
             BreakpointKind::Hardware => {
                 process.change_slots(kernel, |slots| slots.insert_breakpoint(address))

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use scry_target_api::{Arch, Error, LoadAddress, MemoryRegion, Permissions, RawMemory, Result};
+use scry_target_api::{Error, LoadAddress, MemoryRegion, Permissions, RawMemory, Result};
 
 use crate::kernel::{COPY, EXECUTE, Kernel, Port, READ, Region, WRITE};
 use crate::os_error;
@@ -10,11 +10,6 @@ use crate::process::Process;
 
 /// The smallest page of any Mac.
 const PAGE: u64 = 4096;
-
-/// `int3`, or `brk #0`.
-pub(crate) fn trap_instruction(arch: Arch) -> &'static [u8] {
-    if arch == Arch::X86_64 { &[0xcc] } else { &[0x00, 0x00, 0x20, 0xd4] }
-}
 
 /// Writing takes away the right to execute for a moment, so the task must not be running.
 pub(crate) struct TaskMemory<'k> {

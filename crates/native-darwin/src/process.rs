@@ -10,7 +10,7 @@ use scry_target_api::{
 };
 
 use crate::kernel::{Handler, Kernel, Port};
-use crate::memory::{TaskMemory, trap_instruction};
+use crate::memory::TaskMemory;
 use crate::thread::{Thread, debug_state};
 use crate::{NativeDarwin, os_error};
 
@@ -70,7 +70,7 @@ impl Process {
             frozen: false,
             former_handlers: Vec::new(),
             threads: BTreeMap::new(),
-            traps: TrapTable::new(trap_instruction(arch)),
+            traps: TrapTable::default(),
             slots: None,
             allocations: HashMap::new(),
             injected: Vec::new(),

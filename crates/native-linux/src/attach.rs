@@ -7,7 +7,6 @@ use std::{fs, io};
 
 use scry_target_api::{Error, Pid, Result, Signal, StopReason, ThreadId};
 
-use crate::debug_registers::DebugRegisters;
 use crate::memory::AddressSpace;
 use crate::process::{Leader, Origin, Process, forked_child};
 use crate::procfs::{self, TaskStatus};
@@ -123,7 +122,7 @@ impl NativeLinux {
         for tid in self.tids(pid) {
             let Some(thread) = self.threads.get_mut(&tid) else { continue };
             // A thread that refuses is dying or inside `vfork`. The waiter lets it go when it reports.
-            let _ = thread.debug_registers.install(tid, &DebugRegisters::default());
+            let _ = thread.arm(None);
             let signal = thread.arrange_signal(owed.remove(&thread.id)).unwrap_or(None);
             let _ = ptrace::restart(tid, Restart::Detach, signal);
         }

@@ -167,18 +167,19 @@ impl Backend for NativeLinux {
             BreakpointKind::Software => {
                 self.change_memory(pid, |memory| memory.remove_trap(address, threads_run))
             }
-            BreakpointKind::Hardware => self.change_debug_registers(pid, |it| it.remove_breakpoint(address)),
+            BreakpointKind::Hardware => self.change_debug_registers(pid, |it| {
+                it.remove_breakpoint(address);
+                Ok(())
+            }),
         }
     }
 
     fn insert_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
-        let abi = self.abi(pid)?;
-        self.change_debug_registers(pid, |registers| registers.insert_watchpoint(abi, watchpoint))
+        self.change_debug_registers(pid, |registers| registers.insert_watchpoint(watchpoint))
     }
 
     fn remove_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
-        let abi = self.abi(pid)?;
-        self.change_debug_registers(pid, |registers| registers.remove_watchpoint(abi, watchpoint))
+        self.change_debug_registers(pid, |registers| registers.remove_watchpoint(watchpoint))
     }
 
     fn signal_info(&mut self, thread: ThreadId) -> Result<Vec<u8>> {

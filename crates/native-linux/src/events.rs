@@ -79,7 +79,7 @@ impl NativeLinux {
         let (thread, process) = self.arrive(tid, cause.map_or(Place::Paused, Place::JobStopped))?;
         if std::mem::take(&mut thread.newborn) {
             ptrace::set_options(tid, process.origin.options(false))?;
-            let _ = thread.debug_registers.install(tid, &process.debug_registers);
+            let _ = thread.arm(process.debug_slots.as_ref());
             return Ok(Verdict::Idle);
         }
         let _ = thread.registers.repeat_endless_wait();
@@ -253,7 +253,9 @@ fn explain_trap(thread: &mut Thread, memory: &AddressSpace) -> io::Result<Option
     if info.code() == arch::TRAP_CODE {
         return explain_trap_instruction(thread, memory);
     }
-    if let Some(reason) = thread.debug_registers.take_hit(thread.tid(), &info)? {
+    if let Some(slots) = &thread.debug_slots
+        && let Some(reason) = arch::debug::take_hit(thread.tid(), slots, &info)?
+    {
         if reason == StopReason::HardwareBreakpoint {
             thread.registers.rearm_hardware_breakpoint()?;
         }

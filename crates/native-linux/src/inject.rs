@@ -5,7 +5,6 @@ use std::io;
 use scry_target_api::{Error, LoadAddress, Permissions, Pid, Result, Signal, ThreadId};
 
 use crate::arch::Abi;
-use crate::debug_registers::DebugRegisters;
 use crate::ptrace::{self, Restart, Tid};
 use crate::thread::{Place, Thread};
 use crate::waiter::{Status, Waiter};
@@ -119,7 +118,7 @@ impl Loan<'_> {
         self.leave_syscall()?;
         let saved = self.thread.registers.save()?;
         let info = ptrace::signal_info(tid)?;
-        self.thread.debug_registers.install(tid, &DebugRegisters::default())?;
+        self.thread.arm(None)?;
         self.thread.hold_signals()?;
 
         self.thread.registers.prepare_syscall(instruction, number, arguments)?;

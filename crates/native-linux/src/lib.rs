@@ -16,7 +16,6 @@
 mod arch;
 mod attach;
 mod backend;
-mod debug_registers;
 mod events;
 mod inject;
 mod launch;

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use libc::c_int;
-use scry_target_api::{Error, Event, LoadAddress, Pid, Result, Stop, StopReason, ThreadId};
+use scry_target_api::{DebugSlots, Error, Event, LoadAddress, Pid, Result, Stop, StopReason, ThreadId};
 
 use crate::arch::Abi;
-use crate::debug_registers::DebugRegisters;
 use crate::memory::AddressSpace;
 use crate::ptrace::Tid;
 use crate::thread::Thread;
@@ -55,8 +54,8 @@ pub(crate) struct Process {
     pub(crate) threads: BTreeMap<u64, Tid>,
     /// Shared with a vforked child or parent.
     pub(crate) memory: Rc<RefCell<AddressSpace>>,
-    /// What each thread gets when it is next resumed.
-    pub(crate) debug_registers: DebugRegisters,
+    /// What each thread gets when it is next resumed. `None` while every register is free.
+    pub(crate) debug_slots: Option<DebugSlots>,
     /// The size of each mapping that we made.
     pub(crate) allocations: HashMap<LoadAddress, u64>,
     /// We are still attaching, and pass on every signal.
@@ -71,7 +70,7 @@ impl Process {
             leader: Leader::Alive,
             threads: BTreeMap::new(),
             memory,
-            debug_registers: DebugRegisters::default(),
+            debug_slots: None,
             allocations: HashMap::new(),
             attaching: false,
         }

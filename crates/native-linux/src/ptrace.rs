@@ -10,6 +10,15 @@ use crate::arch;
 /// The kernel's id for a thread. A process's first thread, its leader, has the process's id.
 pub(crate) type Tid = libc::pid_t;
 
+/// The register sets that every machine has.
+pub(crate) const NT_PRSTATUS: c_int = 1;
+pub(crate) const NT_PRFPREG: c_int = 2;
+
+// The `libc` crate lacks these for Android.
+const SEIZE: c_long = 0x4206;
+const INTERRUPT: c_long = 0x4207;
+const LISTEN: c_long = 0x4208;
+const PEEKSIGINFO: c_long = 0x4209;
 const GETSIGMASK: c_long = 0x420a;
 const SETSIGMASK: c_long = 0x420b;
 const GET_SYSCALL_INFO: c_long = 0x420e;
@@ -55,14 +64,14 @@ pub(crate) fn restart(tid: Tid, how: Restart, signal: Option<Signal>) -> io::Res
         Restart::Continue => libc::PTRACE_CONT,
         Restart::Step => libc::PTRACE_SINGLESTEP,
         Restart::ToSyscall => libc::PTRACE_SYSCALL,
-        Restart::Listen => libc::PTRACE_LISTEN,
+        Restart::Listen => LISTEN as _,
         Restart::Detach => libc::PTRACE_DETACH,
     };
     plain(request as _, tid, 0, signal.map_or(0, |signal| signal.0.into()))
 }
 
 pub(crate) fn seize(tid: Tid, options: c_int) -> io::Result<()> {
-    plain(libc::PTRACE_SEIZE as _, tid, 0, options as usize)
+    plain(SEIZE, tid, 0, options as usize)
 }
 
 pub(crate) fn set_options(tid: Tid, options: c_int) -> io::Result<()> {
@@ -71,7 +80,7 @@ pub(crate) fn set_options(tid: Tid, options: c_int) -> io::Result<()> {
 
 /// Makes a thread stop before it next runs its own code. A stop of any kind uses the request up.
 pub(crate) fn interrupt(tid: Tid) -> io::Result<()> {
-    plain(libc::PTRACE_INTERRUPT as _, tid, 0, 0)
+    plain(INTERRUPT, tid, 0, 0)
 }
 
 /// The thread that a clone or exec event is about.
@@ -188,7 +197,7 @@ pub(crate) fn has_queued_trap(tid: Tid) -> io::Result<bool> {
     let mut queue = [SignalInfo([0; 128]); 16];
     let mut window = Window { offset: 0, flags: 0, count: queue.len() as i32 };
     loop {
-        let count = transfer(libc::PTRACE_PEEKSIGINFO as _, tid, &raw const window as usize, &mut queue)?;
+        let count = transfer(PEEKSIGINFO, tid, &raw const window as usize, &mut queue)?;
         for info in &queue[..count as usize] {
             let bit = signal_bit(info.signal()) & SYNCHRONOUS;
             let is_raised = info.code() > 0 || arch::ends_syscall_step(info);

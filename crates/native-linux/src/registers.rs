@@ -46,7 +46,7 @@ impl Registers {
 
     /// The kernel lays the registers out for the code that the thread runs at the moment.
     fn load_general(&mut self) -> io::Result<Vec<u8>> {
-        let mut bytes = ptrace::register_set(self.tid, libc::NT_PRSTATUS, GENERAL_CAPACITY)?;
+        let mut bytes = ptrace::register_set(self.tid, ptrace::NT_PRSTATUS, GENERAL_CAPACITY)?;
         let fits = |abi: &&Abi| abi.layout().general_size() == bytes.len();
         let abi = self.abi.or_else(|| arch::ABIS.into_iter().find(fits)).filter(fits);
         let mixed = || io::Error::other("it runs code of another word size than its process");

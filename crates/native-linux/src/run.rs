@@ -5,9 +5,9 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use scry_target_api::{Event, Motion, Pid, Result, Resume, Signal, StopReason, ThreadId};
+use scry_target_api::{DebugSlots, Event, Motion, Pid, Result, Resume, Signal, StopReason, ThreadId};
 
-use crate::debug_registers::DebugRegisters;
+use crate::arch::debug;
 use crate::ptrace::{self, Tid};
 use crate::thread::{Halt, Thread, Vfork};
 use crate::waiter::{Scan, Waiter};
@@ -64,7 +64,7 @@ impl NativeLinux {
             Some(Vfork::Announced) | None => {}
         }
         // Another thread has accepted these values. Should this one not, it must still run.
-        let _ = thread.debug_registers.install(tid, &process.debug_registers);
+        let _ = thread.arm(process.debug_slots.as_ref());
         if thread.motion == Motion::StepHoldingSignals
             && signal.is_none()
             && thread.step_is_private(&process.memory.borrow()).unwrap_or(false)
@@ -288,26 +288,34 @@ impl NativeLinux {
     pub(crate) fn change_debug_registers(
         &mut self,
         pid: Pid,
-        change: impl FnOnce(&mut DebugRegisters) -> Result<()>,
+        change: impl FnOnce(&mut DebugSlots) -> Result<()>,
     ) -> Result<()> {
-        let mut wanted = self.process(pid)?.debug_registers.clone();
-        change(&mut wanted)?;
         // Threads take up the change when they are resumed, so those that run must pause for it.
         let halted = self.halt(Some(pid));
-        let sample = self.process(pid).map(|process| process.threads.values().next().copied());
-        let outcome = sample.and_then(|sample| {
-            sample.map_or(Ok(()), |tid| wanted.check_room(tid))?;
-            if let Some(thread) =
-                sample.and_then(|tid| self.threads.get_mut(&tid)).filter(|it| it.vfork.is_none())
-            {
-                let refused = os_error("The kernel refuses this use of the debug registers");
-                thread.debug_registers.install(thread.tid(), &wanted).map_err(refused)?;
-            }
-            self.process(pid).map(|process| process.debug_registers = wanted)
-        });
+        let outcome = self.change_halted_debug_registers(pid, change);
         if !halted.is_empty() {
             self.unhalt(&halted);
         }
         outcome
+    }
+
+    fn change_halted_debug_registers(
+        &mut self,
+        pid: Pid,
+        change: impl FnOnce(&mut DebugSlots) -> Result<()>,
+    ) -> Result<()> {
+        let (arch, sample) = (self.abi(pid)?.arch, self.any_tid(pid)?);
+        let mut slots = match self.process(pid)?.debug_slots.clone() {
+            Some(slots) => slots,
+            None => debug::empty_slots(arch, sample).map_err(os_error("Cannot count the debug registers"))?,
+        };
+        change(&mut slots)?;
+        let wanted = Some(slots).filter(|slots| slots.iter().next().is_some());
+        if let Some(thread) = self.threads.get_mut(&sample).filter(|thread| thread.vfork.is_none()) {
+            thread
+                .arm(wanted.as_ref())
+                .map_err(os_error("The kernel refuses this use of the debug registers"))?;
+        }
+        self.process(pid).map(|process| process.debug_slots = wanted)
     }
 }

@@ -2,10 +2,9 @@
 
 use std::io;
 
-use scry_target_api::{InstructionStart, Motion, Signal, StopFilter, SyscallFilter, ThreadId};
+use scry_target_api::{DebugSlots, InstructionStart, Motion, Signal, StopFilter, SyscallFilter, ThreadId};
 
-use crate::arch::{Abi, StepTracker};
-use crate::debug_registers::DebugRegisters;
+use crate::arch::{Abi, StepTracker, debug};
 use crate::memory::AddressSpace;
 use crate::ptrace::{self, Restart, SYNCHRONOUS, Tid};
 use crate::registers::Registers;
@@ -40,7 +39,8 @@ pub(crate) struct Thread {
     /// Its key in its process's list.
     pub(crate) birth: u64,
     pub(crate) registers: Registers,
-    pub(crate) debug_registers: DebugRegisters,
+    /// What is in its debug registers.
+    pub(crate) debug_slots: Option<DebugSlots>,
     pub(crate) place: Place,
     /// It waits at the very start or end of a system call, because those are traced.
     pub(crate) at_syscall_stop: bool,
@@ -83,7 +83,7 @@ impl Thread {
             id,
             birth,
             registers: Registers::new(id.tid as Tid, abi),
-            debug_registers: DebugRegisters::default(),
+            debug_slots: None,
             place: Place::Paused,
             at_syscall_stop: false,
             steps: StepTracker::default(),
@@ -107,6 +107,15 @@ impl Thread {
 
     pub(crate) fn is_stepping(&self) -> bool {
         self.motion != Motion::Continue
+    }
+
+    /// Fills or clears its debug registers.
+    pub(crate) fn arm(&mut self, wanted: Option<&DebugSlots>) -> io::Result<()> {
+        if self.debug_slots.as_ref() != wanted {
+            debug::replace(self.tid(), self.debug_slots.take().as_ref(), wanted)?;
+            self.debug_slots = wanted.cloned();
+        }
+        Ok(())
     }
 
     pub(crate) fn is_in_syscall(&self) -> bool {

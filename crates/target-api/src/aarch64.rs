@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::RegisterRole::{Flags, Fp, Pc, ReturnAddress, Sp, ThreadPointer};
 use crate::kernel::{Area, KernelLayout, Slot};
-use crate::{Arch, TargetDescription};
+use crate::{Arch, LoadAddress, TargetDescription};
 
 /// The size of `user_pt_regs`.
 pub const GENERAL_SIZE: usize = 34 * 8;
@@ -31,4 +31,9 @@ pub(crate) static LAYOUT: LazyLock<KernelLayout> = LazyLock::new(|| {
 /// The machine, with or without the masks of pointer authentication.
 pub fn description(pauth: bool) -> TargetDescription {
     LAYOUT.description(pauth)
+}
+
+/// An address without the bits that the processor ignores: its top byte, unless it is the kernel's.
+pub fn untagged(address: LoadAddress) -> LoadAddress {
+    if address.0 >> 55 & 1 == 0 { LoadAddress(address.0 << 8 >> 8) } else { address }
 }

@@ -1,6 +1,6 @@
 //! Hardware breakpoints and watchpoints as the processor's debug registers hold them, on any system.
 
-use crate::{Access, Arch, Error, LoadAddress, Result, Watchpoint};
+use crate::{Access, Arch, Error, LoadAddress, Result, Watchpoint, aarch64};
 
 /// What one register matches: an instruction, or some bytes within one aligned doubleword.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,10 +13,6 @@ pub struct DebugSlot {
 }
 
 impl DebugSlot {
-    fn breakpoint(address: LoadAddress) -> DebugSlot {
-        DebugSlot { address, length: 1, access: None }
-    }
-
     /// Its bits of x86's DR7, when it is in address register `index`.
     pub fn x86_control(self, index: usize) -> u64 {
         let trigger = self.access.map_or(0b00, |access| if access == Access::Write { 0b01 } else { 0b11 });
@@ -27,24 +23,22 @@ impl DebugSlot {
     /// Its value and control words on aarch64: `DBGBVR` and `DBGBCR`, or `DBGWVR` and `DBGWCR`.
     pub fn aarch64_words(self) -> (u64, u32) {
         const ENABLED_FOR_USER: u32 = 0b101;
-        let (address, bytes, trigger) = match self.access {
-            None => (self.address.0, 0b1111, 0b00),
-            Some(access) => {
-                let trigger = match access {
-                    Access::Read => 0b01,
-                    Access::Write => 0b10,
-                    Access::ReadWrite => 0b11,
-                };
-                (self.address.0 & !7, ((1 << self.length) - 1) << (self.address.0 & 7), trigger)
-            }
+        let (alignment, trigger) = match self.access {
+            None => (4, 0b00),
+            Some(Access::Read) => (8, 0b01),
+            Some(Access::Write) => (8, 0b10),
+            Some(Access::ReadWrite) => (8, 0b11),
         };
-        (address, bytes << 5 | trigger << 3 | ENABLED_FOR_USER)
+        let address = aarch64::untagged(self.address).0;
+        let bytes = ((1 << self.length) - 1) << (address % alignment);
+        (address - address % alignment, bytes << 5 | trigger << 3 | ENABLED_FOR_USER)
     }
 }
 
 /// What a process wants in its threads' debug registers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DebugSlots {
+    arch: Arch,
     /// Each register's slot, and how many insertions share it.
     registers: Vec<Option<(DebugSlot, u32)>>,
     /// How many of those, at the start, are for breakpoints alone. `None` on x86, where any serves either.
@@ -54,13 +48,21 @@ pub struct DebugSlots {
 impl DebugSlots {
     /// Empty registers. x86 always has four in all, whatever the counts say.
     pub fn new(arch: Arch, breakpoints: usize, watchpoints: usize) -> DebugSlots {
-        match arch {
-            Arch::X86_64 | Arch::X86 => DebugSlots { registers: vec![None; 4], breakpoints: None },
-            _ => DebugSlots {
-                registers: vec![None; breakpoints + watchpoints],
-                breakpoints: Some(breakpoints),
-            },
-        }
+        let (count, breakpoints) = match arch {
+            Arch::X86_64 | Arch::X86 => (4, None),
+            _ => (breakpoints + watchpoints, Some(breakpoints)),
+        };
+        DebugSlots { arch, registers: vec![None; count], breakpoints }
+    }
+
+    fn breakpoint(&self, address: LoadAddress) -> DebugSlot {
+        // ARM and Thumb instructions are all matched by their first two bytes.
+        let length = match self.arch {
+            Arch::Aarch64 => 4,
+            Arch::Arm => 2,
+            _ => 1,
+        };
+        DebugSlot { address, length, access: None }
     }
 
     /// The slots in use, each with the index of its register among those of its kind.
@@ -72,28 +74,34 @@ impl DebugSlots {
     }
 
     /// The watched bytes that an access reported at `address` has touched. On aarch64 that address may
-    /// be any that the instruction touches, so the nearest are taken.
+    /// be any that the instruction touches, so the nearest are taken. It is nearly always
+    /// the first, so those above it come before those below.
     pub fn watched_near(&self, address: u64) -> Option<LoadAddress> {
+        /// `ld4` and `dc zva` reach this far.
+        const WIDEST_ACCESS: u64 = 64;
+        let address = aarch64::untagged(LoadAddress(address)).0;
         let watching = self.iter().map(|(_, slot)| slot).filter(|slot| slot.access.is_some());
         let distance = |slot: &DebugSlot| {
-            address.abs_diff(address.clamp(slot.address.0, slot.address.0.saturating_add(slot.length - 1)))
+            let start = aarch64::untagged(slot.address).0;
+            let nearest = address.clamp(start, start.saturating_add(slot.length - 1));
+            address.abs_diff(nearest).saturating_add(if nearest < address { WIDEST_ACCESS } else { 0 })
         };
         watching.min_by_key(distance).map(|slot| slot.address)
     }
 
     /// Whether a hardware breakpoint is here.
     pub fn has_breakpoint(&self, address: LoadAddress) -> bool {
-        self.find(DebugSlot::breakpoint(address)).is_some()
+        self.find(self.breakpoint(address)).is_some()
     }
 
     /// Inserts a breakpoint, unless it is there already.
     pub fn insert_breakpoint(&mut self, address: LoadAddress) -> Result<()> {
-        if self.has_breakpoint(address) { Ok(()) } else { self.acquire(DebugSlot::breakpoint(address)) }
+        if self.has_breakpoint(address) { Ok(()) } else { self.acquire(self.breakpoint(address)) }
     }
 
     /// Removes a breakpoint, if it is there.
     pub fn remove_breakpoint(&mut self, address: LoadAddress) {
-        self.release(DebugSlot::breakpoint(address));
+        self.release(self.breakpoint(address));
     }
 
     /// Inserts a watchpoint, or fails with nothing changed.
@@ -162,7 +170,8 @@ impl DebugSlots {
         let mut slots = Vec::new();
         while left > 0 && slots.len() <= self.registers.len() {
             let aligned_power_of_two = 1 << address.0.trailing_zeros().min(left.ilog2()).min(3);
-            let length = if is_x86 { aligned_power_of_two } else { left.min(8 - address.0 % 8) };
+            let length =
+                if self.arch == Arch::Aarch64 { left.min(8 - address.0 % 8) } else { aligned_power_of_two };
             slots.push(DebugSlot { address, length, access: Some(access) });
             address = address + length;
             left -= length;

@@ -14,24 +14,24 @@ pub trait RawMemory {
     fn write_raw(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()>;
 }
 
-/// The bytes that a trap replaced. A shorter trap uses the first few.
-type Original = [u8; 4];
+const LONGEST_TRAP: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+struct Trap {
+    instruction: &'static [u8],
+    /// Starts with the bytes that it replaced.
+    original: [u8; LONGEST_TRAP],
+}
 
 /// The traps in one address space, which reads and writes through this table never show.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TrapTable {
-    instruction: &'static [u8],
-    traps: BTreeMap<LoadAddress, Original>,
+    traps: BTreeMap<LoadAddress, Trap>,
     /// Removed traps of which we may yet hear, through a late hit or a fork that copied them.
-    lifted: BTreeMap<LoadAddress, Original>,
+    lifted: BTreeMap<LoadAddress, Trap>,
 }
 
 impl TrapTable {
-    /// An empty table for a trap instruction of up to four bytes.
-    pub fn new(instruction: &'static [u8]) -> TrapTable {
-        TrapTable { instruction, traps: BTreeMap::new(), lifted: BTreeMap::new() }
-    }
-
     /// Whether one is inserted here.
     pub fn has(&self, address: LoadAddress) -> bool {
         self.traps.contains_key(&address)
@@ -44,17 +44,17 @@ impl TrapTable {
 
     /// Whether a remembered trap was here, and none of the program's own is now.
     pub fn was_lifted(&self, memory: &mut impl RawMemory, address: LoadAddress) -> bool {
-        self.lifted.contains_key(&address) && !self.is_trap(memory, address)
+        self.lifted.get(&address).is_some_and(|trap| !trap.is_at(memory, address))
     }
 
     /// Reads memory as if no trap were there.
     pub fn read(&self, memory: &mut impl RawMemory, address: LoadAddress, buffer: &mut [u8]) -> usize {
         let count = memory.read_raw(address, buffer);
-        for (&trap, original) in self.traps.range(self.overlapping(address, count)) {
-            let shared = shared_bytes(trap, self.instruction, address, count);
+        for (&place, trap) in self.traps.range(overlapping(address, count)) {
+            let shared = shared_bytes(place, trap.instruction, address, count);
             // The program may have replaced the code since, and then its bytes are the truth.
-            if shared.clone().all(|(index, offset)| buffer[offset] == self.instruction[index]) {
-                shared.for_each(|(index, offset)| buffer[offset] = original[index]);
+            if shared.clone().all(|(index, offset)| buffer[offset] == trap.instruction[index]) {
+                shared.for_each(|(index, offset)| buffer[offset] = trap.original[index]);
             }
         }
         count
@@ -63,21 +63,30 @@ impl TrapTable {
     /// Writes memory, and leaves the traps in it.
     pub fn write(&mut self, memory: &mut impl RawMemory, address: LoadAddress, bytes: &[u8]) -> Result<()> {
         let mut patched = bytes.to_vec();
-        for (&trap, original) in self.traps.range_mut(self.overlapping(address, bytes.len())) {
-            for (index, offset) in shared_bytes(trap, self.instruction, address, bytes.len()) {
-                original[index] = std::mem::replace(&mut patched[offset], self.instruction[index]);
+        for (&place, trap) in self.traps.range_mut(overlapping(address, bytes.len())) {
+            for (index, offset) in shared_bytes(place, trap.instruction, address, bytes.len()) {
+                trap.original[index] = std::mem::replace(&mut patched[offset], trap.instruction[index]);
             }
         }
         memory.write_raw(address, &patched)
     }
 
-    /// Inserts a trap, unless it is there already.
-    pub fn insert(&mut self, memory: &mut impl RawMemory, address: LoadAddress) -> Result<()> {
-        let original = self.code_at(memory, address).ok_or(Error::Memory(address))?;
-        if !original.starts_with(self.instruction) || !self.has(address) {
-            memory.write_raw(address, self.instruction)?;
-            self.traps.insert(address, original);
+    /// Inserts a trap instruction of up to four bytes, unless a trap is there already.
+    pub fn insert(
+        &mut self,
+        memory: &mut impl RawMemory,
+        address: LoadAddress,
+        instruction: &'static [u8],
+    ) -> Result<()> {
+        if self.traps.get(&address).is_some_and(|trap| trap.is_at(memory, address)) {
+            return Ok(());
         }
+        let mut original = [0; LONGEST_TRAP];
+        if memory.read_raw(address, &mut original[..instruction.len()]) < instruction.len() {
+            return Err(Error::Memory(address));
+        }
+        memory.write_raw(address, instruction)?;
+        self.traps.insert(address, Trap { instruction, original });
         Ok(())
     }
 
@@ -88,11 +97,11 @@ impl TrapTable {
         address: LoadAddress,
         remember: bool,
     ) -> Result<()> {
-        let Some(original) = self.traps.remove(&address) else { return Ok(()) };
+        let Some(trap) = self.traps.remove(&address) else { return Ok(()) };
         if remember {
-            self.lifted.insert(address, original);
+            self.lifted.insert(address, trap);
         }
-        self.unpatch(memory, address, &original)
+        trap.undo(memory, address)
     }
 
     /// Removes every trap, and remembers them.
@@ -103,33 +112,31 @@ impl TrapTable {
 
     /// The table of a forked child, from whose memory it clears the traps that were lifted since.
     pub fn forked(&self, child: &mut impl RawMemory) -> TrapTable {
-        for (&address, original) in self.lifted.iter().filter(|(address, _)| !self.has(**address)) {
-            let _ = self.unpatch(child, address, original);
+        for (&address, trap) in self.lifted.iter().filter(|(address, _)| !self.has(**address)) {
+            let _ = trap.undo(child, address);
         }
         self.clone()
     }
+}
 
-    fn code_at(&self, memory: &mut impl RawMemory, address: LoadAddress) -> Option<Original> {
-        let (mut bytes, size) = (Original::default(), self.instruction.len());
-        (memory.read_raw(address, &mut bytes[..size]) == size).then_some(bytes)
+impl Trap {
+    fn is_at(&self, memory: &mut impl RawMemory, address: LoadAddress) -> bool {
+        let code = &mut [0; LONGEST_TRAP][..self.instruction.len()];
+        memory.read_raw(address, code) == code.len() && code == self.instruction
     }
 
-    fn is_trap(&self, memory: &mut impl RawMemory, address: LoadAddress) -> bool {
-        self.code_at(memory, address).is_some_and(|code| code.starts_with(self.instruction))
-    }
-
-    fn unpatch(&self, memory: &mut impl RawMemory, address: LoadAddress, original: &Original) -> Result<()> {
-        if !self.is_trap(memory, address) {
+    fn undo(&self, memory: &mut impl RawMemory, address: LoadAddress) -> Result<()> {
+        if !self.is_at(memory, address) {
             return Ok(());
         }
-        memory.write_raw(address, &original[..self.instruction.len()])
+        memory.write_raw(address, &self.original[..self.instruction.len()])
     }
+}
 
-    /// Where a trap that touches these bytes could start.
-    fn overlapping(&self, start: LoadAddress, length: usize) -> Range<LoadAddress> {
-        LoadAddress(start.0.saturating_sub(self.instruction.len() as u64 - 1))
-            ..LoadAddress(start.0.saturating_add(length as u64))
-    }
+/// Where a trap that touches these bytes could start.
+fn overlapping(start: LoadAddress, length: usize) -> Range<LoadAddress> {
+    LoadAddress(start.0.saturating_sub(LONGEST_TRAP as u64 - 1))
+        ..LoadAddress(start.0.saturating_add(length as u64))
 }
 
 /// The bytes that a trap and a buffer share, as an index into each.

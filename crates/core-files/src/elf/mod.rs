@@ -78,7 +78,8 @@ impl ElfCore {
                 expected_size = offset.saturating_add(size).max(expected_size);
             }
             match kind {
-                elf::PT_LOAD => segments.push(Segment { stored: stored.min(segment.range.end - segment.range.start), ..segment }),
+                elf::PT_LOAD => segments
+                    .push(Segment { stored: stored.min(segment.range.end - segment.range.start), ..segment }),
                 elf::PT_NOTE => {
                     let size = stored.min(note_budget);
                     note_budget -= size;
@@ -149,7 +150,8 @@ fn read_headers<Header: FileHeader<Endian = Endianness>>(
     if header.e_type(ENDIAN) != elf::ET_CORE {
         return Err("it is a program, library or object file");
     }
-    let segments = header.program_headers(ENDIAN, data).map_err(|_| "its program headers are damaged or cut off")?;
+    let segments =
+        header.program_headers(ENDIAN, data).map_err(|_| "its program headers are damaged or cut off")?;
     Ok((*arch, segments.iter().map(|segment| (segment.p_type(ENDIAN), Segment::new(segment))).collect()))
 }
 

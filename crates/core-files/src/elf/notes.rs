@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use object::Endianness;
 use object::elf::{self, FileHeader64};
 use object::read::elf::NoteIterator;
-use object::Endianness;
-use scry_target_api::{Arch, Area, i386, ByteOrder, LoadAddress, MemoryRegion, Permissions, Pid, Signal};
+use scry_target_api::{Arch, Area, ByteOrder, LoadAddress, MemoryRegion, Permissions, Pid, Signal, i386};
 
 use super::layout::{ProcessInfo, Status, register_notes};
 

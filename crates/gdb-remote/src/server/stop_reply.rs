@@ -99,6 +99,10 @@ impl Session<'_> {
             }),
             extra: Vec::new(),
         };
+        // GDB would read them as the old program's, whose word size may differ.
+        if !sends_all && cause == Cause::Event(StopReason::Exec) {
+            stop.registers.clear();
+        }
         let mut add = |key: &str, value: String| stop.extra.push((key.to_owned(), value));
         if sends_all {
             match self.target.backend.thread_name(thread) {

@@ -3,10 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-use scry_target_api::{Arch, ByteOrder};
+use scry_target_api::{Arch, ByteOrder, Os, TrapForm};
 
 use crate::kernel::{EXECUTE, Handler, Port, READ, WRITE};
-use crate::memory::trap_instruction;
 
 pub(super) const PAGE: u64 = 4096;
 pub(super) const CODE: u64 = 0x10_0000;
@@ -301,7 +300,8 @@ impl World {
         let pc = if is_x86 { self.get(thread, 4, 16) } else { self.get(thread, 6, 32) };
         let (protection, code) = &self.tasks[&task].pages[&CODE];
         assert!(protection & EXECUTE != 0 && (is_x86 || !self.tasks[&task].stale_cache));
-        let is_patched = code[(pc - CODE) as usize..].starts_with(trap_instruction(self.arch));
+        let is_patched =
+            code[(pc - CODE) as usize..].starts_with(TrapForm::Full.bytes(self.arch, Os::Darwin));
         let op = if is_patched { Op::Trap } else { self.script[(pc - CODE) as usize / 4] };
         assert!(pc % 4 == 0, "a thread runs from the middle of an instruction");
         match self.matching_register(thread, pc, false) {

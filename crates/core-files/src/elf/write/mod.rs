@@ -10,7 +10,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use object::elf;
-use scry_target_api::{Arch, Os, Backend, Error, MemoryRegion, Pid, Result, Signal, ThreadId};
+use scry_target_api::{Arch, Backend, Error, MemoryRegion, Os, Pid, Result, Signal, ThreadId};
 
 use super::layout::PAGE;
 use headers::{file_header, segment_header};
@@ -30,7 +30,7 @@ pub fn write_core(
     path: &Path,
 ) -> Result<()> {
     let machine = backend.description(pid)?;
-    if machine.os != Os::Linux {
+    if matches!(machine.os, Os::Windows | Os::Darwin) {
         return Err(Error::Unsupported("writing core files"));
     }
     let regions = backend.memory_regions(pid)?;

@@ -5,7 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use object::elf::{self, ELF_NOTE_CORE, ELF_NOTE_LINUX};
 use scry_target_api::{
-    Arch, Area, Backend, ByteOrder, KernelLayout, MemoryRegion, Pid, RegisterId, Result, Signal, ThreadId, i386,
+    Arch, Area, Backend, ByteOrder, KernelLayout, MemoryRegion, Pid, RegisterId, Result, Signal, ThreadId,
+    i386,
 };
 
 use super::usage::mapped_file;
@@ -80,7 +81,9 @@ fn append_thread(
     append(notes, ELF_NOTE_CORE, elf::NT_PRSTATUS, &body);
 
     for &(kind, area, size) in register_notes(theirs.arch) {
-        let Some(mut body) = areas[area as usize].as_ref().map(|bytes| bytes[..size].to_vec()) else { continue };
+        let Some(mut body) = areas[area as usize].as_ref().map(|bytes| bytes[..size].to_vec()) else {
+            continue;
+        };
         match kind {
             elf::NT_X86_XSTATE if theirs.by_name("ymm0h").is_none() => continue,
             elf::NT_X86_XSTATE => body[XSAVE_ENABLED.0] = XSAVE_ENABLED.1,
@@ -114,6 +117,9 @@ fn mapped_files(regions: &[MemoryRegion], word: usize) -> Vec<u8> {
     let files: Vec<_> = regions.iter().filter_map(|region| Some((region, mapped_file(region)?))).collect();
     let entries =
         files.iter().flat_map(|(file, _)| [file.range.start.0, file.range.end.0, file.file_offset / PAGE]);
-    let words = [files.len() as u64, PAGE].into_iter().chain(entries).flat_map(|value| ByteOrder::Little.encode(value.into(), word));
+    let words = [files.len() as u64, PAGE]
+        .into_iter()
+        .chain(entries)
+        .flat_map(|value| ByteOrder::Little.encode(value.into(), word));
     words.chain(files.iter().flat_map(|(_, name)| name.iter().copied().chain([0]))).collect()
 }

@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 
 use scry_target_api::{Backend, LoadAddress, MemoryRegion, Pid};
 
-use crate::elf::layout::{PAGE, WORD};
+use crate::elf::layout::PAGE;
 
 /// The bits of a `pagemap` entry for a page that is in memory or in swap.
 const PAGE_EXISTS: u64 = 0b11 << 62;
@@ -35,7 +35,9 @@ impl MemoryUsage {
             return Self::default();
         }
         let smaps = fs::read(format!("/proc/{pid}/smaps")).unwrap_or_default();
-        let pagemap = File::open(format!("/proc/{pid}/pagemap")).ok();
+        // It has an entry for each page, and only on x86 are those always of the size that we assume.
+        let pagemap =
+            File::open(format!("/proc/{pid}/pagemap")).ok().filter(|_| cfg!(target_arch = "x86_64"));
         Self { mappings: parse_smaps(&String::from_utf8_lossy(&smaps)), pagemap }
     }
 
@@ -60,8 +62,8 @@ impl MemoryUsage {
     /// Whether these bytes of `region` are known to be zeros that the program never touched.
     pub(super) fn is_untouched(&self, region: &MemoryRegion, address: LoadAddress, length: u64) -> bool {
         let Some(pagemap) = self.pagemap.as_ref().filter(|_| region.name.is_none()) else { return false };
-        let mut entries = vec![[0; WORD]; length.div_ceil(PAGE) as usize];
-        pagemap.read_exact_at(entries.as_flattened_mut(), address.0 / PAGE * WORD as u64).is_ok()
+        let mut entries = vec![[0; size_of::<u64>()]; length.div_ceil(PAGE) as usize];
+        pagemap.read_exact_at(entries.as_flattened_mut(), address.0 / PAGE * size_of::<u64>() as u64).is_ok()
             && entries.iter().all(|&entry| u64::from_ne_bytes(entry) & PAGE_EXISTS == 0)
     }
 }

@@ -29,9 +29,7 @@ impl Layout {
     pub(super) fn gdb_features(&self) -> String {
         let registers: Vec<_> = self.registers().collect();
         let name = |register: &Presented<'_>| feature_name(self.machine.arch, register.info);
-        let feature = |name: &str, content: &str| {
-            element("feature", &[("name", format!("org.gnu.gdb.{name}"))], content)
-        };
+        let feature = |name: &str, content: &str| element("feature", &[("name", name.to_owned())], content);
         let describe = |members: &[Presented<'_>]| {
             let mut types: Vec<String> = members.iter().map(|member| self.gdb_type(member).1).collect();
             types.dedup();
@@ -40,7 +38,7 @@ impl Layout {
         };
         let mut features: String = registers.chunk_by(|a, b| name(a) == name(b)).map(describe).collect();
         // With this empty feature, GDB makes q0 to q15 of the double registers.
-        features.extend((self.machine.arch == Arch::Arm).then(|| feature("arm.neon", "")));
+        features.extend((self.machine.arch == Arch::Arm).then(|| feature("org.gnu.gdb.arm.neon", "")));
         element("osabi", &[], "GNU/Linux") + &features
     }
 
@@ -93,18 +91,20 @@ impl Layout {
 
 fn feature_name(arch: Arch, register: &RegisterInfo) -> &'static str {
     match (arch, register.group) {
-        (Arch::Aarch64, RegisterGroup::General) => "aarch64.core",
-        (Arch::Aarch64, RegisterGroup::System) if register.role.is_some() => "aarch64.tls",
-        (Arch::Aarch64, RegisterGroup::System) => "aarch64.pauth",
-        (Arch::Aarch64, _) => "aarch64.fpu",
-        (Arch::Arm, RegisterGroup::General) => "arm.core",
-        (Arch::Arm, RegisterGroup::System) => "arm.tls",
-        (Arch::Arm, _) => "arm.vfp",
-        _ if register.name.ends_with("_base") => "i386.segments",
-        (_, RegisterGroup::System) => "i386.linux",
-        (_, RegisterGroup::Vector) if is_avx(register) => "i386.avx",
-        (_, RegisterGroup::Vector) => "i386.sse",
-        (_, RegisterGroup::General | RegisterGroup::Float) => "i386.core",
+        (Arch::Aarch64, RegisterGroup::General) => "org.gnu.gdb.aarch64.core",
+        (Arch::Aarch64, RegisterGroup::System) if register.role.is_some() => "org.gnu.gdb.aarch64.tls",
+        (Arch::Aarch64, RegisterGroup::System) => "org.gnu.gdb.aarch64.pauth",
+        (Arch::Aarch64, _) => "org.gnu.gdb.aarch64.fpu",
+        (Arch::Arm, RegisterGroup::General) => "org.gnu.gdb.arm.core",
+        (Arch::Arm, RegisterGroup::System) => "org.gnu.gdb.arm.tls",
+        (Arch::Arm, _) => "org.gnu.gdb.arm.vfp",
+        // GDB 13 fails an assertion if an i386 Linux process has its feature for these.
+        (Arch::X86, _) if register.name.ends_with("_base") => "scry.i386.segments",
+        _ if register.name.ends_with("_base") => "org.gnu.gdb.i386.segments",
+        (_, RegisterGroup::System) => "org.gnu.gdb.i386.linux",
+        (_, RegisterGroup::Vector) if is_avx(register) => "org.gnu.gdb.i386.avx",
+        (_, RegisterGroup::Vector) => "org.gnu.gdb.i386.sse",
+        (_, RegisterGroup::General | RegisterGroup::Float) => "org.gnu.gdb.i386.core",
     }
 }
 

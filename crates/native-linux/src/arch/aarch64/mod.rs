@@ -15,6 +15,8 @@ use super::Abi;
 use crate::ptrace::{self, Restart, SignalInfo};
 use crate::registers::Registers;
 
+pub(crate) use scry_target_api::aarch64::untagged;
+
 /// How far past a trap the pc is when the thread stops.
 pub(crate) const TRAP_PC_OFFSET: u64 = 0;
 /// The `si_code` of the signal that a trap raises.
@@ -77,9 +79,9 @@ pub(crate) fn has_optional_registers() -> bool {
 /// The register set that holds an area just as it is.
 pub(crate) fn note(abi: &Abi, area: Area) -> Option<c_int> {
     Some(match area {
-        Area::General => libc::NT_PRSTATUS,
+        Area::General => ptrace::NT_PRSTATUS,
         Area::Extended if abi.is_32_bit() => NT_ARM_VFP,
-        Area::Extended => libc::NT_PRFPREG,
+        Area::Extended => ptrace::NT_PRFPREG,
         Area::ThreadPointer => NT_ARM_TLS,
         Area::PointerMasks => NT_ARM_PAC_MASK,
     })
@@ -93,11 +95,6 @@ pub(crate) fn ends_syscall_step(info: &SignalInfo) -> bool {
 /// The register in which the kernel keeps a value of its own during a system call stop.
 pub(crate) fn borrowed_register(abi: &Abi) -> Option<RegisterId> {
     Some(RegisterId(if abi.is_32_bit() { 12 } else { 7 }))
-}
-
-/// An address without the bits that the processor ignores: its top byte, unless it is the kernel's.
-pub(crate) fn untagged(address: LoadAddress) -> LoadAddress {
-    if address.0 >> 55 & 1 == 0 { LoadAddress(address.0 << 8 >> 8) } else { address }
 }
 
 /// What must be remembered of a step to make sense of its end.

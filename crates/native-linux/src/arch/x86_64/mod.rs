@@ -66,9 +66,9 @@ pub(crate) fn has_optional_registers() -> bool {
 /// The register set that holds an area just as it is.
 pub(crate) fn note(abi: &Abi, area: Area) -> Option<c_int> {
     match area {
-        Area::General => Some(libc::NT_PRSTATUS),
+        Area::General => Some(ptrace::NT_PRSTATUS),
         Area::Extended if is_x86_feature_detected!("xsave") => Some(NT_X86_XSTATE),
-        Area::Extended => Some(if abi.is_32_bit() { NT_PRXFPREG } else { libc::NT_PRFPREG }),
+        Area::Extended => Some(if abi.is_32_bit() { NT_PRXFPREG } else { ptrace::NT_PRFPREG }),
         Area::ThreadPointer | Area::PointerMasks => None,
     }
 }
