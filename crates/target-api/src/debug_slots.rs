@@ -73,20 +73,21 @@ impl DebugSlots {
         })
     }
 
-    /// The watched bytes that an access reported at `address` has touched. On aarch64 that address may
-    /// be any that the instruction touches, so the nearest are taken. It is nearly always
-    /// the first, so those above it come before those below.
+    /// A watched byte that an access reported at `address` has touched. On aarch64 that address may
+    /// be any that the instruction touches, so the nearest is taken. It is nearly always
+    /// the first, so bytes above it come before those below.
     pub fn watched_near(&self, address: u64) -> Option<LoadAddress> {
         /// `ld4` and `dc zva` reach this far.
         const WIDEST_ACCESS: u64 = 64;
         let address = aarch64::untagged(LoadAddress(address)).0;
         let watching = self.iter().map(|(_, slot)| slot).filter(|slot| slot.access.is_some());
-        let distance = |slot: &DebugSlot| {
+        let candidate = |slot: DebugSlot| {
             let start = aarch64::untagged(slot.address).0;
             let nearest = address.clamp(start, start.saturating_add(slot.length - 1));
-            address.abs_diff(nearest).saturating_add(if nearest < address { WIDEST_ACCESS } else { 0 })
+            let handicap = if nearest < address { WIDEST_ACCESS } else { 0 };
+            (address.abs_diff(nearest).saturating_add(handicap), slot.address + (nearest - start))
         };
-        watching.min_by_key(distance).map(|slot| slot.address)
+        watching.map(candidate).min().map(|(_, byte)| byte)
     }
 
     /// Whether a hardware breakpoint is here.

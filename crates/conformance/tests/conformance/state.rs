@@ -24,8 +24,8 @@ pub(crate) fn saved_registers_come_back(open: Open) {
     let before: Vec<_> = names.map(|name| (name, session.read(main, name))).collect();
     let saved = session.backend.save_registers(main).unwrap();
     for (name, _) in &before {
-        session.write(main, name, 0x5555);
-        assert_eq!(session.read(main, name), 0x5555);
+        session.write(main, name, 0x5554);
+        assert_eq!(session.read(main, name), 0x5554);
     }
     session.backend.restore_registers(main, &saved).unwrap();
     for (name, value) in before {
