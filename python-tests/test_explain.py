@@ -47,7 +47,7 @@ CAUSES = {
     ),
     "library": (
         rf"Bad read: name is null in measure {at(CRASHES, 'measuring')}, which called \w*strlen",
-        None,
+        "Bad read: nothing is mapped at 0x0",
     ),
     "divide": (r"Division by zero: parts is 0\.", None),
     "quotient": (r"A division overflowed: parts is -1\.", None),
@@ -186,7 +186,7 @@ def test_a_hang_names_each_wait_and_the_cycles(scry, build, library, level):
         name = r"account->lock \(at" if level == "-O0" else ""
         out.expect(rf"Thread 6 waits in twice .* for the mutex {name}.*, which it holds itself\.")
         out.expect(r"Thread 7 waits in listen .* for the system call read on descriptor \d+\.")
-        out.expect(r"Thread 8 waits .* for the end of thread 2\.").reject("Thread 1 waits")
+        out.expect(r"Thread 8 waits.* for the end of thread 2\.").reject("Thread 1 waits")
 
 
 def test_a_rust_lock_is_named_with_its_waiters(scry, build):

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use scry_target_api::{LoadAddress, Signal};
 
-use crate::target::{LoadedModule, Role, Target};
+use crate::target::{LoadedModule, Role};
 use crate::{Debugger, ThreadNumber};
 
 /// What Bionic's build puts before each symbol of its linker, lest a debugger take it for the C library's.
@@ -44,17 +44,6 @@ fn holds_compiled_java(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "oat" || extension == "odex" || extension == "dex")
 }
 
-impl Target {
-    /// The `si_code` and the `si_addr` of the signal that a thread is stopped with.
-    fn fault(&mut self, thread: ThreadNumber) -> Option<(i32, LoadAddress)> {
-        let (id, order, word) =
-            (self.thread(thread).ok()?.id, self.byte_order(), self.arch().ok()?.pointer_size());
-        let info = self.link().ok()?.0.signal_info(id).ok()?;
-        let address = info.get(12usize.next_multiple_of(word)..)?.get(..word)?;
-        Some((order.decode(info.get(8..12)?) as i32, LoadAddress(order.decode(address) as u64)))
-    }
-}
-
 impl Debugger {
     /// Whether ART meant a thread to get this fault. Its code checks for null, for the end of the stack and
     /// for a request to suspend by faulting, and its collector moves the heap behind bus errors. The same
@@ -66,10 +55,11 @@ impl Debugger {
         {
             return false;
         }
-        match (signal, self.target.fault(thread), self.target.pc(thread)) {
+        let fault = self.target.signal_info(thread).and_then(|info| Some((info.code, info.address()?)));
+        match (signal, fault, self.target.pc(thread)) {
             (Signal::SIGBUS, Some((BUS_ADRERR, address)), _) => self.is_managed_memory(address),
-            // One that a process sent has no positive code, and one at the pc is a wild jump.
-            (Signal::SIGSEGV, Some((1.., address)), Ok(pc)) if address != pc => self.is_managed_code(pc),
+            // One at the pc is a wild jump.
+            (Signal::SIGSEGV, Some((_, address)), Ok(pc)) if address != pc => self.is_managed_code(pc),
             _ => false,
         }
     }

@@ -12,12 +12,15 @@ const DEEPEST_SEARCH: usize = 1000;
 
 /// Where compilers and systems keep their headers and standard libraries, with `/` for any separator.
 const SYSTEM_STARTS: [&str; 5] = ["/usr/include/", "/usr/lib/", "/usr/lib64/", "/rustc/", "/rust/deps/"];
-const SYSTEM_PARTS: [&str; 11] = [
+const SYSTEM_PARTS: [&str; 14] = [
     "/include/c++/",
     "/lib/gcc/",
     "/lib/clang/",
     "/usr/include/",
     "/libstdc++-v3/",
+    "/libgcc/",
+    "/libsanitizer/",
+    "/compiler-rt/lib/",
     "/lib/rustlib/src/",
     "-w64-mingw32/include/",
     "/mingw-w64/include/",

@@ -75,8 +75,8 @@ APART long pong(long n) {
 
 APART void huge(void) {
     volatile char buffer[64 << 20];
-    buffer[0] = 1;
-    sink = buffer[0];
+    buffer[sink] = 1;
+    sink = buffer[sink];
 }
 
 APART void check(int balance) {

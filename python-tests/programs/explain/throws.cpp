@@ -34,7 +34,8 @@ struct Account {
 APART void fail(const std::string &how) {
     if (how == "late") throw Late(); // late
     if (how == "own") throw Own();
-    if (how == "code") throw Code{42};
+    Code code{42};
+    if (how == "code") throw code;
     if (how == "range") std::vector<int>(how.size()).at(9); // range
 }
 

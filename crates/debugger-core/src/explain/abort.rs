@@ -7,8 +7,10 @@ use crate::{Debugger, ThreadNumber};
 
 /// Where AddressSanitizer keeps the text of its report.
 const ASAN_REPORT: &str = "_ZN6__asanL20error_message_bufferE";
-/// How many lines of that come before its stacks and its picture of memory take over.
+/// How many lines of that are shown.
 const REPORT_LINES: usize = 40;
+/// Parts of the names of the sanitizers' functions.
+const SANITIZERS: [&str; 5] = ["__sanitizer", "__asan", "__ubsan", "__tsan", "__msan"];
 /// Parts of the names of the functions through which an exception ends the program.
 const TERMINATORS: [&str; 4] = ["terminate", "__cxa_throw", "__cxa_rethrow", "rethrow_exception"];
 
@@ -26,10 +28,11 @@ impl Debugger {
                 self.being_handled(thread).and_then(|it| self.describe_exception(thread, it, verb, effort));
             let bare = || Explanation::new("terminate", format!("std::terminate was called{place}."));
             return Some(described.unwrap_or_else(bare));
-        } else if let Some(report) = self.sanitizer_report() {
-            let summary =
-                report.iter().rfind(|line| line.starts_with("SUMMARY: ")).or(report.first())?.clone();
-            return Some(report_of(&summary, &place, report));
+        } else if is_in(&SANITIZERS) {
+            // The runtime keeps nothing of its report by now, so a core file has only the frames.
+            let entry = calls.last().map(|name| format!("it aborted the program in {name}"));
+            let unseen = || report_of(&entry.unwrap_or_default(), &place, Vec::new());
+            return Some(self.run.last_report.clone().unwrap_or_else(unseen));
         }
         let summary = match self.abort_message() {
             Some(message) => format!("Aborted{place}: {}", plain(&message)),
@@ -43,7 +46,7 @@ impl Debugger {
     }
 
     /// The thread is entering the function that a sanitizer gives the last line of its report to.
-    pub(super) fn explain_report(&mut self, thread: ThreadNumber) -> Option<Explanation> {
+    pub(crate) fn explain_report(&mut self, thread: ThreadNumber) -> Option<Explanation> {
         let summary =
             self.target.argument(thread, 0).ok().and_then(|text| self.message_at(LoadAddress(text)))?;
         Some(report_of(
@@ -77,9 +80,7 @@ impl Debugger {
         let places = [Some(buffer), self.word_at(buffer, 0)].into_iter().flatten();
         let text = places.filter_map(|at| self.message_at(at)).find(|text| text.contains("Sanitizer"))?;
         let lines = text.lines().filter(|line| !line.trim_matches('=').is_empty()).map(plain);
-        let (summary, others): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("SUMMARY: "));
-        let before_picture = others.into_iter().take_while(|line| !line.starts_with("Shadow bytes"));
-        Some(before_picture.take(REPORT_LINES).chain(summary).collect())
+        Some(lines.take(REPORT_LINES).collect())
     }
 }
 

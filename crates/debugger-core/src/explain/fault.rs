@@ -3,11 +3,10 @@
 use scry_target_api::{Arch, LoadAddress, MemoryRegion, Signal};
 
 use super::blame::{Culprit, NULL_AREA};
-use super::{Effort, Explanation, SignalInfo};
+use super::{Effort, Explanation};
+use crate::target::SignalInfo;
 use crate::{Access, Debugger, Flow, FrameId, Provenance, ThreadNumber, arch};
 
-/// `SI_KERNEL`: the processor refused the access without saying where it went.
-const NO_ADDRESS: i32 = 0x80;
 /// `BUS_ADRALN`, and `BUS_ADRERR`.
 const MISALIGNED: i32 = 1;
 const PAST_THE_FILE: i32 = 2;
@@ -43,7 +42,11 @@ impl Debugger {
         effort: Effort,
     ) -> Option<Explanation> {
         let (pc, top) = (self.target.pc(thread).ok()?, self.frame_id(thread, 0).ok()?);
-        let address = info.filter(|info| info.code != NO_ADDRESS).map(|info| LoadAddress(info.word));
+        let address = match self.exception(thread) {
+            // Windows gives the kind of access and then its address.
+            Some(exception) => exception.parameters.get(1).copied().map(LoadAddress),
+            None => info.and_then(SignalInfo::address),
+        };
         if address == Some(pc)
             || self.target.read_integer(pc, 1).is_err() && self.target.modules.at(pc).is_none()
         {
@@ -53,7 +56,7 @@ impl Debugger {
         {
             return Some(overflow);
         }
-        let region = address.and_then(|address| self.region_at(address));
+        let region = address.and_then(|address| self.mapping_at(address));
         let is_read_only = region.as_ref().is_some_and(|it| it.permissions.read && !it.permissions.write);
         let text = self.instructions_from(pc, 1).ok().and_then(|found| Some(found.first()?.text.clone()));
         let kind = match self.target.direction_at(pc) {
@@ -119,7 +122,7 @@ impl Debugger {
         (None, cause)
     }
 
-    fn region_at(&mut self, address: LoadAddress) -> Option<MemoryRegion> {
+    fn mapping_at(&mut self, address: LoadAddress) -> Option<MemoryRegion> {
         let (backend, pid) = self.target.link().ok()?;
         backend.memory_regions(pid).ok()?.into_iter().find(|region| region.range.contains(&address))
     }
@@ -156,7 +159,7 @@ impl Debugger {
             self.frame_id(thread, 1).ok().filter(|&id| self.provenance(id).ok() == Some(Provenance::User));
         let culprits =
             caller.map(|caller| self.pointers_in(caller, &|value| value == pc)).unwrap_or_default();
-        let state = match self.region_at(pc) {
+        let state = match self.mapping_at(pc) {
             _ if pc.0 == 0 => "a null pointer".to_owned(),
             Some(region) if !region.permissions.execute => format!("{pc}, which is not executable"),
             _ => format!("{pc}, where there is no code"),

@@ -14,6 +14,7 @@ mod waits;
 
 use scry_target_api::{LoadAddress, Signal};
 
+use crate::target::SignalInfo;
 use crate::{Catch, Debugger, FrameId, HitDetail, Result, Stop, StopCause, ThreadNumber};
 
 /// How many of a thread's innermost frames are searched for the runtime's functions.
@@ -50,20 +51,6 @@ impl Explanation {
     }
 }
 
-/// What the kernel says of a signal.
-#[derive(Clone, Copy)]
-struct SignalInfo {
-    code: i32,
-    /// For a fault, the address. For a signal that was sent, the sender's id is in its low half.
-    word: u64,
-}
-
-impl SignalInfo {
-    fn sender(self) -> Option<u32> {
-        (self.code <= 0).then_some(self.word as u32)
-    }
-}
-
 impl Debugger {
     /// What went wrong at a stop, if anything did that Scry can show.
     pub fn explain(&mut self, stop: &Stop, effort: Effort) -> Result<Option<Explanation>> {
@@ -96,7 +83,7 @@ impl Debugger {
         signal: Signal,
         effort: Effort,
     ) -> Option<Explanation> {
-        let info = self.signal_details(thread, signal);
+        let info = self.target.signal_info(thread).filter(|info| info.signal == signal);
         let own = self.process()?.pid.0;
         match (signal, info.and_then(SignalInfo::sender)) {
             // A terminal's signals come from the kernel, and have no sender.
@@ -134,15 +121,6 @@ impl Debugger {
             _ => (self.being_handled(thread)?, "is being thrown again"),
         };
         self.describe_exception(thread, thrown, verb, effort)
-    }
-
-    fn signal_details(&mut self, thread: ThreadNumber, signal: Signal) -> Option<SignalInfo> {
-        let (id, order) = (self.target.thread(thread).ok()?.id, self.target.byte_order());
-        let field = crate::run::fault_address_field(self.target.arch().ok()?.pointer_size());
-        let info = self.backend()?.signal_info(id).ok()?;
-        let number = |range| Some(order.decode(info.get(range)?));
-        let details = SignalInfo { code: number(8..12)? as i32, word: number(field)? as u64 };
-        (number(0..4)? == signal.0.into()).then_some(details)
     }
 
     /// The names of the functions that a thread is in, innermost first, up to the user's own.

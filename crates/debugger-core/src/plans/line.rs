@@ -9,7 +9,7 @@ use super::interest::{Interest, Judge};
 use super::passage::{Home, Passage};
 use super::task::{AwaitPoll, is_leaving};
 use super::trampoline::{Trampoline, is_trampoline};
-use super::{Cause, FrameKey, Place, Plan, Polling, Resumption, RunTo, Verdict, Walker, line_loop};
+use super::{Cause, FrameKey, Place, Plan, Polling, Resumption, RunTo, Verdict, Walker, line_run};
 use crate::stack::MachineFrame;
 use crate::{CodeLocation, Error, Provenance, Result};
 
@@ -327,9 +327,8 @@ impl LineStep {
         let saves_stops =
             whole_line && place.inlined == self.origin.inlined && !thread.target.capabilities().native;
         self.elsewhere = if saves_stops { place.other_pieces(&self.range) } else { Vec::new() };
-        if thread.target.board.is_bare
-            && let Motion::StepWithin(pieces) = self.motion()
-            && let Some(plan) = line_loop::run_through(thread, &pieces, self.calls)
+        if let Motion::StepWithin(pieces) = self.motion()
+            && let Some(plan) = line_run::run_through(thread, &pieces, self.calls)
         {
             return Verdict::push(plan);
         }

@@ -18,7 +18,7 @@ mod inline_exit;
 mod instruction;
 mod interest;
 mod line;
-mod line_loop;
+mod line_run;
 mod non_local;
 mod passage;
 mod place;

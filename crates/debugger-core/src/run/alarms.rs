@@ -57,6 +57,9 @@ impl Debugger {
     /// Why a thread that has come to `pc` is to stop there, if an alarm says so.
     pub(super) fn alarm_at(&mut self, thread: ThreadNumber, pc: LoadAddress) -> Option<StopCause> {
         let (_, cause) = self.run.alarms.traps.iter().find(|(address, _)| *address == pc)?.clone();
+        if matches!(cause, StopCause::SanitizerReport) {
+            self.run.last_report = self.explain_report(thread);
+        }
         // The user's own breakpoint on the function takes the alarm's place, condition and all.
         let is_watched = (1..LONGEST_PROLOGUE).any(|offset| self.run.traps.contains(pc + offset))
             || self.run.traps.software_users(pc) > 1;

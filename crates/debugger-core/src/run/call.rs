@@ -7,8 +7,9 @@ use scry_target_api::{LoadAddress, Signal, StopReason};
 
 use super::Control;
 use super::plan_stack::Goal;
-use super::signals::{fault_address_field, is_fault};
+use super::signals::is_fault;
 use crate::plans::{Resumption, RunTo};
+use crate::target::SignalInfo;
 use crate::{Debugger, Error, Flow, Result, SchedulerLocking, ThreadNumber};
 
 /// How often a call that goes on is looked at, to see whether it is waiting for another thread.
@@ -206,30 +207,16 @@ impl Debugger {
             .is_ok_and(|pc| self.run.call.as_ref().is_some_and(|call| call.own_code.contains(&pc)))
     }
 
-    /// The memory that a thread could not reach, if the kernel says.
-    fn bad_address(&mut self, thread: ThreadNumber, signal: Signal) -> Option<LoadAddress> {
-        /// `SI_KERNEL`, which a wild pointer that is no address at all gets.
-        const NO_ADDRESS: u128 = 0x80;
-        let (id, order, word) = (
-            self.target.thread(thread).ok()?.id,
-            self.target.byte_order(),
-            self.target.arch().ok()?.pointer_size(),
-        );
-        let info = self
-            .backend()?
-            .signal_info(id)
-            .ok()
-            .filter(|_| matches!(signal, Signal::SIGSEGV | Signal::SIGBUS))?;
-        let (code, address) = (info.get(8..12)?, info.get(fault_address_field(word))?);
-        (1..NO_ADDRESS).contains(&order.decode(code)).then(|| LoadAddress(order.decode(address) as u64))
-    }
-
     /// A signal that would stop the program ends the call if the call caused it, or if it is Ctrl-C.
     pub(super) fn signal_during_call(&mut self, thread: ThreadNumber, signal: Signal) -> Result<()> {
         let end = match signal {
             Signal::SIGINT => CallEnd::Interrupted,
             _ if is_fault(signal) || signal == Signal::SIGABRT => {
-                CallEnd::Signal(signal, self.bad_address(thread, signal))
+                let is_access = matches!(signal, Signal::SIGSEGV | Signal::SIGBUS);
+                CallEnd::Signal(
+                    signal,
+                    self.target.signal_info(thread).filter(|_| is_access).and_then(SignalInfo::address),
+                )
             }
             _ => {
                 // It came from outside, and the program must not lose it.

@@ -33,8 +33,8 @@ use scry_target_api::{Error as TargetError, LoadAddress, Pid, Signal, StopFilter
 pub(crate) use self::call::CallEnd;
 pub use self::commands::Run;
 use self::plan_stack::{Goal, PlanStack};
+pub(crate) use self::signals::SignalPolicies;
 pub use self::signals::SignalPolicy;
-pub(crate) use self::signals::{SignalPolicies, fault_address_field};
 use crate::plans::Exits;
 use crate::{Debugger, Error, Event, Result, StopCause, ThreadNumber};
 
@@ -66,6 +66,12 @@ pub(crate) struct Control {
     enters_syscall: bool,
     plans: PlanStack,
     goal: Option<Goal>,
+}
+
+impl Control {
+    pub(crate) fn is_owed_signal(&self) -> bool {
+        self.signal.is_some()
+    }
 }
 
 /// What an executing thread was asked to do, whatever the backend was told to get it past a breakpoint.
@@ -142,6 +148,8 @@ pub(crate) struct RunState {
     pub(crate) conditions: crate::conditions::Conditions,
     pub(crate) exits: Exits,
     alarms: alarms::Alarms,
+    /// The last error that a sanitizer has reported.
+    pub(crate) last_report: Option<crate::Explanation>,
     /// The latest [`crate::target::Thread::generation`], in any process.
     generation: u64,
 }

@@ -79,17 +79,10 @@ impl Debugger {
         copied: &Copied,
         reason: StopReason,
     ) -> Result<()> {
-        if !matches!(reason, StopReason::Signal(signal) if is_fault(signal)) {
-            return Ok(());
-        }
-        let (id, word) = (self.target.thread(thread)?.id, self.target.arch()?.pointer_size());
-        let order = self.target.byte_order();
-        let backend = self.target.link()?.0;
-        let mut info = backend.signal_info(id)?;
-        let field = super::signals::fault_address_field(word);
-        if info.get(field.clone()) == Some(&order.encode(copied.at.0.into(), word)) {
-            info[field].copy_from_slice(&order.encode(copied.home.0.into(), word));
-            backend.set_signal_info(id, &info)?;
+        if matches!(reason, StopReason::Signal(signal) if is_fault(signal))
+            && self.target.signal_info(thread).and_then(|info| info.address()) == Some(copied.at)
+        {
+            self.target.set_fault_address(thread, copied.home)?;
         }
         Ok(())
     }

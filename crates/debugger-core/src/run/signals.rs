@@ -55,12 +55,6 @@ pub(super) struct Arrival {
     registers: Vec<u8>,
 }
 
-/// Where `siginfo_t` has `si_addr`, which follows three `int`s.
-pub(crate) fn fault_address_field(word: usize) -> std::ops::Range<usize> {
-    let start = 12usize.next_multiple_of(word);
-    start..start + word
-}
-
 impl Debugger {
     /// What is done when the program gets `signal`.
     pub fn signal_policy(&self, signal: Signal) -> SignalPolicy {
@@ -153,10 +147,8 @@ impl Debugger {
         else {
             return Ok(());
         };
-        // One that a process sent, at just this moment, has a `si_code` of 0 or less.
-        let (id, order) = (self.target.thread(thread)?.id, self.target.byte_order());
-        let info = self.target.link()?.0.signal_info(id).unwrap_or_default();
-        if info.get(8..12).is_none_or(|code| order.decode(code) as i32 > 0) {
+        // A process may have sent one at just this moment.
+        if self.target.signal_info(thread).is_none_or(|info| info.sender().is_none()) {
             self.run.queue[index].1 = StopReason::Breakpoint;
         }
         Ok(())

@@ -4,6 +4,7 @@ mod machine;
 mod memory;
 mod modules;
 mod pointers;
+mod signal_info;
 mod threads;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use scry_target_api::{
 pub(crate) use self::modules::{LoadedModule, ModuleList, Role, is_system_path};
 pub use self::modules::{ModuleInfo, UnreadModule};
 pub(crate) use self::pointers::SeenSets;
+pub(crate) use self::signal_info::SignalInfo;
 pub use self::threads::ThreadNumber;
 pub(crate) use self::threads::{Thread, Threads};
 use crate::{Error, Result};

@@ -50,8 +50,8 @@ impl Decoder for X86Decoder {
             }
             _ => None,
         });
-        if name == "call" && target == Some(address + length) {
-            // This is how 32-bit code fetches its own address.
+        if name == "call" && target == Some(address + length) && self.arch.call_pushes == 4 {
+            // This is how 32-bit code fetches its own address. Elsewhere it calls a function that never returns.
             let (sp, word) = (self.arch.stack_pointer, self.arch.call_pushes);
             let effects = vec![Effect::Set { register: sp, base: sp, offset: -word }];
             return Some(Decoded { target, effects, ..Decoded::new(length, Flow::Jump) });

@@ -1,8 +1,10 @@
-//! Running through a loop that lies within one line, on a board.
+//! Running through a line with traps at its ways out, in place of single steps.
 //!
-//! Each step there takes milliseconds, and most probes hold interrupts off meanwhile. So stepping through
-//! `while (!ready);` might never end.
+//! On this machine a trap costs less than a step, so this pays from two instructions on. On a board it pays
+//! for a loop: each step there takes milliseconds, and most probes hold interrupts off meanwhile, so stepping
+//! through `while (!ready);` might never end. Other remote targets step through a range by themselves.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use scry_target_api::LoadAddress;
@@ -10,20 +12,24 @@ use scry_target_api::LoadAddress;
 use super::{Calls, Resumption, RunTo, Walker};
 use crate::Flow;
 
-/// A plan that runs until the thread leaves `pieces`, if they hold a loop and all their ways out are known.
+/// A plan that runs until the thread leaves `pieces`, if that is better than stepping.
 pub(super) fn run_through(
     thread: &mut Walker<'_>,
     pieces: &[Range<LoadAddress>],
     calls: Calls,
 ) -> Option<RunTo> {
+    let (is_native, is_bare) = (thread.target.capabilities().native, thread.target.board.is_bare);
+    // A step follows a signal into its handler.
+    if !is_native && !is_bare || thread.target.thread(thread.number).ok()?.control.is_owed_signal() {
+        return None;
+    }
     let is_inside = |address: &LoadAddress| pieces.iter().any(|piece| piece.contains(address));
     let (pc, sp) = (thread.pc().ok()?, thread.sp().ok()?);
-    let (mut pending, mut seen, mut exits, mut loops) = (vec![pc], Vec::new(), Vec::new(), false);
+    let (mut pending, mut seen, mut exits, mut loops) = (vec![pc], BTreeSet::new(), Vec::new(), false);
     while let Some(address) = pending.pop() {
-        if seen.contains(&address) {
+        if !seen.insert(address) {
             continue;
         }
-        seen.push(address);
         let instruction = is_inside(&address).then(|| thread.target.static_instruction(address)).flatten();
         let next = address + instruction.as_ref().map_or(0, |instruction| instruction.length);
         match instruction.map(|instruction| (instruction.flow, instruction.target)) {
@@ -40,5 +46,6 @@ pub(super) fn run_through(
     }
     // One exit serves as the place at which this frame goes on, by which a `longjmp` past it is noticed.
     let resumption = exits.first().map(|&pc| Resumption { pc, sp });
-    loops.then_some(RunTo::locations(exits, resumption, thread.innermost().ok()?.cfa))
+    let pays = loops || is_native && seen.len() >= exits.len() + 2;
+    pays.then(|| Some(RunTo::locations(exits, resumption, thread.innermost().ok()?.cfa)))?
 }
