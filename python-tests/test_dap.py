@@ -552,3 +552,20 @@ def test_the_manifest_and_the_manual_list_the_same_options():
     options = {name for kind in debugger["configurationAttributes"].values() for name in kind["properties"]}
     table = (ROOT / "docs/dap.md").read_text().split("## Configuration")[1].split("\n## ")[0]
     assert options == set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))
+
+
+def test_a_crash_is_explained_and_library_frames_are_subdued(editor, build):
+    editor.begin(program=str(build("explain/crashes.c")), args=["library"])
+    editor.stop("exception")
+    assert "name is null" in editor.stopped["description"]
+    details = editor.request("exceptionInfo", threadId=1)
+    assert details["exceptionId"] == "SIGSEGV"
+    assert "The read was at 0x0" in details["description"]
+    frames = editor.request("stackTrace", threadId=1)["stackFrames"]
+    assert [frame.get("presentationHint") for frame in frames] == ["subtle", None, None]
+
+
+def test_a_panic_stops_the_program_unasked(editor, build):
+    editor.begin(program=str(build("explain/panics.rs")), args=["literal"])
+    editor.stop("exception")
+    assert "out of tea" in editor.stopped["description"]

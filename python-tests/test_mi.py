@@ -334,3 +334,10 @@ def test_a_remote_target(mi, build, tmp_path):
     assert ((tmp_path / "back").read_text(), (tmp_path / "over there").exists()) == ("text", False)
     mi("-exec-abort")
     assert mi.notices("thread-group-exited") == [{"id": "i1"}]
+
+
+def test_the_console_hears_why_the_program_crashed(start, build):
+    mi = start(build("explain/crashes.c"))
+    mi("-exec-arguments chain")
+    assert mi.stop("-exec-run")["signal-name"] == "SIGSEGV"
+    assert "head->next->next is null" in mi.text("console")
