@@ -37,9 +37,11 @@ fn marker(app: &mut App, address: LoadAddress) -> &'static str {
 
 /// Shows one instruction as `x/i` does, and returns its length.
 pub(crate) fn examine_instruction(app: &mut App, address: LoadAddress) -> Result<u64> {
-    out!(app, "{}{}:\t", marker(app, address), symbolic_address(app, address));
-    let instruction = app.debugger.instructions_from(address, 1)?.pop();
-    let instruction = instruction.ok_or_else(|| failure!("Cannot access memory at address {address}"))?;
+    let instruction = app.debugger.instructions_from(address, 1).map(|mut found| found.pop());
+    // A pointer to Thumb code is one past its instruction.
+    let start = instruction.iter().flatten().next().map_or(address, |instruction| instruction.address);
+    out!(app, "{}{}:\t", marker(app, start), symbolic_address(app, start));
+    let instruction = instruction?.ok_or_else(|| failure!("Cannot access memory at address {address}"))?;
     outln!(app, "{}", instruction.text);
     Ok(instruction.bytes.len() as u64)
 }

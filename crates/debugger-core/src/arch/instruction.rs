@@ -112,7 +112,6 @@ pub(crate) trait Decoder {
 
     /// Pointers to code, one of which `cpu` reaches as soon as it has run the instruction. `bytes` go on
     /// past it. The first effect of a branch to a computed address is to set the pc.
-    #[expect(dead_code)]
     fn successors(&self, bytes: &[u8], address: LoadAddress, cpu: &mut dyn Cpu) -> Option<Vec<u64>> {
         let instruction = self.decode(bytes, address)?;
         let next = (address + instruction.length).0;

@@ -172,6 +172,7 @@ impl Debugger {
         for stand_in in stand_ins {
             let StandIn::Resolver(entry) = stand_in else { continue };
             let Ok(chosen) = self.call_resolver(entry) else { continue };
+            let chosen = self.target.instruction_address(chosen);
             let chosen =
                 self.describe_address(Place::at(&self.target, chosen).after_prologue().unwrap_or(chosen));
             self.remove_locations(number, |place| {

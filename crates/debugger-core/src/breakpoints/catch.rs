@@ -162,7 +162,11 @@ impl Debugger {
             Catch::Throw(_) => self.target.argument(thread, 1)?,
             Catch::Catch(_) => {
                 // The argument is the unwinder's header, which ends the C++ one that begins with the type.
-                let header = LoadAddress(self.target.argument(thread, 0)?) - (9 * word + 8);
+                let size = match self.target.arch()? {
+                    scry_target_api::Arch::Arm => 8 * word,
+                    _ => (9 * word + 8).next_multiple_of(16),
+                };
+                let header = LoadAddress(self.target.argument(thread, 0)?) - size;
                 self.target.read_pointer(header)?
             }
             _ => {

@@ -127,7 +127,7 @@ impl Debugger {
         if let LocationSpec::Address(text) = spec {
             let mut scope = self.scope(self.selected_frame().ok())?;
             let address = scry_expr_eval::evaluate(&mut scope, text)?.to_address(&mut scope)?;
-            return Ok(vec![self.describe_address(address)]);
+            return Ok(vec![self.describe_address(self.target.instruction_address(address))]);
         }
         let modules: Vec<_> = self.target.modules.iter().cloned().collect();
         let found = find_in(spec, &modules, true)?;

@@ -229,6 +229,9 @@ impl Debugger {
     }
 
     fn watch_memory(&mut self, number: BreakpointNumber, ranges: &[Range<LoadAddress>]) -> Result<()> {
+        let untagged =
+            |range: &Range<LoadAddress>| self.target.untagged(range.start)..self.target.untagged(range.end);
+        let ranges: Vec<_> = ranges.iter().map(untagged).collect();
         let watch = self.breakpoints.watch_mut(number)?;
         if watch.inserted.iter().map(|one| one.address..one.address + one.length).eq(ranges.iter().cloned()) {
             return Ok(());
@@ -341,6 +344,19 @@ impl Debugger {
                 self.warn(format!("Watchpoint {number}: {error}"));
             }
         }
+    }
+
+    /// Takes the watchpoints out of the hardware for a moment, or puts them back. Their values are kept.
+    pub(crate) fn suspend_watchpoints(&mut self, suspended: bool) -> Result<()> {
+        let (backend, pid) = self.target.link()?;
+        for &one in self.breakpoints.watches().flat_map(|(_, watch)| &watch.inserted) {
+            if suspended {
+                backend.remove_watchpoint(pid, one)?
+            } else {
+                backend.insert_watchpoint(pid, one)?
+            }
+        }
+        Ok(())
     }
 
     /// Has expressions over globals compiled afresh: those that read from `within`, or with `None` all.

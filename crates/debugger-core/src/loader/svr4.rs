@@ -22,9 +22,8 @@ impl Debugger {
         self.ensure_executable();
         let bias = self.target.modules.executable().map_or(0, |loaded| {
             let moved = auxv.entry.filter(|_| loaded.module.is_position_independent());
-            moved.map_or(0, |entry| {
-                self.target.instruction_address(entry).0.wrapping_sub(loaded.module.entry().0)
-            })
+            // The entry point of Thumb code has its lowest bit set, which no bias has.
+            moved.map_or(0, |entry| entry.0.wrapping_sub(loaded.module.entry().0) & !1)
         });
         let Some(executable) = self.place_executable(bias) else { return Ok(()) };
         if self.matches_memory(&executable.module, executable.bias) == Some(false) {

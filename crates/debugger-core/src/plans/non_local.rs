@@ -5,7 +5,7 @@
 //! public function through which every personality routine must name it.
 
 use scry_symbols::Language;
-use scry_target_api::{LoadAddress, Motion};
+use scry_target_api::{Arch, LoadAddress, Motion};
 
 use super::trampoline::is_trampoline;
 use super::{Cause, Place, Plan, Resumption, RunTo, Verdict, Walker};
@@ -16,18 +16,24 @@ use crate::{Flow, Result};
 enum Exit {
     Longjmp,
     Unwind,
+    /// On 32-bit ARM, `_Unwind_SetIP` is a macro for a call that sets any register.
+    UnwindArm,
 }
 
-const FUNCTIONS: [(&str, Exit); 5] = [
+const FUNCTIONS: [(&str, Exit); 6] = [
     ("longjmp", Exit::Longjmp),
     ("_longjmp", Exit::Longjmp),
     ("siglongjmp", Exit::Longjmp),
     ("__longjmp_chk", Exit::Longjmp),
     ("_Unwind_SetIP", Exit::Unwind),
+    ("_Unwind_VRS_Set", Exit::UnwindArm),
 ];
 
 /// A `longjmp` takes about a hundred instructions. One that takes far more is doing something else.
 const LONGEST_LONGJMP: usize = 10_000;
+
+/// A stack pointer this far below that of `longjmp` is on another stack.
+const OTHER_STACK_DISTANCE: u64 = 16 << 10;
 
 /// The functions through which a thread can leave frames without returning.
 #[derive(Default)]
@@ -40,7 +46,10 @@ impl Exits {
     pub(crate) fn find(target: &Target) -> Exits {
         let mut functions = Vec::new();
         for loaded in target.modules.iter() {
-            for (name, exit) in FUNCTIONS {
+            let is_arm = loaded.module.arch() == Arch::Arm;
+            for (name, exit) in
+                FUNCTIONS.into_iter().filter(|(_, exit)| is_arm || !matches!(exit, Exit::UnwindArm))
+            {
                 functions.extend(loaded.find_function(name).map(|address| (address, exit)));
             }
         }
@@ -68,19 +77,45 @@ impl Exits {
         let pc = thread.pc()?;
         Ok(match self.functions.iter().find(|&&(address, _)| address == pc) {
             None => None,
-            Some((_, Exit::Longjmp)) => Some(Box::new(Longjmp { steps: 0, jumping: false })),
+            Some((_, Exit::Longjmp)) => {
+                Some(Box::new(Longjmp { steps: 0, jumping: false, sp: thread.sp()? }))
+            }
             Some((_, Exit::Unwind)) => {
                 let pad = LoadAddress(thread.target.argument(thread.number, 1)?);
                 Some(Box::new(LandingPad { pad, stage: Landing::AwaitingPad }))
             }
+            Some((_, Exit::UnwindArm)) => arm_landing_pad(thread)?
+                .map(|pad| Box::new(LandingPad { pad, stage: Landing::AwaitingPad }) as _),
         })
     }
+}
+
+/// The pad that a thread at the start of `_Unwind_VRS_Set` is naming, if it is.
+fn arm_landing_pad(thread: &mut Walker<'_>) -> Result<Option<LoadAddress>> {
+    const CORE_REGISTER_PC: (u64, u64) = (0, 15);
+    let (class, register) =
+        (thread.target.argument(thread.number, 1)?, thread.target.argument(thread.number, 2)?);
+    if (class, register) != CORE_REGISTER_PC {
+        return Ok(None);
+    }
+    // The unwinder sets the pc too, for each frame that it passes. A personality routine has a name.
+    let caller = thread.frame(1)?.and_then(|frame| thread.target.symbol_offset(frame.lookup_pc()));
+    if !caller.is_some_and(|caller| caller.name.contains("personality")) {
+        return Ok(None);
+    }
+    // The fifth argument, which is on the stack, points to the value.
+    let sp = thread.sp()?;
+    let value = LoadAddress(thread.target.read_pointer(sp)?);
+    let pad = thread.target.read_pointer(value)?;
+    Ok(Some(thread.target.follow_code_pointer(thread.number, pad)))
 }
 
 struct Longjmp {
     steps: usize,
     /// Whether the instruction being stepped is an indirect jump, other than a PLT stub's.
     jumping: bool,
+    /// The stack pointer at the start of `longjmp`.
+    sp: LoadAddress,
 }
 
 impl Plan for Longjmp {
@@ -96,7 +131,16 @@ impl Plan for Longjmp {
         }
         self.steps += 1;
         let is_glue = is_trampoline(thread.target, pc);
-        self.jumping = !is_glue && thread.target.instruction_at(pc)?.flow == Flow::IndirectJump;
+        self.jumping = match thread.target.instruction_at(pc)?.flow {
+            // With a link register the final jump may be a return: the first that leaves `longjmp`'s frame.
+            Flow::Return | Flow::IndirectJump
+                if crate::arch::of(thread.target.arch()?)?.link_register.is_some() =>
+            {
+                let sp = thread.sp()?;
+                !is_glue && (sp >= self.sp || self.sp - sp > OTHER_STACK_DISTANCE)
+            }
+            flow => !is_glue && flow == Flow::IndirectJump,
+        };
         Ok(if self.steps < LONGEST_LONGJMP { Verdict::GoOn } else { Verdict::Vanish })
     }
 }

@@ -11,7 +11,14 @@ use crate::target::{Role, Target};
 /// How the names of C++ thunks, which adjust `this` or a result, and of retpolines begin.
 const THUNKS: [&str; 5] = ["_ZTh", "_ZTv", "_ZTc", "__x86_indirect_thunk", "__llvm_retpoline"];
 
-/// Whether `address` is in a PLT stub or a thunk.
+/// Whether this is a linker's name for code that extends a branch's reach or changes the instruction set.
+fn is_veneer(name: &str) -> bool {
+    let by_gnu = ["_veneer", "_from_thumb", "_from_arm"].iter().any(|end| name.ends_with(end));
+    let by_lld = ["__ARM", "__Thumb", "__AArch64"].iter().any(|start| name.starts_with(start));
+    by_gnu && name.starts_with("__") || by_lld && name.contains("Thunk_")
+}
+
+/// Whether `address` is in a PLT stub, a veneer or a thunk.
 pub(super) fn is_trampoline(target: &Target, address: LoadAddress) -> bool {
     let Some(loaded) = target.modules.at(address) else { return false };
     let address = address.in_file(loaded.bias);
@@ -27,6 +34,7 @@ pub(super) fn is_trampoline(target: &Target, address: LoadAddress) -> bool {
     symbol.is_some_and(|symbol| {
         matches!(symbol.kind, SymbolKind::Stub { .. })
             || THUNKS.iter().any(|start| symbol.name.starts_with(start))
+            || is_veneer(&symbol.name)
     })
 }
 

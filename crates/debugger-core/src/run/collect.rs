@@ -93,6 +93,7 @@ impl Debugger {
 
     fn queue_stop(&mut self, Stop { thread: id, reason }: Stop) -> Result<()> {
         let thread = self.thread_number(id)?;
+        let reason = self.interpret_stop(thread, reason);
         let control = self.control(thread)?;
         let pace = control.executing.take().unwrap_or(Pace::Free);
         control.enters_syscall |= matches!(reason, StopReason::SyscallEntry(_));

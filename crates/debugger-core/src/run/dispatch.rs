@@ -13,6 +13,7 @@ use crate::{Debugger, Event, Hit, Result, Stop, StopCause, ThreadNumber};
 impl Debugger {
     /// Deals with the oldest queued stop of a running thread. Returns whether there was one.
     pub(super) fn dispatch_one(&mut self) -> Result<bool> {
+        self.tidy_steps()?;
         // During a call, what other threads have to say waits until it is over.
         let caller = self.run.call.as_ref().map(|call| call.thread);
         let is_due = |thread: ThreadNumber| {
@@ -195,6 +196,7 @@ impl Debugger {
             let level = own.map_or(0, |frame| frame.level);
             self.selection = Selection { thread: Some(thread), level, ..Selection::default() };
         }
+        self.tidy_steps()?;
         let all_stopped = !self.is_running();
         if all_stopped {
             self.run.may_be_running = self.run.new_threads_run;
@@ -207,6 +209,7 @@ impl Debugger {
     }
 
     fn end_run(&mut self, thread: ThreadNumber) -> Result<()> {
+        self.forget_access(thread);
         let control = self.control(thread)?;
         (control.running, control.stop_requested, control.goal) = (false, false, None);
         let plans = std::mem::take(&mut control.plans);

@@ -49,6 +49,14 @@ impl Debugger {
         if self.target.threads().any(|thread| thread.control.plans.runs_freely()) {
             self.watch_for_exits(true);
         }
+        if let Some(thread) = self.lift_watchpoints_for(&ready)? {
+            let pc = self.target.pc(thread)?;
+            return if self.is_executing() {
+                self.pause_threads().map(|()| false)
+            } else {
+                self.pass_breakpoint(thread, pc)
+            };
+        }
         let mut blocked = Vec::new();
         for &thread in &ready {
             let Some(address) = self.blocking_trap(thread)? else { continue };
@@ -172,11 +180,14 @@ impl Debugger {
     /// With `everything`, threads that the backend has not announced run too.
     fn execute(
         &mut self,
-        actions: Vec<(ThreadNumber, Pace, ThreadAction)>,
+        mut actions: Vec<(ThreadNumber, Pace, ThreadAction)>,
         everything: bool,
         filter: StopFilter,
     ) -> Result<()> {
         let process = self.process().ok_or(Error::NoProcess)?;
+        actions
+            .iter_mut()
+            .try_for_each(|(thread, pace, action)| self.prepare_step(*thread, *pace, action))?;
         if filter != self.run.filter {
             self.target.link()?.0.set_stop_filter(&filter)?;
             self.run.filter = filter;

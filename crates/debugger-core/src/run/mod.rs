@@ -24,6 +24,7 @@ mod out_of_line;
 mod plan_stack;
 mod signals;
 mod tasks;
+mod software_step;
 mod traps;
 
 use std::collections::VecDeque;
@@ -121,6 +122,7 @@ pub(crate) struct RunState {
     /// Stops that have been collected and not dispatched.
     queue: VecDeque<(ThreadNumber, StopReason, Pace)>,
     solo: Option<Solo>,
+    software_steps: software_step::SoftwareSteps,
     /// Threads that have ended, with the plans whose traps are still in.
     departed: Vec<(ThreadNumber, PlanStack)>,
     /// Whether any thread has been asked to stop.

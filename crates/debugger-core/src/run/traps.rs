@@ -100,6 +100,7 @@ impl Debugger {
         self.run.traps = Traps::default();
         self.run.exits = Exits::default();
         self.run.alarms = Default::default();
+        self.run.software_steps = Default::default();
         self.run.conditions = Default::default();
         self.target.masked.clear();
         self.run.calls = Default::default();

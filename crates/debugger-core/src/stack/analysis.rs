@@ -32,7 +32,7 @@ pub(super) enum Reach {
 }
 
 impl Reach {
-    fn instructions(self, arch: &Architecture) -> usize {
+    pub(super) fn instructions(self, arch: &Architecture) -> usize {
         match self {
             // These machines have more registers to restore.
             Reach::Epilogue if arch.link_register.is_some() => 32,
@@ -116,6 +116,14 @@ impl State {
             }
         };
         put(&mut self.registers, register, value);
+    }
+
+    /// Whether the link register has been taken off the stack, as only an epilogue does.
+    fn has_popped_link(&self, arch: &Architecture) -> bool {
+        match (arch.link_register.map(|link| self.register(link)), self.address(arch.stack_pointer, 0)) {
+            (Some(Value::Contents(base, slot)), Some((origin, top))) => base == origin && slot < top,
+            _ => false,
+        }
     }
 
     /// Where the path first stored the value that `register` started with.
@@ -263,7 +271,7 @@ pub(super) fn to_return(
         let leaves = match (instruction.flow, instruction.target) {
             _ if instruction.is_conditional => false,
             (Flow::Return, _) => true,
-            (Flow::IndirectJump, _) => instruction.reference.is_some(),
+            (Flow::IndirectJump, _) => instruction.reference.is_some() || state.has_popped_link(arch),
             (Flow::Jump, Some(target)) => text.is_entry(target),
             _ => false,
         };

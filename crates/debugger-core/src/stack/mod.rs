@@ -19,6 +19,7 @@ mod plans;
 mod registers;
 mod riscv_traps;
 mod saved;
+mod successors;
 mod tail_calls;
 
 pub(crate) use code::Code;
@@ -57,6 +58,7 @@ pub(crate) struct Caches {
     pub(crate) seen_sets: crate::target::SeenSets,
     sites: FxHashMap<plans::Position, Rc<plans::Site>>,
     return_addresses: FxHashMap<LoadAddress, bool>,
+    atomic_code: FxHashMap<std::ops::Range<LoadAddress>, bool>,
     code: FxHashMap<LoadAddress, Rc<Code>>,
     tail_calls: FxHashMap<tail_calls::Gap, Rc<[LoadAddress]>>,
 }

@@ -12,6 +12,7 @@ use scry_symbols::unwind::{Formula, Plan, Rule, TableRow};
 use scry_target_api::{Arch, LoadAddress, Os};
 
 use super::analysis::{self, Reach, Text};
+use crate::SymbolOffset;
 use crate::arch::{Architecture, Decoded, Flow, SignalReturn};
 use crate::target::Target;
 
@@ -131,6 +132,19 @@ impl Target {
                 let start = symbol.address.loaded(loaded.bias);
                 Some(start..(start + symbol.size).max(pc + 1))
             });
+            if site.function.is_none() && arch.link_register.is_some() {
+                // The stub that starts lazy binding comes first, and is jumped to with nothing pushed.
+                site.function = self.stubs_start(pc).map(|start| start..pc + 1);
+            }
+            site.table =
+                self.modules.at(pc).and_then(|loaded| loaded.module.call_plan(pc.in_file(loaded.bias)));
+            if site.table.is_some() && !position.follows_call {
+                let text = &mut ProgramText { target: self, arch };
+                let entered =
+                    site.function.as_ref().and_then(|code| analysis::from_entry(arch, text, code, pc));
+                site.correction =
+                    entered.or_else(|| analysis::to_return(arch, text, pc, false, Reach::Function));
+            }
             return site;
         };
         let function = row.function.start.loaded(bias)..row.function.end.loaded(bias);
@@ -144,10 +158,16 @@ impl Target {
         } else if is_untouched(arch, &row) {
             // The table may be an empty one, or may describe the whole prologue at its end.
             (pc != function.start).then(|| analysis::from_entry(arch, &mut text, &function, pc)).flatten()
+        } else if position.follows_call {
+            None
         } else {
-            (!position.follows_call)
-                .then(|| analysis::to_return(arch, &mut text, pc, false, Reach::Epilogue))
-                .flatten()
+            analysis::to_return(arch, &mut text, pc, false, Reach::Epilogue).or_else(|| {
+                // Where tables leave epilogues out, only what came before tells a tail call from a jump table.
+                let is_doubtful = arch.link_register.is_some()
+                    && text.is_entry(function.start)
+                    && text.leads_to_computed_jump(pc);
+                is_doubtful.then(|| analysis::from_entry(arch, &mut text, &function, pc)).flatten()
+            })
         };
         site.function = Some(function);
         site.table = Some(row.plan);
@@ -175,9 +195,15 @@ impl Target {
     }
 
     pub(crate) fn is_stub(&self, pc: LoadAddress) -> bool {
-        let section =
-            self.modules.at(pc).and_then(|loaded| loaded.module.section_at(pc.in_file(loaded.bias)));
-        section.is_some_and(|section| section.name.starts_with(".plt") || section.name == ".iplt")
+        self.stubs_start(pc).is_some()
+    }
+
+    /// The start of the PLT that holds `pc`.
+    fn stubs_start(&self, pc: LoadAddress) -> Option<LoadAddress> {
+        let loaded = self.modules.at(pc)?;
+        let section = loaded.module.section_at(pc.in_file(loaded.bias))?;
+        (section.name.starts_with(".plt") || section.name == ".iplt")
+            .then(|| section.range.start.loaded(loaded.bias))
     }
 
     pub(crate) fn is_module_code(&self, pc: LoadAddress) -> bool {
@@ -235,15 +261,33 @@ struct ProgramText<'a> {
     arch: &'static Architecture,
 }
 
+impl ProgramText<'_> {
+    /// Whether the next branch after `address`, within the length of an epilogue, is to a computed address.
+    fn leads_to_computed_jump(&mut self, mut address: LoadAddress) -> bool {
+        for _ in 0..Reach::Epilogue.instructions(self.arch) {
+            match self.decode(address) {
+                Some(Decoded { flow: Flow::Other, length, .. }) => address = address + length,
+                branch => return branch.is_some_and(|branch| branch.flow == Flow::IndirectJump),
+            }
+        }
+        false
+    }
+}
+
 impl Text for ProgramText<'_> {
     fn decode(&mut self, address: LoadAddress) -> Option<Decoded> {
         self.target.static_instruction(address)
     }
 
     fn is_entry(&mut self, address: LoadAddress) -> bool {
-        let row = self.target.table_row(address);
-        row.is_some_and(|(row, bias)| {
-            row.function.start.loaded(bias) == address && is_untouched(self.arch, &row)
-        })
+        match self.target.table_row(address) {
+            Some((row, bias)) if row.function.start.loaded(bias) == address => is_untouched(self.arch, &row),
+            // Linkers for these machines write no tables for their stubs and veneers.
+            None if self.arch.link_register.is_some() => {
+                let is_start = |symbol: SymbolOffset| symbol.offset == 0 && !symbol.name.contains(".cold");
+                self.target.is_stub(address) || self.target.symbol_offset(address).is_some_and(is_start)
+            }
+            _ => false,
+        }
     }
 }

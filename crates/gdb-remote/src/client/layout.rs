@@ -52,18 +52,19 @@ struct WireRegister {
 }
 
 impl Layout {
-    /// Reads a target description. A stub that describes no registers is taken to be x86-64.
-    pub(super) fn new(elements: &[Element], os: Os) -> Result<Layout> {
+    /// Reads a target description. If it has no registers, the size of the `g` packet tells which there are.
+    pub(super) fn new(elements: &[Element], image_size: usize, os: Os) -> Result<Layout> {
         let text_of = |name| elements.iter().find(|it| it.name == name).map(|it| it.text.as_str());
         let mut registers = described_registers(elements)?;
         let arch = match text_of("architecture") {
             Some(name) => arch_named(name).ok_or_else(|| {
                 Error::Other(format!("The target's architecture, {name}, is not supported."))
             })?,
+            None if registers.is_empty() => arch_by_size(image_size),
             None => arch_of(&registers).ok_or(Error::Other("The target names no architecture.".into()))?,
         };
         if registers.is_empty() {
-            registers = undescribed_registers(arch);
+            registers = undescribed_registers(arch, image_size);
         }
 
         let mut end = 0usize;
@@ -110,7 +111,7 @@ fn arch_named(name: &str) -> Option<Arch> {
 /// The `architecture` element is optional.
 fn arch_of(registers: &[WireRegister]) -> Option<Arch> {
     match registers.first().map(|first| (first.info.name.as_str(), first.info.size)) {
-        None | Some(("rax", 8)) => Some(Arch::X86_64),
+        Some(("rax", 8)) => Some(Arch::X86_64),
         Some(("eax", 4)) => Some(Arch::X86),
         Some(("r0", 4)) => Some(Arch::Arm),
         Some(("x0", 8)) if registers.iter().any(|it| it.info.name == "cpsr") => Some(Arch::Aarch64),
@@ -120,19 +121,41 @@ fn arch_of(registers: &[WireRegister]) -> Option<Arch> {
     }
 }
 
+/// The bytes in the `g` packet of a Cortex-M stub that has only the integer registers and `xpsr`.
+const M_PROFILE_IMAGE: usize = 17 * 4;
+
+fn arch_by_size(image_size: usize) -> Arch {
+    match image_size {
+        M_PROFILE_IMAGE | 168 => Arch::Arm,
+        268 | 788 => Arch::Aarch64,
+        132 => Arch::Riscv32,
+        264 => Arch::Riscv64,
+        64 | 308 | 312 | 344 => Arch::X86,
+        _ => Arch::X86_64,
+    }
+}
+
 /// What GDB assumes of a stub that describes no registers.
-fn undescribed_registers(arch: Arch) -> Vec<WireRegister> {
+fn undescribed_registers(arch: Arch, image_size: usize) -> Vec<WireRegister> {
     // Eight registers of twelve bytes and a status, for a floating-point unit that is long gone.
     const AFTER_FPA: usize = 16 * 4 + 8 * 12 + 4;
     let mut usual = usual_registers(arch, false);
     match arch {
         Arch::X86_64 => {}
+        Arch::Arm if image_size == M_PROFILE_IMAGE => {
+            usual.truncate(17);
+            usual[16].name = "xpsr".to_owned();
+        }
         Arch::Arm => usual.truncate(17),
+        // QEMU has others before those of the floating-point unit.
+        Arch::X86 if image_size == 344 => usual.truncate(16),
         Arch::Riscv64 | Arch::Riscv32 => usual.truncate(33),
         _ => usual.retain(|info| info.role != Some(RegisterRole::ThreadPointer) && info.name != "fs_base"),
     }
     let place = |(number, info)| match (arch, number) {
-        (Arch::Arm, 16) => WireRegister { number: 25, offset: Some(AFTER_FPA), info },
+        (Arch::Arm, 16) if image_size != M_PROFILE_IMAGE => {
+            WireRegister { number: 25, offset: Some(AFTER_FPA), info }
+        }
         _ => WireRegister { number, offset: None, info },
     };
     usual.into_iter().enumerate().map(place).collect()

@@ -50,7 +50,12 @@ impl Client {
             self.select_process(pid)?;
             self.read_description("target.xml", &mut elements, &mut 0)?;
         }
-        let layout = Rc::new(Layout::new(&elements, self.features.os())?);
+        let mut image_size = 0;
+        if !elements.iter().any(|element| element.name == "reg") {
+            let thread = self.process(pid)?.latest;
+            image_size = self.image(thread).map_or(0, |digits| digits.len() / 2);
+        }
+        let layout = Rc::new(Layout::new(&elements, image_size, self.features.os())?);
         self.process(pid)?.layout = Some(Rc::clone(&layout));
         Ok(layout)
     }

@@ -67,6 +67,22 @@ fn whole_register(arch: Arch, number: u16) -> Option<u16> {
     }
 }
 
+/// glibc's table for lazy binding on aarch64 leaves out what the PLT pushed, and so has the return address
+/// above the CFA. This moves the CFA past it.
+fn cover_return_address(plan: &mut Plan) {
+    if let Some(&Rule::At(Formula::Cfa(above @ 0..=8))) = plan.rule(plan.return_address)
+        && let Formula::Register(_, offset) = &mut plan.cfa
+        && !plan.is_signal_frame
+    {
+        *offset = offset.wrapping_add(above + 8);
+        for (_, rule) in &mut plan.rules {
+            if let Rule::At(Formula::Cfa(offset)) = rule {
+                *offset = offset.wrapping_sub(above + 8);
+            }
+        }
+    }
+}
+
 fn address_size(module: &Module) -> u8 {
     module.arch().pointer_size() as u8
 }
@@ -126,13 +142,16 @@ impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
             let number = whole_register(self.module.arch(), register.0)?;
             Some((number, self.rule(number, rule)))
         });
-        let plan = Plan {
+        let mut plan = Plan {
             source: self.source,
             cfa,
             return_address: entry.cie().return_address_register().0,
             rules: rules.collect(),
             is_signal_frame: entry.is_signal_trampoline(),
         };
+        if self.module.arch() == Arch::Aarch64 {
+            cover_return_address(&mut plan);
+        }
         Some(TableRow {
             plan,
             range: FileAddress(row.start_address())..FileAddress(row.end_address()),

@@ -10,6 +10,7 @@
 //! made by the engine, which has the decoders.
 
 mod cfi;
+mod exidx;
 mod landing_pads;
 mod pe;
 mod plan;

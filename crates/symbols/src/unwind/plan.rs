@@ -63,6 +63,8 @@ pub enum PlanSource {
     DebugFrame,
     /// The tables of a PE image.
     Pdata,
+    /// The tables that exceptions use on 32-bit ARM.
+    ArmExidx,
     /// Following what the instructions do to the stack.
     Analysis,
     /// The chain of saved frame pointers.
@@ -81,6 +83,7 @@ impl fmt::Display for PlanSource {
             PlanSource::EhFrame => ".eh_frame",
             PlanSource::DebugFrame => ".debug_frame",
             PlanSource::Pdata => ".pdata",
+            PlanSource::ArmExidx => ".ARM.exidx",
             PlanSource::Analysis => "instruction analysis",
             PlanSource::FramePointer => "the frame pointer",
             PlanSource::Call => "the return address that the call left",
