@@ -38,7 +38,9 @@ class Machine:
         common = (f"--target={self.triple}", "-fuse-ld=lld", "-Wno-unused-command-line-argument")
         return build(f"machines/{source}", *common, *self.flags, *flags, compiler=compiler)
 
-    def debug(self, scry: Batch, program: Path, *commands: str, lacking: str = "", lazy: bool = True) -> Transcript:
+    def debug(
+        self, scry: Batch, program: Path, *commands: str, lacking: str = "", lazy: bool = True
+    ) -> Transcript:
         """Runs `commands` from the program's first instruction. `lacking` is for feeble_stub.py."""
         socket = scry.directory / "stub"
         socket.unlink(missing_ok=True)

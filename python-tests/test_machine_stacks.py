@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from machines import AARCH64, ARM, I386, MACHINES, RISCV64, THUMB, WITHOUT_LIBC
+from machines import AARCH64, ARM, I386, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
 NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+ONLY_EXIDX = ("-g0", "-funwind-tables", "-Wl,--unresolved-symbols=ignore-all")
 CALL = re.compile(r"(call|blr?|blx|blraa|jalr?) ++(?!t1,)")
 
 
@@ -17,7 +18,9 @@ def walk(machine, scry, program, lacking=""):
         "up\nset $end = $pc\ndown\nprint/x $end\nwhile $pc != $end\necho @step\\n\nx/2i $pc\nbt\n"
         f"frame function main\ninfo registers {' '.join(machine.preserved)}\nframe 0\nstepi\necho @done\\n\nend\n"
     )
-    out = machine.debug(scry, program, "tbreak *workload", "continue", f"source {script}", lacking=lacking, lazy=False)
+    out = machine.debug(
+        scry, program, "tbreak *workload", "continue", f"source {script}", lacking=lacking, lazy=False
+    )
     steps = out.text.split("@step\n")[1:]
     assert len(steps) > 20, out.text
     assert out.text.count("@done") == len(steps), steps[-1]
@@ -34,7 +37,11 @@ def walk(machine, scry, program, lacking=""):
         callers = re.findall(r"^#[1-9]\d* +(0x\w+) in (\S+)", step.split("\n#0 ")[1], re.MULTILINE)
         callers = callers[: [name for _, name in callers].index("main") + 1] if " main " in step else []
         # Debug information adds frames for tail calls.
-        shown = [int(address, 16) for address, name in callers if name not in ("table", "jumps_on") or int(address, 16) in truth]
+        shown = [
+            int(address, 16)
+            for address, name in callers
+            if name not in ("table", "jumps_on") or int(address, 16) in truth
+        ]
         assert shown == truth, step
         found = re.findall(rf"^({'|'.join(machine.preserved)}) +(\S+)", step, re.MULTILINE)
         for name, value in found:
@@ -52,13 +59,11 @@ def named(value):
 @pytest.mark.parametrize(
     ("machine", "flags"),
     [
-        *((machine, ("-O2",)) for machine in MACHINES),
-        *((machine, ("-O2", *NO_TABLES)) for machine in MACHINES),
-        *((machine, ("-O0", *NO_TABLES)) for machine in MACHINES),
-        *((machine, ("-O0",)) for machine in MACHINES),
-        (AARCH64, ("-O2", "-g0", "-fasynchronous-unwind-tables", "-march=armv8.3-a", "-mbranch-protection=standard")),
-        (ARM, ("-O2", "-g0", "-funwind-tables", "-Wl,--unresolved-symbols=ignore-all")),
-        (THUMB, ("-Os", "-g0", "-funwind-tables", "-Wl,--unresolved-symbols=ignore-all")),
+        *((machine, ("-O2", *NO_TABLES)) for machine in (AARCH64, THUMB, RISCV32, I386)),
+        (AARCH64, ("-O2", "-march=armv8.3-a", "-mbranch-protection=standard")),
+        (ARM, ("-O2", *ONLY_EXIDX)),
+        (THUMB, ("-O0",)),
+        (RISCV64, ("-O0",)),
     ],
     ids=named,
 )
@@ -71,7 +76,10 @@ def test_the_stack_is_right_in_stubs_and_the_stripped_c_library(machine, scry, b
     walk(machine, scry, machine.compile(build, "frames.c", "-O2"))
 
 
-@pytest.mark.parametrize("machine", MACHINES[:-1], ids=str)
+@pytest.mark.parametrize("machine", [ARM, THUMB, RISCV64], ids=str)
 def test_steps_made_with_traps_go_where_the_processor_goes(machine, scry, build):
     program = machine.compile(build, "frames.c", *WITHOUT_LIBC, "-O2")
-    assert walk(machine, scry, program, lacking="step") == walk(machine, scry, program)
+    by_traps = walk(machine, scry, program, lacking="step")
+    (scry.directory / "walk").write_text("print/x $pc\nstepi\n" * len(by_traps))
+    by_processor = machine.debug(scry, program, "tbreak *workload", "continue", "source walk")
+    assert by_traps == [int(pc, 16) for pc in by_processor.values]

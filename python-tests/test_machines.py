@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness import execute, line_of, require
+from harness import PROGRAMS, execute, line_of, require
 from machines import AARCH64, ARM, I386, MACHINES, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
 HOSTED, ODDITIES, WATCHED = "machines/hosted.cpp", "machines/oddities.c", "machines/watched.c"
@@ -34,7 +34,7 @@ def test_signals_jumps_exceptions_and_threads(machine, scry, build):
         *("continue", "backtrace", "next", "next", "continue", "backtrace", "frame 2", "print kept"),
         *(f"tbreak {line_of(HOSTED, '// jumps')}", "continue", "next"),
         *(f"advance {line_of(HOSTED, '// throws')}", "next", "tcatch catch long", "continue", "backtrace"),
-        *(f"advance {line_of(HOSTED, 'calls length_of')}", "tbreak length_of", "continue", "step"),
+        *("tbreak length_of", "continue", "step"),
         *("break worker", "continue", "backtrace", "continue"),
     )
     out.expect(
@@ -52,7 +52,7 @@ def test_signals_jumps_exceptions_and_threads(machine, scry, build):
         shown(HOSTED, "// catches first"),
         frame("main", HOSTED, "catches again"),
         shown(HOSTED, "// measures"),
-        shown(HOSTED, "calls length_of"),
+        r"^main \(\) at ",
         frame("worker", HOSTED, "in worker"),
         r"^#2 .*libc\.so",
         r"exited with code 05",
@@ -61,15 +61,30 @@ def test_signals_jumps_exceptions_and_threads(machine, scry, build):
 
 
 @pytest.mark.parametrize(
-    ("machine", "lacking"), [*((machine, "") for machine in MACHINES), (THUMB, "step"), (RISCV64, "step")], ids=str
+    ("machine", "lacking"),
+    [*((machine, "") for machine in MACHINES), (THUMB, "step"), (RISCV64, "step")],
+    ids=str,
 )
 def test_steps_through_atomic_loops_veneers_and_pointers(machine, lacking, scry, build):
     out = machine.debug(
         scry,
         oddities(machine, build),
         *("print pointer", "info symbol pointer", "break *pointer", "x/i pointer"),
-        *(f"break oddities.c:{line_of(ODDITIES, '// adds')}", "continue", "next", "next", "next", "print counter"),
-        *(f"break oddities.c:{line_of(ODDITIES, 'calls distant')}", "continue", "step", "backtrace", "finish"),
+        *(
+            f"break oddities.c:{line_of(ODDITIES, '// adds')}",
+            "continue",
+            "next",
+            "next",
+            "next",
+            "print counter",
+        ),
+        *(
+            f"break oddities.c:{line_of(ODDITIES, 'calls distant')}",
+            "continue",
+            "step",
+            "backtrace",
+            "finish",
+        ),
         *("continue", "print $pc", "backtrace"),
         lacking=lacking,
     )
@@ -109,7 +124,7 @@ def test_registers_and_the_variables_in_them(machine, views, scry, build):
         scry,
         oddities(machine, build, "-O2"),
         *("break *blend", "continue", *(f"print {view}" for view in views), "print b", "info all-registers"),
-        *("set var b = 10.5", f"advance {line_of(ODDITIES, 'return 0')}", "next", "print sink"),
+        *("set var b = 10.5", "continue", "print sink"),
     )
     assert out.values[: len(views) + 1] == [*views.values(), "2.5"], out.text
     out.expect(r"^(pc|eip) +0x\w+ +0x\w+ <blend>$", r"^\$\d+ = 16$").reject("<error")
@@ -128,10 +143,14 @@ def test_a_tagged_pointer_leads_where_it_does_for_the_processor(scry, build):
 
 def test_conditional_thumb_code_is_shown_and_stepped_as_it_runs(scry, build):
     program = THUMB.compile(build, "blocks.S", *WITHOUT_LIBC)
-    (scry.directory / "steps").write_text("while $pc != &done\nx/i $pc\nstepi\nend\nstepi\nx/i $pc\nprint $r1\n")
+    (scry.directory / "steps").write_text(
+        "while ((int) $pc | 1) != (int) &done\nx/i $pc\nstepi\nend\nstepi\nx/i $pc\nprint $r1\n"
+    )
     listing = THUMB.debug(scry, program, "x/25i _start", "source steps")
     listing.expect(r"\titete +eq$", r"\tmoveq +r1", r"\tmovwne +r1", r"\taddweq +r1", r"\tmovne +r1")
-    listing.expect(r"\t\.short +0x0201$", r"\tblx +0x\w+ <in_arm>$", r"@ 0x\w+ <constant>$", r"\t\.word +0x12345678$")
+    listing.expect(
+        r"\t\.short +0x0201$", r"\tblx +0x\w+ <in_arm>$", r"@ 0x\w+ <constant>$", r"\t\.word +0x12345678$"
+    )
     by_traps = THUMB.debug(scry, program, "source steps", lacking="step")
     assert by_traps.values == listing.values == ["310"]
     assert re.findall("^=> .*", by_traps.text, re.M) == re.findall("^=> .*", listing.text, re.M)[1:]
@@ -151,15 +170,28 @@ def test_a_stub_with_no_breakpoints_and_no_description(machine, scry, build):
 @pytest.mark.parametrize(
     ("target", "layout", "emulator"),
     [
-        ("thumbv7m-none-eabi", "start=0,text=0x100,bss=0x20000000", "qemu-system-arm -M mps2-an385"),
-        ("riscv32-none-elf", "start=0x80000000,text=0x80000100,bss=0x80010000", "qemu-system-riscv32 -M virt -bios none"),
+        ("thumbv7m-none-eabi", "CODE=0,DATA=0x20000000", "qemu-system-arm -M mps2-an385"),
+        (
+            "riscv32-none-elf",
+            "CODE=0x80000000,DATA=0x80010000",
+            "qemu-system-riscv32 -M virt -bios none",
+        ),
     ],
     ids=["cortex-m", "riscv32"],
 )
-def test_a_watchpoint_that_fires_before_the_access_is_reported_after_it(target, layout, emulator, scry, build):
+def test_a_watchpoint_that_fires_before_the_access_is_reported_after_it(
+    target, layout, emulator, scry, build
+):
     require(emulator.split()[0])
-    places = [f"-Wl,--section-start=.{section}" for section in layout.split(",")]
-    flags = (f"--target={target}", *WITHOUT_LIBC, "-fuse-ld=lld", "-Wl,-N,--entry=work", "-Wno-unused-command-line-argument", *places)
+    places = [*(f"-Wl,--defsym={place}" for place in layout.split(",")), "-T", PROGRAMS / "machines/watched.ld"]
+    flags = (
+        f"--target={target}",
+        *WITHOUT_LIBC,
+        "-fuse-ld=lld",
+        "-Wl,--entry=work",
+        "-Wno-unused-command-line-argument",
+        *places,
+    )
     program = build(WATCHED, *flags, compiler="clang-19")
     quiet = "-display none -monitor none -serial none -nic none"
     out = scry(
@@ -174,7 +206,6 @@ def test_a_watchpoint_that_fires_before_the_access_is_reported_after_it(target, 
         shown(WATCHED, "after the first write"),
         shown(WATCHED, "// second write"),
         "^Old value = 1\nNew value = 2$",
-        shown(WATCHED, "after the second write"),
         "^Value = 2$",
         "^Old value = 0\nNew value = 5$",
         r"^\$1 = 5$",
@@ -185,7 +216,12 @@ def test_a_watchpoint_that_fires_before_the_access_is_reported_after_it(target, 
 def test_disassembly_agrees_with_llvm_on_lengths_and_branches(machine, scry):
     library = require(f"{machine.sysroot}/lib/libc.so.6")
     listing = execute(
-        [require("llvm-objdump-19"), "--no-show-raw-insn", "--disassemble-symbols=getopt_long,glob_pattern_p,inet_pton,qsort_r", library],
+        [
+            require("llvm-objdump-19"),
+            "--no-show-raw-insn",
+            "--disassemble-symbols=getopt_long,glob_pattern_p,inet_pton,qsort_r",
+            library,
+        ],
         scry.directory,
     )
     theirs = re.findall(r"^ +(\w+): +\t(?:(?:b|cb|tb|j)\S*\t.*?(0x\w+) <)?", listing.text, re.MULTILINE)

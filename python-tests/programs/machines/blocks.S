@@ -20,9 +20,9 @@ table:
 wrong:
     udf #0
 chosen:
-    cbz r0, wrong
+    cbz r0, 3f
     cbnz r0, 1f
-    udf #0
+3:  udf #0
 1:  blx in_arm
     ldr r2, constant
     ldr.w pc, last

@@ -50,9 +50,9 @@ int main(void) {
     count();
     sink = distant(5); // calls distant
     sink = pointer(6); // calls through the pointer
-    sink = blend(1.5f, 2.5f, 0.25);
 #ifdef __aarch64__
     sink = reads((struct pair *)((unsigned long)&pair | 0xb4ul << 56));
 #endif
+    sink = blend(1.5f, 2.5f, 0.25);
     return 0;
 }

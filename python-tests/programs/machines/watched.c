@@ -8,7 +8,7 @@ KEEP void work(void) {
     watched = 1;
     sink = 10; // after the first write
     watched = 2; // second write
-    sink = 20; // after the second write
+    sink = 20;
     sink = watched;
     __atomic_fetch_add(&counter, 5, __ATOMIC_RELAXED);
     for (;;)

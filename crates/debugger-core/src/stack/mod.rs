@@ -15,11 +15,13 @@ mod cortex_m;
 mod frames;
 mod info;
 mod machine;
+mod nameless;
 mod plans;
 mod registers;
 mod riscv_traps;
 mod saved;
 mod successors;
+mod symbolic;
 mod tail_calls;
 
 pub(crate) use code::Code;

@@ -12,6 +12,7 @@ use scry_symbols::unwind::{Formula, Plan, Rule, TableRow};
 use scry_target_api::{Arch, LoadAddress, Os};
 
 use super::analysis::{self, Reach, Text};
+use super::nameless;
 use crate::SymbolOffset;
 use crate::arch::{Architecture, Decoded, Flow, SignalReturn};
 use crate::target::Target;
@@ -56,6 +57,12 @@ impl Site {
             if self.table.is_some() {
                 // The stack is corrupt. A frame pointer could step over the damage and hide it.
                 return plans;
+            }
+            if follows_call && entered.is_none() && text.target.is_module_code(lookup_pc) {
+                let function = nameless::calling_function(arch, &mut text, pc);
+                plans.extend(
+                    function.and_then(|code| analysis::from_entry(arch, &mut text, &code, lookup_pc)),
+                );
             }
             // There a function with no table is a leaf.
             let is_windows = text.target.os() == Os::Windows;
@@ -138,8 +145,11 @@ impl Target {
             }
             site.table =
                 self.modules.at(pc).and_then(|loaded| loaded.module.call_plan(pc.in_file(loaded.bias)));
-            if site.table.is_some() && !position.follows_call {
-                let text = &mut ProgramText { target: self, arch };
+            let text = &mut ProgramText { target: self, arch };
+            if position.follows_call && nameless::ends_thread(arch, text, position.pc) {
+                let rules = vec![(arch.program_counter, Rule::Lost)];
+                site.table = Some(Plan { rules, ..analysis::after_call(arch, 0) });
+            } else if site.table.is_some() && !position.follows_call {
                 let entered =
                     site.function.as_ref().and_then(|code| analysis::from_entry(arch, text, code, pc));
                 site.correction =

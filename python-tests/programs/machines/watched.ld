@@ -1,0 +1,6 @@
+/* CODE and DATA are given on the command line. */
+SECTIONS {
+    .text CODE : { *(.start) *(.text*) }
+    .bss DATA : { *(.sbss*) *(.bss*) }
+    /DISCARD/ : { *(.ARM.exidx*) }
+}
