@@ -83,11 +83,8 @@ class Chip:
 
     def read(self, address: int, size: int) -> int:
         if address == DHCSR:
-            if (
-                self.running
-                and select.select([self.qemu.descriptor], [], [], 0)[0]
-                and list(self.qemu.read())
-            ):
+            is_readable = select.select([self.qemu.descriptor], [], [], 0)[0]
+            if self.running and is_readable and any(self.qemu.read()):
                 os.write(self.to_qemu, b"+")
                 self.halted(2)
             reset, self.was_reset = self.was_reset, False

@@ -1,7 +1,8 @@
 """Makes QEMU's stub look like a debug probe's, to a client on standard input and output.
 
-It adds what QEMU lacks: a memory map, flash that must be erased by blocks, few hardware breakpoints, a checksum,
-and a device whose registers can be written. Each request is added to probe.log.
+It adds what QEMU lacks: a memory map, flash that must be erased by blocks, few hardware breakpoints,
+a checksum, a device whose registers can be written, and File-I/O requests of any kind. Each packet from the
+client is added to probe.log.
 """
 
 import argparse
@@ -60,6 +61,7 @@ class Probe:
         self.erased: dict[int, bytearray] = {}
         self.written_up_to = 0
         self.slots: set[int] = set()
+        self.calls: list[bytes] = options.calls.encode().split()
 
     def ask(self, request: bytes) -> bytes:
         os.write(self.to_qemu, framed(request))
@@ -86,6 +88,8 @@ class Probe:
             return self.ask(request) + (b"" if self.options.map == "none" else b";qXfer:memory-map:read+")
         if request.startswith(b"qXfer:memory-map:read::0,"):
             return b"l" + self.memory_map().encode()
+        if self.options.calls and request.startswith((b"vCont;c", b"F")):
+            return b"F" + self.calls.pop(0) if self.calls else b"T05"
         if request.startswith(b"vFlash"):
             return b"OK" if self.program(request) else b"E01"
         if found := re.match(rb"([Zz])([01]),(\w+),", request):
@@ -160,6 +164,7 @@ def main() -> None:
     parser.add_argument("--map", choices=["exact", "padded", "none"], default="exact")
     for name, default in {"flash": 0, "ram": 0, "device": 0, "slots": 6, "worn": -1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--calls", default="", help="made in place of running, with spaces between them")
     parser.add_argument("qemu", nargs="+")
     options = parser.parse_args()
     with subprocess.Popen(options.qemu, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:

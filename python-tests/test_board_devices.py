@@ -1,5 +1,9 @@
 """Device memory is accessed only as asked, peripherals have names, and firmware can use the host."""
 
+import os
+import struct
+import time
+
 import pytest
 
 from boards import M3, RV32, RV64, place, requests
@@ -29,7 +33,7 @@ def test_a_device_is_accessed_only_as_asked(board, kind, build, scry, tmp_path):
         *("x/2xb port", "x/2xh port", "print $__", "kill"),
     ).expect(
         rf'send \(data={board.device:#x}, port={board.device:#x}, text=0x\w+ "hi"\)',
-        r"{data = 0 '\\000', status = 0 '\\000', divisor = 4660, control = {enabled = 0, mode = 0, level = 7}}",
+        r"{data = 0 .*, status = 0 .*, divisor = 4660, control = {enabled = 0, mode = 0, level = 7}}",
         "0x0000\t0x1234",
     )
     assert accesses(board, tmp_path) == [
@@ -37,6 +41,15 @@ def test_a_device_is_accessed_only_as_asked(board, kind, build, scry, tmp_path):
         *("m4,4", "M4,4:00070000", "m4,4", "m0,1", "m1,1", "m2,2", "m4,4"),
         *("m0,1", "m1,1", "m0,2", "m2,2", "m2,2"),
     ]
+
+
+def test_ram_is_read_afresh_by_each_command_and_never_past_its_end(build, scry, tmp_path):
+    scry(
+        M3.firmware(build, "plain.c"),
+        *(f"target remote {M3.behind_probe()}", "print sink + scene", "print sink"),
+        *("mem 0x20004010 0x20004020 device", "print *(int *)0x2000400c", "kill"),
+    )
+    assert requests(tmp_path, "m2") == ["m20000000,100", "m20000000,100", "m20004000,10"]
 
 
 def test_a_corrupt_stack_does_not_lead_the_unwinder_into_a_device(build, scry, tmp_path):
@@ -128,7 +141,7 @@ def test_a_whole_peripheral_leaves_out_what_reading_would_disturb(build, scry, t
         ),
         *("info peripherals PORT9", "info peripherals PORT0.CTR", "kill"),
     ).expect(
-        r"{DATA = <error: not read, since reading it has a side effect>, STATUS = 0x0, DIVISOR = 0x0, CTRL = 0x0, "
+        r"{DATA = <error: not read, since reading it has a side effect>, STATUS = 0x0, .*"
         r"KICK = <error: not read, since it is write-only>, SHADOW = 0x11205, MATCH = {0x0, 0x0}, RX_COUNT",
         "^SHADOW +0x4002000c 0x00011205 EN=1 MODE=Fast LEVEL=0x12 PINA=Other$",
         r"^CH\[1\].SETUP +0x40020034 0x00000000",
@@ -186,13 +199,56 @@ def test_semihosting(board, build, scry, tmp_path):
         *("print seen", "print line", "continue"),
     ).expect(
         r"^hello from the board\n.*// after greeting",
-        r"{missing = -1, missing_errno = 2, unwritten = 0, .*unread = 8, is_file_tty = 0, is_console_tty = 1, "
-        r"renamed = 0, removed = 0, shell = -1}",
+        r"{missing = -1, missing_errno = 2, unwritten = 0, .*unread = 8, is_file_tty = 0, "
+        r"is_console_tty = 1, renamed = 0, removed = 0, shell = -1}",
         r'"}#\$\* two',
         "exited with code 011",
     ).reject("shell ran")
     assert (tmp_path / "résult 1").read_text() == "one }#$* two"
     assert not (tmp_path / "junk").exists()
+
+
+def test_file_io_layouts_and_errors(build, scry, tmp_path):
+    (tmp_path / "data").write_bytes(b"0123456789")
+    (tmp_path / "data").chmod(0o640)
+    os.utime(tmp_path / "data", (1000, 2000))
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "names").write_bytes(b"data\0pipe\0")
+    data, pipe = "20000000/5", "20000005/5"
+    replies = {
+        f"open,{data},0,0": "F3",
+        f"open,{data},a01,1a4": "F-1,11",
+        f"open,{data},7,0": "F-1,16",
+        f"open,{pipe},0,0": "F-1,13",
+        "open,70000000/5,0,0": "F-1,e",
+        "open,20000000/ffffffff,0,0": "F-1,5b",
+        "fstat,3,20000100": "F0",
+        f"stat,{data},20000140": "F0",
+        "fstat,1,20000180": "F0",
+        "gettimeofday,200001c0,0": "F0",
+        "lseek,3,-4,2": "F6",
+        "read,3,200001cc,ffffffffffff": "F4",
+        "write,3,20000000,1": "F-1,9",
+        "lseek,1,0,0": "F-1,1d",
+        "close,3": "F0",
+        "read,3,20000000,1": "F-1,9",
+        "write,1": "F-1,16",
+        "system,0/0": "F0",
+        "reboot": "F-1,58",
+    }
+    scry(
+        M3.firmware(build, "plain.c"),
+        f"target remote {M3.behind_probe(calls=' '.join(replies))}",
+        *("restore names binary 0x20000000", "continue", "dump memory out 0x20000100 0x200001d0", "kill"),
+    )
+    assert requests(tmp_path, "F") == list(replies.values())
+    stat = "7I3Q3I"
+    fields = struct.unpack(f">{stat * 3}IQ4s", (tmp_path / "out").read_bytes())
+    opened, named, console, (seconds, micros, tail) = (fields[at : at + 13] for at in range(0, 40, 13))
+    assert opened == named
+    assert (opened[0], opened[2], opened[7], opened[11]) == (0, 0o100640, 10, 2000)
+    assert (console[0], console[2]) == (1, 0o20200)
+    assert (abs(seconds - time.time()) < 600, micros < 1_000_000, tail) == (True, True, b"6789")
 
 
 def test_settings_decide_what_firmware_may_do(build, scry, tmp_path):

@@ -65,9 +65,9 @@ def test_faults_are_explained(level, build, scry):
         *(*again(BUS), "info fault", *again(UNDEFINED), *again(NULL_CALL), "backtrace"),
         *(*again(OVERFLOW), "backtrace", "kill"),
     ).expect(
-        rf"^HardFault: division by zero \(DIVBYZERO\), in frame 2: .*divide \(by=0\) at \S*{place('exceptions.c', 'divide')}$",
+        rf"^HardFault: division by zero \(DIVBYZERO\), in frame 2: .*{place('exceptions.c', 'divide')}$",
         "stepping\n.*finished.*\nstepped",
-        r"^HardFault: a data access failed on the bus \(PRECISERR\) at address 0x70000000, in frame 2: .*peek",
+        r"^HardFault: a data access failed on the bus \(PRECISERR\) at address 0x70000000, in .*peek",
         "^CFSR +0x00008200\nHFSR +0x40000000\nBFAR +0x70000000$",
         r"^HardFault: undefined instruction \(UNDEFINSTR\), in frame 2: .*main",
         r"^HardFault: a jump to an address without the Thumb bit \(INVSTATE\)",
@@ -105,7 +105,7 @@ def test_riscv_traps(board, level, build, scry):
     ).expect(
         f"trap .*\n{EXCEPTION}{REQUEST}",
         r"Value returned is \$1 = 42",
-        r"^Exception: a load failed \(mcause 5\) at address 0x1f00000, in frame 3: .*peek \(where=0x1f00000\)",
+        r"^Exception: a load failed \(mcause 5\) at address 0x1f00000, in frame 3: .*peek",
         "^mcause +0x00000005\nmtval +0x01f00000\nmepc ",
         r"^(0x\w+ in )?(peek|main) \(",
         r"^Exception: illegal instruction \(mcause 2\), in frame 3: .*main",

@@ -195,8 +195,8 @@ def test_the_user_s_breakpoints_come_before_scry_s_own(build, scry, tmp_path):
         ),
         *("continue", "kill"),
     ).expect(
-        r"Cannot insert breakpoint 3\. The code at 0x\w+ cannot be written, so it takes a hardware breakpoint\. "
-        r"The target has no more than the 2 in use: delete or disable a breakpoint\.",
+        r"Cannot insert breakpoint 3\. The code at 0x\w+ cannot be written, so it takes a hardware "
+        r"breakpoint\. The target has no more than the 2 in use: delete or disable a breakpoint\.",
         "^Cannot insert breakpoint 3.*\n\nBreakpoint 3, leaf",
         "Breakpoint 5 at .*\nCannot insert breakpoint 6",
         "Breakpoint 4, spin",

@@ -11,7 +11,7 @@ impl Debugger {
         if kind == BreakpointKind::Hardware {
             return self.acquire_slot(address, "");
         }
-        if !self.run.traps.1.contains_key(&address) && !self.target.region_at(address).is_read_only() {
+        if !self.run.promoted.contains_key(&address) && !self.target.region_at(address).is_read_only() {
             match self.add_trap_user(address, kind) {
                 // With no memory map, a refusal is the only sign of flash.
                 Err(Error::Target(TargetError::Memory(_))) => {}
@@ -22,13 +22,13 @@ impl Debugger {
             address,
             &format!("The code at {address} cannot be written, so it takes a hardware breakpoint. "),
         )?;
-        *self.run.traps.1.entry(address).or_default() += 1;
+        *self.run.promoted.entry(address).or_default() += 1;
         Ok(())
     }
 
     /// The kind of trap that was really set for a user who asked for `kind`, and now gives it up.
     pub(super) fn kind_of_released(&mut self, address: LoadAddress, kind: BreakpointKind) -> BreakpointKind {
-        let promoted = &mut self.run.traps.1;
+        let promoted = &mut self.run.promoted;
         if kind == BreakpointKind::Hardware || promoted.is_empty() {
             return kind;
         }
@@ -40,7 +40,7 @@ impl Debugger {
     fn acquire_slot(&mut self, address: LoadAddress, why: &str) -> Result<()> {
         let mut outcome = self.add_trap_user(address, BreakpointKind::Hardware);
         // The traps on `longjmp` and on exceptions have only the slots that nothing else wants.
-        if outcome.is_err() && self.run.exits.addresses().any(|exit| self.run.traps.1.contains_key(&exit)) {
+        if outcome.is_err() && self.run.exits.addresses().any(|exit| self.run.promoted.contains_key(&exit)) {
             self.watch_for_exits(false);
             outcome = self.add_trap_user(address, BreakpointKind::Hardware);
         }

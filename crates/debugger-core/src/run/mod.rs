@@ -27,7 +27,7 @@ mod tasks;
 mod software_step;
 mod traps;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use scry_target_api::{Error as TargetError, LoadAddress, Pid, Signal, StopFilter, StopReason};
 
@@ -147,6 +147,8 @@ pub(crate) struct RunState {
     call: Option<call::Call>,
     pub(crate) calls: crate::calls::Calls,
     pub(crate) traps: traps::Traps,
+    /// How many of each hardware breakpoint's users had asked for a trap instruction.
+    promoted: HashMap<LoadAddress, usize>,
     pub(crate) conditions: crate::conditions::Conditions,
     pub(crate) exits: Exits,
     alarms: alarms::Alarms,

@@ -10,12 +10,9 @@ use crate::{Debugger, Result};
 
 const KINDS: [BreakpointKind; 2] = [BreakpointKind::Software, BreakpointKind::Hardware];
 
-/// How many users each trap has, and how many of a hardware one's users had asked for software.
+/// How many users each trap has.
 #[derive(Default)]
-pub(crate) struct Traps(
-    HashMap<(LoadAddress, BreakpointKind), usize>,
-    pub(super) HashMap<LoadAddress, usize>,
-);
+pub(crate) struct Traps(HashMap<(LoadAddress, BreakpointKind), usize>);
 
 impl Traps {
     /// How many want the trap instruction at `address`, unless a hardware breakpoint is there too.

@@ -129,7 +129,9 @@ impl FrameState<'_> {
     }
 
     fn special(&mut self, name: &str) -> Result<u64, StackEnd> {
+        // Some stubs spell these in capitals.
         let found = self.target.named_register(self.thread, name);
+        let found = found.or_else(|_| self.target.named_register(self.thread, &name.to_uppercase()));
         found.map_err(|_| missing(&format!("the stub does not give {name}")))
     }
 
