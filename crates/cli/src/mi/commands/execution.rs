@@ -70,7 +70,7 @@ fn select_target(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fi
 
 /// GDB's progress records hold a tuple with no name, and its clients expect that.
 fn download(channel: &Channel, app: &mut App, request: &mut Request) -> Result<Fields> {
-    let (firmware, rate) = firmware::load(app, &request.text, &mut |firmware, progress| {
+    let (firmware, rate) = firmware::load(app, request.text, &mut |firmware, progress| {
         let sent = |count| Some(count).filter(|_| progress.section_sent > 0);
         let fields = Fields::new()
             .text("section", &progress.section.name)
