@@ -107,7 +107,7 @@ def test_files_are_found_in_a_store_and_other_builds_are_refused(crashed, wine, 
         r"warning: No symbols for D:\\.*plugin.dll: .*ledger-O2/plugin.dll is another build of it",
         r"warning: No symbols for these system libraries.*: NTDLX.DLL\.$",
         r"^#0  0x\w+ in \?\? \(\) from D:\\.*ledger.exe$",
-        r"^Backtrace stopped: the unwind tables of D:\\.*ledger.exe are needed, and its file is missing$",
+        r"^Backtrace stopped: the unwind tables of D:\\.*ledger.exe are needed, and its file is missing ",
         r"No +C:\\windows\\system32\\NTDLX.DLL \(its file was not found\)$",
         r"No +D:\\.*plugin.dll \(.* is another build of it\)$",
         # A leaf's caller is proved by the call instruction before its return address.
@@ -119,9 +119,21 @@ def test_files_are_found_in_a_store_and_other_builds_are_refused(crashed, wine, 
 @ON_WINE
 def test_a_raised_exception_is_traced_back_through_the_system_s_dlls(crashed, scry):
     _, dump = crashed(mode="raise")
-    scry.invoke("-nx", "-batch", "-ex", "bt", "-c", dump).expect(
+    scry.invoke("-nx", "-batch", "-ex", "bt", dump).expect(
         r"^Program terminated with signal SIGABRT, Aborted.\nException 0xe0001234 at 0x\w+\.$",
         r"^#0 .* in RaiseException .*\n#1 .* in main \(argc=3, ",
+    )
+
+
+@ON_WINE
+def test_the_stack_is_searched_only_on_request(crashed, scry, tmp_path):
+    program, dump = crashed(mode="raise")
+    names = [name.encode("utf-16le") for name in ("kernelbase.dll", "elsewhere1.dll")]
+    (tmp_path / "crash.dmp").write_bytes(dump.read_bytes().replace(*names))
+    scry(program, "core-file crash.dmp", "bt", "set backtrace scan on", "bt", "up", "info registers rbx").expect(
+        r"^#0 .* from .*elsewhere1.dll\nBacktrace stopped: the unwind tables of",
+        rf"^#1 .* in main .*ledger.c:{line_of('windows/ledger.c', '0xe0001234')}$",
+        r"^rbx +<not saved>",
     )
 
 

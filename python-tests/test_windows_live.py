@@ -136,6 +136,20 @@ def test_only_an_exception_that_nothing_catches_stops(wine, level):
     ).reject("SIGSEGV")
 
 
+def test_longjmp_and_a_callback(wine):
+    leaps = at("leaps", "library_calls.c")
+    wine.debug(
+        wine.build("windows/library_calls.c"),
+        *[f"break {leaps}", "continue", "next", "next", "break compare", "continue", "bt", "kill"],
+    ).expect(
+        r"setjmp\(back\)",
+        r"// sorts",
+        # Wine's runtime is built by gcc, whose locations here outlast a call that overwrites them.
+        r" in qsort \(base=<optimized out>, nmemb=<optimized out>, ",
+        r" in main ",
+    ).reject("received signal")
+
+
 def test_microsoft_s_throw_stops_at_its_second_chance(wine):
     wine.debug(wine.ledger("-O0"), "continue", "up", "continue", args=["throw"]).expect(
         r"received signal SIGABRT, Aborted.\nException 0xe06d7363 \(C\+\+ exception\)",

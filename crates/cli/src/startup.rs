@@ -1,6 +1,6 @@
 //! From the command line to the exit status.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use scry_debugger_core::ExitStatus;
@@ -15,7 +15,12 @@ use crate::script::{Input, Script};
 use crate::settings::user_directory;
 use crate::{dap, mi};
 
-pub(crate) fn run(flags: Flags) -> Result<u8> {
+pub(crate) fn run(mut flags: Flags) -> Result<u8> {
+    // A minidump names its program, and so may stand in its place.
+    let is_dump = |word: &mut PathBuf| word.extension().is_some_and(|it| it.eq_ignore_ascii_case("dmp"));
+    if flags.core.is_none() && flags.core_or_pid.is_none() {
+        flags.core = flags.program.take_if(is_dump);
+    }
     let is_dap = flags.interpreter.as_deref() == Some("dap");
     if flags.port.is_some() && !is_dap {
         bail!("option '--port' needs '--interpreter=dap'");

@@ -1,6 +1,6 @@
 //! What only Windows threads have: an environment block and exceptions. And what Wine needs help with.
 
-use scry_target_api::{BreakpointKind, Exception, LoadAddress, Os};
+use scry_target_api::{Arch, BreakpointKind, Exception, LoadAddress, Os};
 
 use crate::target::{LoadedModule, Role, Target};
 use crate::{Debugger, Error, Result, ThreadNumber};
@@ -39,6 +39,17 @@ impl Target {
     pub(crate) fn environment_block(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {
         let id = self.thread(thread)?.id;
         Ok(self.link()?.0.environment_block(id)?)
+    }
+
+    /// Where the `longjmp` that a thread has just entered will go.
+    pub(crate) fn windows_longjmp_target(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {
+        let offset_in_buffer = match self.arch()? {
+            Arch::X86 => 0x14,
+            Arch::Aarch64 => 0x68,
+            _ => 0x50,
+        };
+        let buffer = LoadAddress(self.argument(thread, 0)?);
+        self.read_pointer(buffer + offset_in_buffer).map(LoadAddress)
     }
 
     /// A thread has an array of blocks, and the loader writes each module's index into the module.

@@ -2,7 +2,7 @@
 
 use scry_debugger_core::{Flavor, Language};
 
-use super::{Field, FileNames, FrameArguments, Setting, choice, parse_limit, setting};
+use super::{Field, FileNames, FrameArguments, Setting, choice, parse_limit, parse_switch, setting};
 
 pub(super) const SETTINGS: &[Setting] = &[
     setting(
@@ -104,6 +104,14 @@ pub(super) const SETTINGS: &[Setting] = &[
         "backtrace past-main",
         "Whether backtraces should continue past \"main\"",
         Field::Switch(|app| &mut app.debugger.settings.backtrace_past_main),
+    ),
+    setting(
+        "backtrace scan",
+        "Whether backtraces search the stack to guess their way past a module whose file is missing",
+        Field::Custom(
+            |app| if app.debugger.scans_stacks() { "on" } else { "off" }.into(),
+            |app, text| parse_switch(text).map(|scans| app.debugger.set_scans_stacks(scans)),
+        ),
     ),
     setting(
         "disassembly-flavor",

@@ -4,6 +4,7 @@ use scry_target_api::{Image, LoadAddress, MemoryRegion, Permissions};
 
 use super::streams::{self, Streams, number};
 
+const LOWEST_MAPPING: u64 = 0x1000;
 const MEM_COMMIT: u64 = 0x1000;
 
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +36,8 @@ impl Memory {
             pieces.push(Piece { start: number(entry, 0, 8), size, offset });
             offset = offset.saturating_add(size);
         }
-        // A stack that is in the full list has no offset of its own.
-        pieces.retain(|piece| piece.offset != 0);
+        // A stack that is in the full list has no offset of its own. Wine saves the code at a null pc.
+        pieces.retain(|piece| piece.offset != 0 && piece.start >= LOWEST_MAPPING);
         pieces.sort_by_key(|piece| piece.start);
         let mut covered = 0u64;
         pieces.retain_mut(|piece| {

@@ -80,7 +80,9 @@ impl LocationContext for Locator<'_> {
         let mut bytes = self.target.frame_register(thread, &frame.machine, register).map_err(other)?;
         // gcc ends a location before any call that may overwrite it, so one that goes on is in a register
         // that this call is known to leave alone. clang's locations say nothing of the kind.
-        let from_gcc = frame.function().is_some_and(|function| function.unit.producer.starts_with("GNU"));
+        // Nor do gcc's on Windows, where it may count a `nop` as part of the call and end the location there.
+        let from_gcc = frame.function().is_some_and(|function| function.unit.producer.starts_with("GNU"))
+            && self.module.module.os() != scry_target_api::Os::Windows;
         let mut inner = if from_gcc && frame.kind != FrameKind::TailCall { frame.machine.index } else { 0 };
         while bytes.is_none() && inner > 0 {
             inner -= 1;

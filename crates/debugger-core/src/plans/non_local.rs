@@ -5,7 +5,7 @@
 //! public function through which every personality routine must name it.
 
 use scry_symbols::Language;
-use scry_target_api::{Arch, LoadAddress, Motion};
+use scry_target_api::{Arch, LoadAddress, Motion, Os};
 
 use super::trampoline::is_trampoline;
 use super::{Cause, Place, Plan, Resumption, RunTo, Verdict, Walker};
@@ -77,6 +77,9 @@ impl Exits {
         let pc = thread.pc()?;
         Ok(match self.functions.iter().find(|&&(address, _)| address == pc) {
             None => None,
+            Some((_, Exit::Longjmp)) if thread.target.os() == Os::Windows => {
+                Some(Box::new(JumpTo(thread.target.windows_longjmp_target(thread.number)?)))
+            }
             Some((_, Exit::Longjmp)) => {
                 Some(Box::new(Longjmp { steps: 0, jumping: false, sp: thread.sp()? }))
             }
@@ -142,6 +145,23 @@ impl Plan for Longjmp {
             flow => !is_glue && flow == Flow::IndirectJump,
         };
         Ok(if self.steps < LONGEST_LONGJMP { Verdict::GoOn } else { Verdict::Vanish })
+    }
+}
+
+/// On Windows `longjmp` unwinds every frame, which is far too much to step, and its target is plain to read.
+struct JumpTo(LoadAddress);
+
+impl Plan for JumpTo {
+    fn motion(&self) -> Motion {
+        Motion::Continue
+    }
+
+    fn traps(&self) -> Vec<LoadAddress> {
+        vec![self.0]
+    }
+
+    fn decide(&mut self, thread: &mut Walker<'_>, _: Cause) -> Result<Verdict> {
+        Ok(if thread.pc()? == self.0 { Verdict::Landed } else { Verdict::GoOn })
     }
 }
 

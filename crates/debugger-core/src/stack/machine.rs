@@ -67,7 +67,8 @@ impl fmt::Display for StackEnd {
                 write!(f, "this frame has no unwind table, and no caller could be found")
             }
             StackEnd::NoFile(path) => {
-                write!(f, "the unwind tables of {} are needed, and its file is missing", path.display())
+                write!(f, "the unwind tables of {} are needed, and its file is missing", path.display())?;
+                write!(f, " (\"set backtrace scan on\" guesses the callers)")
             }
             StackEnd::NotInward => write!(f, "previous frame inner to this frame (corrupt stack?)"),
             StackEnd::Repeats => write!(f, "previous frame identical to this frame (corrupt stack?)"),
@@ -320,6 +321,10 @@ impl FrameState<'_> {
                     .filter(|by_table| by_table.cfa == guess.cfa && by_table.caller.is_ok())
                     .or(Some(guess));
             }
+        }
+        if self.target.scans_stacks && self.target.modules.unread_at(self.pc).is_some() {
+            let sp = self.word(self.registers.slot(self.arch, self.arch.stack_pointer)).ok()?;
+            return self.target.scanned_plan(self.arch, LoadAddress(sp)).map(|plan| self.apply(&plan));
         }
         by_table
     }

@@ -20,6 +20,7 @@ mod plans;
 mod registers;
 mod riscv_traps;
 mod saved;
+mod scan;
 mod successors;
 mod symbolic;
 mod tail_calls;

@@ -52,6 +52,7 @@ pub(crate) struct Target {
     /// Whether any thread is executing, so that memory may change under a read.
     pub(crate) in_motion: bool,
     pub(crate) board: crate::board::Board,
+    pub(crate) scans_stacks: bool,
     memory: memory::Cache,
 }
 

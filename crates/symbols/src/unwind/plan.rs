@@ -67,6 +67,8 @@ pub enum PlanSource {
     ArmExidx,
     /// Following what the instructions do to the stack.
     Analysis,
+    /// A search of the stack for a return address, which is only a guess.
+    Scan,
     /// The chain of saved frame pointers.
     FramePointer,
     /// The state that a call instruction leaves.
@@ -85,6 +87,7 @@ impl fmt::Display for PlanSource {
             PlanSource::Pdata => ".pdata",
             PlanSource::ArmExidx => ".ARM.exidx",
             PlanSource::Analysis => "instruction analysis",
+            PlanSource::Scan => "a search of the stack",
             PlanSource::FramePointer => "the frame pointer",
             PlanSource::Call => "the return address that the call left",
             PlanSource::SignalContext => "the saved signal context",
