@@ -22,6 +22,8 @@ pub struct Options {
     pub sysroot: Option<PathBuf>,
     /// The servers to ask for what is not installed.
     pub debuginfod: Option<Debuginfod>,
+    /// The slice to take from a universal file, if not this machine's.
+    pub architecture: Option<scry_target_api::Arch>,
     /// Who hears about slow work.
     pub progress: Option<Arc<dyn Progress>>,
 }
@@ -34,6 +36,7 @@ impl Default for Options {
             symbol_folders: SymbolFolders::default(),
             sysroot: None,
             debuginfod: None,
+            architecture: None,
             progress: None,
         }
     }

@@ -64,7 +64,8 @@ pub(crate) fn architecture_name(app: &mut App) -> Result<String> {
 
 fn show_architecture(app: &mut App, _: &str) -> Result<()> {
     let name = architecture_name(app)?;
-    outln!(app, "The target architecture is set to \"auto\" (currently \"{name}\").");
+    let chosen = if app.debugger.settings.symbols.architecture.is_some() { &name } else { "auto" };
+    outln!(app, "The target architecture is set to \"{chosen}\" (currently \"{name}\").");
     Ok(())
 }
 

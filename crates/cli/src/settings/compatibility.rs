@@ -20,7 +20,6 @@ pub(super) const SETTINGS: &[Setting] = &[
     inert("target-charset", "The target character set", "UTF-8"),
     inert("target-wide-charset", "The target wide character set", "UTF-32"),
     ignored("annotate", "0"),
-    ignored("architecture", "auto"),
     ignored("arm", "auto"),
     ignored("auto-load", "off"),
     ignored("auto-solib-add", "on"),

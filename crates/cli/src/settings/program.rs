@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use scry_debugger_core::{ConditionTier, Debuginfod, FollowFork, SchedulerLocking};
+use scry_debugger_core::{Arch, ConditionTier, Debuginfod, FollowFork, SchedulerLocking};
 use scry_expr_eval::Executor;
 
 use super::{Field, Setting, choice, setting};
@@ -53,6 +53,25 @@ const SYSROOT: Field = Field::Custom(
         let is_local = !(text.is_empty() || text.starts_with("target:") || text.starts_with("remote:"));
         app.debugger.settings.sysroot = is_local.then(|| path(text));
         Ok(app.debugger.retry_unread_modules()?)
+    },
+);
+/// A target says what it is, so only a universal file leaves a choice. Scripts for GDB name other machines too.
+const ARCHITECTURE: Field = Field::Custom(
+    |app| match app.debugger.settings.symbols.architecture {
+        Some(Arch::X86_64) => "i386:x86-64".into(),
+        Some(_) => "aarch64".into(),
+        None => "auto".into(),
+    },
+    |app, text| {
+        app.debugger.settings.symbols.architecture = match text {
+            "i386:x86-64" | "x86-64" | "x86_64" => Some(Arch::X86_64),
+            "aarch64" | "arm64" | "arm64e" => Some(Arch::Aarch64),
+            _ => None,
+        };
+        match app.debugger.program_path().map(PathBuf::from).filter(|_| app.debugger.process().is_none()) {
+            Some(program) => Ok(app.debugger.load_program(&program)?),
+            None => Ok(()),
+        }
     },
 );
 const MI_ASYNC: Field = Field::Switch(|app| &mut app.settings.mi_async);
@@ -163,6 +182,7 @@ pub(super) const SETTINGS: &[Setting] = &[
         "Debugger's willingness to use watchpoint hardware",
         Field::Switch(|app| &mut app.debugger.settings.hardware_watchpoints),
     ),
+    setting("architecture", "The slice to take from a universal Mach-O file", ARCHITECTURE),
     setting("sysroot", "The current system root", SYSROOT),
     setting("solib-absolute-prefix", "The current system root, in its older spelling,", SYSROOT),
     setting(

@@ -113,6 +113,9 @@ impl LocationContext for Locator<'_> {
         let thread = self
             .thread
             .ok_or_else(|| other("Cannot find a thread-local variable without a stopped thread."))?;
+        if self.module.module.os() == scry_target_api::Os::Darwin {
+            return self.target.darwin_thread_local(thread, &self.module, FileAddress(offset)).map_err(other);
+        }
         let offset = match self.module.module.tls_segment() {
             Some((range, _)) if offset <= range.end - range.start => offset,
             // With split debug information, gcc gives the variable's address in the segment instead.

@@ -19,7 +19,9 @@ impl Debugger {
     /// Opens a file, or reuses it with its indexes if it has not changed since it was opened.
     pub(crate) fn open_module(&mut self, path: &Path) -> Result<Arc<Module>> {
         if let Some(module) = self.loader.opened.get(path).filter(|module| !module.has_changed_on_disk()) {
-            return Ok(module.clone());
+            let options = &self.settings.symbols;
+            let other = options.architecture.and_then(|arch| module.other_slice(arch, None, options));
+            return Ok(other.unwrap_or_else(|| module.clone()));
         }
         let module = Module::open(path, &self.settings.symbols)?;
         self.loader.opened.insert(path.to_owned(), module.clone());

@@ -22,8 +22,7 @@ fn is_veneer(name: &str) -> bool {
 pub(super) fn is_trampoline(target: &Target, address: LoadAddress) -> bool {
     let Some(loaded) = target.modules.at(address) else { return false };
     let address = address.in_file(loaded.bias);
-    let section = loaded.module.section_at(address);
-    if section.is_some_and(|section| section.name.starts_with(".plt") || section.name == ".iplt") {
+    if loaded.module.is_stub_code(address) {
         return true;
     }
     if loaded.module.is_thunk(address) {

@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use scry_symbols::unwind::{Formula, Plan, Rule, TableRow};
+use scry_symbols::unwind::{Formula, Plan, PlanSource, Rule, TableRow};
 use scry_target_api::{Arch, LoadAddress, Os};
 
 use super::analysis::{self, Reach, Text};
@@ -163,6 +163,12 @@ impl Target {
             return site;
         }
         let mut text = ProgramText { target: self, arch };
+        if row.plan.source == PlanSource::CompactUnwind {
+            // It says nothing of a prologue or an epilogue, where registers may be saved in part.
+            let exact = (!position.follows_call).then(|| analysis::from_entry(arch, &mut text, &function, pc));
+            (site.function, site.table) = (Some(function), Some(exact.flatten().unwrap_or(row.plan)));
+            return site;
+        }
         site.correction = if row.plan.is_signal_frame || ends_stack(&row.plan) {
             None
         } else if is_untouched(arch, &row) {
@@ -208,11 +214,11 @@ impl Target {
         self.stubs_start(pc).is_some()
     }
 
-    /// The start of the PLT that holds `pc`.
+    /// The start of the section of stubs that holds `pc`.
     fn stubs_start(&self, pc: LoadAddress) -> Option<LoadAddress> {
         let loaded = self.modules.at(pc)?;
         let section = loaded.module.section_at(pc.in_file(loaded.bias))?;
-        (section.name.starts_with(".plt") || section.name == ".iplt")
+        loaded.module.is_stub_code(pc.in_file(loaded.bias))
             .then(|| section.range.start.loaded(loaded.bias))
     }
 
@@ -291,7 +297,7 @@ impl Text for ProgramText<'_> {
 
     fn is_entry(&mut self, address: LoadAddress) -> bool {
         match self.target.table_row(address) {
-            Some((row, bias)) if row.function.start.loaded(bias) == address => is_untouched(self.arch, &row),
+            Some((row, bias)) if row.function.start.loaded(bias) == address => is_untouched(self.arch, &row) || row.plan.source == PlanSource::CompactUnwind,
             // Linkers for these machines write no tables for their stubs and veneers.
             None if self.arch.link_register.is_some() => {
                 let is_start = |symbol: SymbolOffset| symbol.offset == 0 && !symbol.name.contains(".cold");

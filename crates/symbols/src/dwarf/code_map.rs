@@ -108,9 +108,10 @@ impl Dwarf {
             let Some(unit) = self.main.unit_containing(header.debug_info_offset().0) else { continue };
             let entries = header.entries().map_while(Result::ok).map(|entry| entry.range());
             let entries = entries.map(|range| (FileAddress(range.begin)..FileAddress(range.end), unit));
-            ranges.extend(entries.filter(|(range, _)| self.is_live_code(range.start)));
+            ranges.extend(entries);
         }
-        ranges.into_iter().collect()
+        self.link_ranges(&mut ranges, |(range, _)| range);
+        ranges.into_iter().filter(|(range, _)| self.is_live_code(range.start)).collect()
     }
 
     /// clang leaves its units out of `.debug_aranges`, so each must be asked for its own ranges.

@@ -232,7 +232,15 @@ impl<'a> Die<'a> {
         self.shape.is_declaration.unwrap_or_else(|| self.flag(DW_AT_declaration))
     }
 
+    /// An address in the binary.
     pub(super) fn address(&self, name: DwAt) -> Option<FileAddress> {
+        // What follows a call may be the next function, which the linker may have put elsewhere.
+        let follows_call = name == DW_AT_call_return_pc || self.tag() == DW_TAG_GNU_call_site;
+        let back = u64::from(follows_call);
+        Some(self.unit.dwarf.linked(self.written_address(name)? - back) + back)
+    }
+
+    pub(super) fn written_address(&self, name: DwAt) -> Option<FileAddress> {
         self.unit.address(self.attribute(name)?)
     }
 
@@ -308,12 +316,13 @@ impl<'a> Die<'a> {
     /// Its code in the order given, without what the linker dropped.
     pub(super) fn ranges(&self) -> Vec<AddressRange> {
         let single = || {
-            let (low, high) = (self.address(DW_AT_low_pc)?, self.attribute(DW_AT_high_pc)?);
+            let (low, high) = (self.written_address(DW_AT_low_pc)?, self.attribute(DW_AT_high_pc)?);
             let range = low..self.unit.address(high).or_else(|| Some(low + high.number()?))?;
             Some(vec![range])
         };
         let list = self.attribute(DW_AT_ranges).and_then(|value| self.unit.range_list(value));
         let mut ranges = list.or_else(single).unwrap_or_default();
+        self.unit.dwarf.link_ranges(&mut ranges, |range| range);
         ranges.retain(|range| range.start < range.end && self.unit.dwarf.is_live_code(range.start));
         ranges
     }

@@ -6,7 +6,7 @@ use gimli::{
 };
 use scry_target_api::{ByteOrder, FileAddress, LoadAddress};
 
-use super::{
+use super::{Dwarf, 
     die::Die,
     form::Value,
     location::{integer, integer_bytes},
@@ -140,13 +140,13 @@ impl<'a> Evaluator<'a> {
         };
         Some(match operations[..] {
             [ref first @ (Operation::Address { .. } | Operation::AddressIndex { .. })] => {
-                SimpleLocation::Static(FileAddress(constant(first)?))
+                SimpleLocation::Static(self.linked(constant(first)?))
             }
             [
                 ref first @ (Operation::Address { .. } | Operation::AddressIndex { .. }),
                 Operation::PlusConstant { value },
-            ] => SimpleLocation::Static(FileAddress(constant(first)?) + value),
-            [ref first, Operation::TLS] => SimpleLocation::ThreadLocal(constant(first)?),
+            ] => SimpleLocation::Static(FileAddress(self.linked(constant(first)?).0.saturating_add(value))),
+            [ref first, Operation::TLS] => SimpleLocation::ThreadLocal(self.linked(constant(first)?).0),
             [Operation::Register { register }] => SimpleLocation::Register(register.0),
             [Operation::RegisterOffset { register, offset, base_type: UnitOffset(0) }] => {
                 SimpleLocation::RegisterOffset(register.0, offset)
@@ -220,7 +220,9 @@ impl<'a> Evaluator<'a> {
             }
             EvaluationResult::RequiresFrameBase => machine.resume_with_frame_base(context.frame_base()?.0),
             EvaluationResult::RequiresCallFrameCfa => machine.resume_with_call_frame_cfa(context.cfa()?.0),
-            EvaluationResult::RequiresTls(offset) => machine.resume_with_tls(context.thread_local(offset)?.0),
+            EvaluationResult::RequiresTls(offset) => match self.linked(offset) {
+ Dwarf::DROPPED => return Err(Unavailable::OptimizedOut),
+ offset => machine.resume_with_tls(context.thread_local(offset.0)?.0), },
             EvaluationResult::RequiresRelocatedAddress(address) => {
                 machine.resume_with_relocated_address(self.relocate(address, context)?)
             }
@@ -264,11 +266,16 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    fn linked(self, address: u64) -> FileAddress {
+        self.unit.map_or(FileAddress(address), |unit| unit.dwarf.linked(FileAddress(address)))
+    }
+
     fn relocate(self, address: u64, context: &mut dyn LocationContext) -> Outcome<u64> {
-        if self.unit.is_some_and(|unit| unit.dwarf.is_dropped_data(FileAddress(address))) {
+        let address = self.linked(address);
+        if self.unit.is_some_and(|unit| unit.dwarf.is_dropped_data(address)) {
             return Err(Unavailable::OptimizedOut);
         }
-        Ok(address.wrapping_add(context.load_bias()))
+        Ok(address.loaded(context.load_bias()).0)
     }
 
     fn indexed(self, index: usize) -> Outcome<u64> {

@@ -22,6 +22,16 @@ const STATEMENT: u8 = 1;
 const PROLOGUE_END: u8 = 2;
 const END: u8 = 4;
 
+/// The sequence for one `part` of the code that `rows` describe, which the linker put at `linked`.
+fn moved_rows(rows: &[Row], part: &AddressRange, linked: FileAddress) -> Vec<Row> {
+    let after_start = rows.partition_point(|row| row.address <= part.start);
+    let first = rows.partition_point(|row| row.address < part.start).min(after_start.saturating_sub(1));
+    let rows = &rows[first..];
+    let end = rows.first().map(|&row| Row { address: part.end, flags: END, ..row });
+    let moved = |row: Row| Row { address: linked + (row.address.max(part.start) - part.start), ..row };
+    rows.iter().copied().take_while(|row| row.address < part.end).chain(end).map(moved).collect()
+}
+
 impl<'a> UnitRef<'a> {
     pub(super) fn line_program(self) -> Option<IncompleteLineProgram<Reader<'a>>> {
         let offset = self.root_die()?.attribute(DW_AT_stmt_list)?.offset()?;
@@ -55,7 +65,13 @@ impl<'a> UnitRef<'a> {
             }
             // Rows at the very end describe no instruction, and would be taken for the next function's.
             while rows.len() > start && rows.pop_if(|last| last.address >= address).is_some() {}
-            if rows.get(start).is_some_and(|first| self.dwarf.is_live_code(first.address)) {
+            if let Some(placements) = &self.dwarf.placements {
+                let written = rows.split_off(start);
+                for (part, linked) in placements.within(written.first().map_or(address, |it| it.address)..address) {
+                    rows.extend(moved_rows(&written, &part, linked));
+                    sequences.push(std::mem::replace(&mut start, rows.len())..rows.len());
+                }
+            } else if rows.get(start).is_some_and(|first| self.dwarf.is_live_code(first.address)) {
                 rows.push(Row { address, line, file, column, flags: END });
                 sequences.push(start..rows.len());
                 start = rows.len();

@@ -20,6 +20,7 @@ mod lines;
 mod location;
 mod members;
 mod outline;
+mod placements;
 mod search;
 mod source;
 mod source_files;
@@ -33,6 +34,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use scry_target_api::FileAddress;
 
+pub(crate) use self::placements::Placements;
 use self::{
     file::{DwarfFile, SectionId},
     unit::UnitRef,
@@ -76,6 +78,8 @@ pub(crate) struct Dwarf {
     this: Weak<Dwarf>,
     binary: Arc<ObjectFile>,
     main: DwarfFile,
+    /// `None` unless the main file is an object file that went into the binary.
+    placements: Option<Placements>,
     supplement: OnceLock<Option<DwarfFile>>,
     package: OnceLock<Option<DwarfFile>>,
     split_files: OnceLock<Vec<OnceLock<Option<Box<DwarfFile>>>>>,
@@ -99,11 +103,17 @@ pub(crate) struct Dwarf {
 
 impl Dwarf {
     pub(crate) fn new(binary: Arc<ObjectFile>, debug_file: Arc<ObjectFile>) -> Arc<Dwarf> {
-        let code = debug_file.headers.sections.iter().filter(|s| s.executable).map(|s| s.range.clone());
+        Dwarf::with_placements(binary, debug_file, None)
+    }
+
+    fn with_placements(binary: Arc<ObjectFile>, debug_file: Arc<ObjectFile>, placements: Option<Placements>) -> Arc<Dwarf> {
+        let linked = if placements.is_some() { &binary } else { &debug_file };
+        let code = linked.headers.sections.iter().filter(|s| s.executable).map(|s| s.range.clone());
         Arc::new_cyclic(|this| Dwarf {
             this: this.clone(),
-            binary,
+            binary: binary.clone(),
             code: code.collect(),
+            placements,
             main: DwarfFile::new(debug_file.clone(), false),
             supplement: OnceLock::new(),
             package: OnceLock::new(),

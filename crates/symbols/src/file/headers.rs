@@ -5,7 +5,7 @@ use std::{ops::Range, path::PathBuf, sync::OnceLock};
 use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
 use super::{Codec, Format};
-use crate::{AddressRange, Section, Segment, mapping::Bytes, pe::PeHeaders};
+use crate::{AddressRange, Section, Segment, macho::MachHeaders, mapping::Bytes, pe::PeHeaders};
 
 pub(crate) struct Headers {
     pub format: &'static dyn Format,
@@ -27,6 +27,7 @@ pub(crate) struct Headers {
     pub tls: Option<(AddressRange, u64)>,
     pub eh_frame_header: Option<AddressRange>,
     pub pe: Option<Box<PeHeaders>>,
+    pub macho: Option<Box<MachHeaders>>,
     /// By section number, so the first describes nothing. DWARF is found under its ELF names.
     pub sections: Vec<Section>,
     /// One for each section.
@@ -50,10 +51,11 @@ pub(crate) struct Storage {
 }
 
 impl Headers {
-    pub(super) fn parse(bytes: &[u8]) -> Result<Headers, String> {
+    pub(super) fn parse(bytes: &[u8], slice: Option<Arch>) -> Result<Headers, String> {
         match bytes {
             [0x7f, b'E', b'L', b'F', ..] => Headers::parse_elf(bytes),
             [b'M', b'Z', ..] => Headers::parse_pe(bytes),
+            [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => Headers::parse_macho(bytes, slice),
             [b'#', b'!', ..] => Err("this is a script; debug its interpreter instead".into()),
             [] => Err("the file is empty".into()),
             _ => Err("not in executable format: file format not recognized".into()),
@@ -81,6 +83,7 @@ impl Headers {
             tls: None,
             eh_frame_header: None,
             pe: None,
+            macho: None,
             sections: Vec::new(),
             storage: Vec::new(),
             damage: None,

@@ -69,11 +69,15 @@ impl ObjectFile {
     }
 
     pub(crate) fn parse(path: &Path, bytes: Bytes, environment: &Arc<Environment>) -> Result<ObjectFile> {
-        let headers = Headers::parse(&bytes).map_err(|reason| Error::Format { path: path.into(), reason })?;
+        let headers = Headers::parse(&bytes, environment.options.architecture).map_err(|reason| Error::Format { path: path.into(), reason })?;
         if let Some(damage) = &headers.damage {
             environment.warn(format!("{}: {damage}", path.display()));
         }
-        Ok(ObjectFile {
+        Ok(ObjectFile::with_headers(path, bytes, headers, environment))
+    }
+
+    pub(crate) fn with_headers(path: &Path, bytes: Bytes, headers: Headers, environment: &Arc<Environment>) -> ObjectFile {
+        ObjectFile {
             path: path.into(),
             headers,
             environment: environment.clone(),
@@ -83,7 +87,7 @@ impl ObjectFile {
             dynamic_symbols: OnceLock::new(),
             stubs: OnceLock::new(),
             copies: OnceLock::new(),
-        })
+        }
     }
 
     pub(crate) fn has_changed_on_disk(&self) -> bool {
@@ -138,7 +142,11 @@ impl ObjectFile {
     }
 
     pub(crate) fn bytes_at(&self, address: FileAddress) -> Option<&[u8]> {
-        let segment = self.headers.segments.iter().find(|s| address - s.range.start < s.file_size)?;
+        let index = self.headers.segments.iter().position(|s| address - s.range.start < s.file_size)?;
+        let segment = &self.headers.segments[index];
+        if let Some(fixed) = self.fixed_segment(index) {
+            return fixed.get((address - segment.range.start) as usize..);
+        }
         let start = segment.file_offset.checked_add(address - segment.range.start)?;
         let end = segment.file_offset.saturating_add(segment.file_size).min(self.bytes.len() as u64);
         self.bytes.get(usize::try_from(start).ok()?..end as usize)

@@ -64,7 +64,8 @@ pub enum SymbolKind {
     },
     /// A variable.
     Data,
-    /// A thread-local variable. The symbol's address is its offset in the module's block.
+    /// A thread-local variable. The symbol's address is its offset in the module's block, or in Mach-O
+    /// the address of its descriptor.
     ThreadLocal,
 }
 

@@ -42,6 +42,7 @@ impl fmt::Debug for Module {
 impl Module {
     /// Opens a file.
     pub fn open(path: &Path, options: &Options) -> Result<Arc<Module>> {
+        let path = &crate::macho::file_in_bundle(path).unwrap_or_else(|| path.to_owned());
         ObjectFile::open(path, &Environment::new(options)).and_then(Module::new)
     }
 
@@ -55,7 +56,7 @@ impl Module {
         ObjectFile::of_generated_code(name, bytes, &Environment::new(options)).map(Module::of_placed)
     }
 
-    fn new(binary: ObjectFile) -> Result<Arc<Module>> {
+    pub(crate) fn new(binary: ObjectFile) -> Result<Arc<Module>> {
         if binary.headers.is_unlinked {
             let reason = "this is an object file; link it into a program or a library first".into();
             return Err(Error::Format { path: binary.path, reason });

@@ -39,9 +39,14 @@ impl Module {
         Symbol { is_copy: may_be_copy && self.binary.is_copy(symbol.address), ..symbol }
     }
 
+    /// Whether `address` is in the code through which it calls other modules.
+    pub fn is_stub_code(&self, address: FileAddress) -> bool {
+        self.binary.headers.format.is_stub_code(&self.binary, address)
+    }
+
     /// The symbol that covers `address`. Code that has lost its own never gets a neighbour's.
     pub fn symbol_at(&self, address: FileAddress) -> Option<Symbol> {
-        if self.binary.headers.format.is_stub_code(&self.binary, address) {
+        if self.is_stub_code(address) {
             return self.binary.stubs().iter().find(|stub| address - stub.address < stub.size).cloned();
         }
         let described = self.named_debug_info().and_then(|info| info.symbol_at(address));

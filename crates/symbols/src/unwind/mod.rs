@@ -11,6 +11,7 @@
 
 mod cfi;
 mod exidx;
+mod compact;
 mod landing_pads;
 mod pe;
 mod plan;
@@ -48,6 +49,7 @@ impl Module {
     pub fn unwind_row(&self, address: FileAddress) -> Option<TableRow> {
         pe::row(self, address)
             .or_else(|| cfi::eh_frame_row(self, &self.unwind.eh_frame, address))
+            .or_else(|| compact::row(self, address))
             .or_else(|| cfi::debug_frame_row(self, &self.unwind.debug_frame, address))
     }
 

@@ -65,6 +65,8 @@ pub enum PlanSource {
     Pdata,
     /// The tables that exceptions use on 32-bit ARM.
     ArmExidx,
+    /// Mach-O's table, which holds only at calls.
+    CompactUnwind,
     /// Following what the instructions do to the stack.
     Analysis,
     /// A search of the stack for a return address, which is only a guess.
@@ -86,6 +88,7 @@ impl fmt::Display for PlanSource {
             PlanSource::DebugFrame => ".debug_frame",
             PlanSource::Pdata => ".pdata",
             PlanSource::ArmExidx => ".ARM.exidx",
+            PlanSource::CompactUnwind => "the compact unwind table",
             PlanSource::Analysis => "instruction analysis",
             PlanSource::Scan => "a search of the stack",
             PlanSource::FramePointer => "the frame pointer",

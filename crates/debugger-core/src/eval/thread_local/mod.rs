@@ -4,6 +4,7 @@
 //! is, only the tables of the C library say, and each C library has a file here.
 
 mod bionic;
+mod darwin;
 mod glibc;
 
 use scry_target_api::{Arch, LoadAddress, RegisterRole};
@@ -29,12 +30,7 @@ impl Target {
             }
             _ => self.glibc_block(pointer, loaded)?,
         };
-        block.ok_or_else(|| {
-            Error::Other(format!(
-                "Thread {thread} has not yet allocated the thread-local variables of {}.",
-                loaded.path.display()
-            ))
-        })
+        block.ok_or_else(|| unallocated(thread, loaded))
     }
 
     fn thread_pointer(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {
@@ -49,6 +45,11 @@ impl Target {
             }),
         }
     }
+}
+
+fn unallocated(thread: ThreadNumber, loaded: &LoadedModule) -> Error {
+    let path = loaded.path.display();
+    Error::Other(format!("Thread {thread} has not yet allocated the thread-local variables of {path}."))
 }
 
 /// The block keeps the alignment that its template has in the file.
