@@ -1,6 +1,6 @@
 //! Reading and writing core files.
 
-use scry_core_files::{ElfCore, Minidump, write_core};
+use scry_core_files::{ElfCore, MachCore, Minidump, write_core};
 use scry_debugger_core::Signal;
 
 use super::arguments::{path, required};
@@ -55,6 +55,12 @@ fn open(app: &mut App, text: &str) -> Result<()> {
             );
         }
         return Ok(app.debugger.connect(Box::new(dump))?);
+    }
+    if MachCore::is_at(&path) {
+        let core = MachCore::open(&path)?;
+        introduce(app, core.warnings(), None)?;
+        outln!(app, "{}", core.summary());
+        return Ok(app.debugger.connect(Box::new(core))?);
     }
     let core = ElfCore::open(&path)?;
     introduce(app, core.warnings(), core.command_line())?;

@@ -79,7 +79,7 @@ impl<'a> Streams<'a> {
 
     /// The first stream of a kind, which is empty if there is none.
     pub(super) fn stream(&self, kind: u32) -> Vec<u8> {
-        let entry = self.directory.chunks_exact(12).find(|entry| number(entry, 0, 4) == kind.into());
+        let entry = self.directory.chunks_exact(12).find(|entry| number(entry, 0, 4) == u64::from(kind));
         entry.map_or_else(Vec::new, |entry| self.located(entry, 4))
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use scry_symbols::Module;
 use scry_target_api::{Image, ImageId, LoadAddress, Os, Placement};
 
+use crate::target::is_system_path;
 use crate::{Debugger, Error, Result};
 
 const PAGE: u64 = 4096;
@@ -95,13 +96,26 @@ impl Debugger {
         // The target is asked last, since it may have to send the file.
         let found = (self.candidates(image).iter().find_map(|path| self.try_file(image, path, &mut refusal)))
             .or_else(|| self.offered_file(image).and_then(|path| self.try_file(image, &path, &mut refusal)))
-            .or_else(|| self.copy_image(image));
+            .or_else(|| self.copy_instead(image, refusal.as_deref()));
         found.ok_or_else(|| Error::Other(refusal.unwrap_or("its file was not found".into())))
+    }
+
+    /// The image as it is in memory, for want of its file.
+    fn copy_instead(&mut self, image: &Image, refusal: Option<&str>) -> Option<Arc<Module>> {
+        if self.target.os() != Os::Darwin {
+            return self.copy_image(image);
+        }
+        let module = self.copy_mach_image(image)?;
+        if let Some(refusal) = refusal.filter(|_| !is_system_path(&image.path)) {
+            let path = image.path.display();
+            self.warn(format!("{path} is read from memory, without debug information: {refusal}."));
+        }
+        Some(module)
     }
 
     /// `refusal` keeps what was wrong with the first file that was there.
     fn try_file(&mut self, image: &Image, path: &Path, refusal: &mut Option<String>) -> Option<Arc<Module>> {
-        let why = match path.is_file().then(|| self.open_module(path))? {
+        let why = match path.is_file().then(|| self.open_module(path))?.map(|it| self.slice_for(image, it)) {
             Ok(module) if self.is_file_of(image, &module) => return Some(module),
             Ok(_) => format!("{} is another build of it", path.display()),
             Err(error) => error.to_string(),

@@ -5,6 +5,7 @@
 
 mod added;
 mod auxv;
+mod dyld;
 mod files;
 mod images;
 mod jit;
@@ -35,7 +36,7 @@ enum Kind {
     None,
     /// An ELF dynamic loader.
     Svr4(LinkMap),
-    /// The target itself.
+    /// The target itself, or dyld.
     Reported(Reported),
 }
 
@@ -49,6 +50,7 @@ pub(crate) struct Loader {
     /// `None` unless the program is for Android.
     pub(crate) android: Option<Android>,
     jit: Jit,
+    dyld: dyld::Dyld,
     /// The files opened so far, whose indexes a later run can reuse.
     opened: HashMap<PathBuf, Arc<Module>>,
 }
@@ -103,7 +105,7 @@ impl Debugger {
         // A build since the last run may have changed what is in them.
         let folders = &mut self.settings.symbols.symbol_folders;
         *folders = SymbolFolders::new(folders.paths().to_vec());
-        self.loader.kind = Kind::None;
+        (self.loader.kind, self.loader.dyld) = Default::default();
         self.target.modules.unread.clear();
         if let Some(hook) = self.loader.hook.take() {
             self.release_trap(hook, BreakpointKind::Software);

@@ -1,4 +1,4 @@
-//! Libraries that the target lists itself: those of a Windows process, or of a minidump.
+//! Libraries that come as a list of images: those of a Windows or a Darwin process, or of a minidump.
 
 use std::path::Path;
 
@@ -18,11 +18,18 @@ const MOST_NAMED: usize = 4;
 pub(super) struct Reported(Vec<(Image, Option<LoadedModule>)>);
 
 impl Debugger {
+    fn listed_images(&mut self) -> Result<Vec<Image>> {
+        if self.target.os() == Os::Darwin {
+            return self.darwin_images();
+        }
+        let (backend, pid) = self.target.link()?;
+        Ok(backend.images(pid)?)
+    }
+
     /// Returns whether the target keeps a list.
     pub(super) fn start_reported(&mut self) -> Result<bool> {
-        let (backend, pid) = self.target.link()?;
-        let images = match backend.images(pid) {
-            Err(TargetError::Unsupported(_)) => return Ok(false),
+        let images = match self.listed_images() {
+            Err(Error::Target(TargetError::Unsupported(_))) => return Ok(false),
             images => images?,
         };
         let is_program =
@@ -60,6 +67,7 @@ impl Debugger {
 
     fn open_main_image(&mut self, image: &Image) {
         let named = self.target.modules.executable().map(|loaded| loaded.module.clone());
+        let named = named.map(|module| self.slice_for(image, module));
         let module = match named {
             Some(module) if self.is_file_of(image, &module) => Ok(module),
             _ => {
@@ -83,7 +91,7 @@ impl Debugger {
     }
 
     pub(super) fn update_reported(&mut self) -> Changes {
-        let images = match self.target.link().and_then(|(backend, pid)| Ok(backend.images(pid)?)) {
+        let images = match self.listed_images() {
             Ok(images) => images,
             Err(error) => {
                 self.warn(format!("The target did not list its libraries: {error}"));
@@ -110,6 +118,9 @@ impl Debugger {
         self.add_modules(added.clone());
         self.set_windows_hook(Hook::Dispatcher);
         self.set_windows_hook(Hook::Raise);
+        if self.target.os() == Os::Darwin {
+            self.follow_dyld();
+        }
         if !absent.is_empty() {
             let more = absent.len().saturating_sub(MOST_NAMED);
             absent.truncate(MOST_NAMED);

@@ -81,7 +81,8 @@ impl Site {
             }
             let is_chained = match text.target.modules.unread_at(pc) {
                 Some(_) => text.target.chains_all_frames(),
-                None => text.decode(pc).is_some(),
+                // The notes of a Mach-O core do not say how far a library reaches.
+                None => text.decode(pc).is_some() || follows_call && text.target.os() == Os::Darwin,
             };
             if is_chained {
                 plans.push((arch.frame_pointer_plan)());
@@ -165,7 +166,8 @@ impl Target {
         let mut text = ProgramText { target: self, arch };
         if row.plan.source == PlanSource::CompactUnwind {
             // It says nothing of a prologue or an epilogue, where registers may be saved in part.
-            let exact = (!position.follows_call).then(|| analysis::from_entry(arch, &mut text, &function, pc));
+            let exact =
+                (!position.follows_call).then(|| analysis::from_entry(arch, &mut text, &function, pc));
             (site.function, site.table) = (Some(function), Some(exact.flatten().unwrap_or(row.plan)));
             return site;
         }
@@ -201,7 +203,10 @@ impl Target {
 
     /// Whether the system's own libraries keep frame pointers, which then lead through one that is missing.
     pub(super) fn chains_all_frames(&self) -> bool {
-        matches!((self.os(), self.arch()), (_, Ok(Arch::Aarch64)) | (Os::Windows, Ok(Arch::X86)))
+        matches!(
+            (self.os(), self.arch()),
+            (_, Ok(Arch::Aarch64)) | (Os::Darwin, _) | (Os::Windows, Ok(Arch::X86))
+        )
     }
 
     /// The row for `pc`, and its module's bias.

@@ -42,7 +42,8 @@ pub struct UnreadModule {
 
 /// Whether a library's name on the target is that of one which came with the system.
 pub(crate) fn is_system_path(path: &Path) -> bool {
-    const FOLDERS: [&str; 7] = ["/System", "/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64"];
+    const FOLDERS: [&str; 7] =
+        ["/System", "/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64"];
     const OF_ANDROID: [&str; 7] =
         ["/system", "/system_ext", "/apex", "/vendor", "/product", "/odm", "/data/misc/apexdata"];
     FOLDERS.iter().chain(&OF_ANDROID).any(|folder| path.starts_with(folder)) || is_in_windows(path)

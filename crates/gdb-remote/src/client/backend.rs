@@ -223,6 +223,10 @@ impl Backend for Client {
         self.list_images(pid)
     }
 
+    fn dyld_info(&mut self, pid: Pid) -> Result<LoadAddress> {
+        self.image_list_address(pid)
+    }
+
     fn executable_path(&mut self, pid: Pid) -> Result<PathBuf> {
         self.program_path(pid)
     }

@@ -29,6 +29,8 @@ pub(super) struct Features {
     pub(super) multiprocess: bool,
     /// The stub is `winedbg --gdb`.
     pub(super) is_wine: bool,
+    /// The stub is Apple's debugserver.
+    pub(super) is_debugserver: bool,
     announced: HashSet<String>,
     /// The letters of the actions that `vCont` takes.
     resume_actions: Vec<u8>,
@@ -47,7 +49,11 @@ impl Features {
             // Some stubs count the frame and a terminator too.
             channel.packet_size = size.saturating_sub(5).clamp(MIN_PACKET_SIZE, MAX_PAYLOAD / 4);
         }
-        if announced.contains("QStartNoAckMode") {
+        // Like lldb-server it knows `qEcho`, but it offers nothing that ELF needs.
+        let is_debugserver = announced.contains("qEcho")
+            && !announced.contains("qXfer:auxv:read")
+            && super::darwin::is_apple(&channel.request("qHostInfo")?);
+        if announced.contains("QStartNoAckMode") || is_debugserver {
             channel.stop_acks()?;
         }
         // No other stub lists libraries and names no packet size.
@@ -55,7 +61,7 @@ impl Features {
         if is_wine {
             super::windows::prepare_wine(channel)?;
         }
-        let native_signals = announced.contains("native-signals");
+        let native_signals = announced.contains("native-signals") || is_debugserver;
         let dialect = match (announced.contains("scry"), native_signals) {
             (true, _) => Dialect::Scry,
             (false, true) => Dialect::Lldb,
@@ -66,7 +72,7 @@ impl Features {
             channel.post("QEnableErrorStrings")?;
         }
         if extended {
-            channel.post("!")?;
+            channel.post(if is_debugserver { super::darwin::LEAVE_FAULTS } else { "!" })?;
         }
         channel.anticipate("vCont?")?;
         let status = channel.request_stop("?")?;
@@ -74,9 +80,14 @@ impl Features {
         let actions = actions.strip_prefix(b"vCont").unwrap_or_default().split(|&byte| byte == b';');
         let features = Features {
             dialect,
-            signals: if native_signals { SignalNumbering::Linux } else { SignalNumbering::Gdb },
+            signals: match native_signals {
+                true if is_debugserver => SignalNumbering::Darwin,
+                true => SignalNumbering::Linux,
+                false => SignalNumbering::Gdb,
+            },
             multiprocess: announced.contains("multiprocess"),
             is_wine,
+            is_debugserver,
             announced,
             resume_actions: actions.filter_map(|action| action.first().copied()).collect(),
             declined: HashSet::new(),
@@ -89,6 +100,7 @@ impl Features {
         match self.has("qXfer:auxv:read") {
             true => Os::Linux,
             false if self.is_wine => Os::Windows,
+            false if self.is_debugserver => Os::Darwin,
             false => Os::Unknown,
         }
     }

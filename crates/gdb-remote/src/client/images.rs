@@ -9,6 +9,9 @@ const FEATURE: &str = "listing libraries";
 
 impl Client {
     pub(super) fn list_images(&mut self, pid: Pid) -> Result<Vec<Image>> {
+        if self.features.is_debugserver {
+            return self.loaded_images();
+        }
         // A stub that knows the dynamic loader's list has a program whose memory holds it.
         if !self.offers_object("libraries") || self.offers_object("libraries-svr4") {
             return Err(Error::Unsupported(FEATURE));

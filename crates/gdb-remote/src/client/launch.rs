@@ -48,7 +48,10 @@ impl Client {
         let program =
             if config.program.as_os_str().is_empty() { &self.default_program } else { &config.program };
         let words = [program.as_os_str()].into_iter().chain(config.arguments.iter().map(AsRef::as_ref));
-        let request = words.fold("vRun".to_owned(), |request, word| request + ";" + &encode_text(word));
+        let mut request = match self.features.is_debugserver {
+            true => super::darwin::launch_request(words),
+            false => words.fold("vRun".to_owned(), |request, word| request + ";" + &encode_text(word)),
+        };
         if request.len() > self.channel.packet_size {
             return Err(Error::Other("The arguments are too long for the server's packets.".into()));
         }
@@ -56,6 +59,9 @@ impl Client {
             true => "Cannot run the server's default program (try \"set remote exec-file\")".to_owned(),
             false => format!("Cannot run \"{}\" on the remote target", program.display()),
         };
+        if self.features.is_debugserver {
+            self.launch_with_debugserver(&std::mem::replace(&mut request, "?".into()), &failure)?;
+        }
         let thread = self.start(&request, "starting programs", &failure)?;
         self.process(thread.pid)?.launched = true;
         Ok(thread)

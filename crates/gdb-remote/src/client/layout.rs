@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use scry_target_api::{
     Arch, ByteOrder, Error, KernelLayout, Os, RegisterEncoding, RegisterGroup, RegisterId, RegisterInfo,
-    RegisterRole, Result, TargetDescription,
+    RegisterRole, Result, TargetDescription, darwin,
 };
 
 use super::xml::Element;
@@ -76,12 +76,17 @@ impl Layout {
         let wire = wire.collect();
         // winedbg's is the processor's one bit for each register, which means otherwise than GDB's two.
         registers.retain(|register| (register.info.name.as_str(), register.info.size) != ("ftag", 1));
-        let (registers, places) = as_usual(arch, &registers).into_iter().unzip();
         let os = match text_of("osabi") {
             Some("GNU/Linux") => Os::Linux,
             Some("Windows" | "Cygwin") => Os::Windows,
+            Some("Darwin") => Os::Darwin,
             _ => os,
         };
+        let usual = match darwin::cpu_type(arch) {
+            Some(_) if os == Os::Darwin => darwin::description(arch, true).registers,
+            _ => usual_registers(arch, true),
+        };
+        let (registers, places) = as_usual(arch, usual, &registers).into_iter().unzip();
         let description = Arc::new(TargetDescription { arch, os, byte_order: ByteOrder::Little, registers });
         Ok(Layout { description, places, wire })
     }
@@ -218,6 +223,8 @@ fn other_homes(arch: Arch, name: &str, dwarf: Option<u16>) -> Vec<(String, usize
     let renamed = OTHER_NAMES.iter().filter(|entry| entry.0 == name);
     let mut homes: Vec<_> = renamed.map(|entry| (entry.1.to_owned(), entry.2)).collect();
     homes.extend(match (arch, dwarf.map(usize::from)) {
+        (Arch::X86_64, Some(number @ 17..33)) => Some((format!("ymm{}", number - 17), 0)),
+        (Arch::X86_64, Some(number @ 33..41)) => Some((format!("stmm{}", number - 33), 0)),
         (Arch::X86_64 | Arch::X86, _) => name.strip_suffix('h').map(|whole| (whole.to_owned(), 16)),
         (Arch::Aarch64, Some(number @ 64..96)) => Some((format!("z{}", number - 64), 0)),
         (Arch::Arm, Some(number @ 13..16)) => Some((format!("r{number}"), 0)),
@@ -230,7 +237,7 @@ fn other_homes(arch: Arch, name: &str, dwarf: Option<u16>) -> Vec<(String, usize
 }
 
 /// The usual registers under their names and in their order, and then any that only the stub has.
-fn as_usual(arch: Arch, registers: &[WireRegister]) -> Vec<(RegisterInfo, Place)> {
+fn as_usual(arch: Arch, usual: Vec<RegisterInfo>, registers: &[WireRegister]) -> Vec<(RegisterInfo, Place)> {
     let find = |name: &str, start: usize| {
         let is_named = |register: &&WireRegister| register.info.name.eq_ignore_ascii_case(name);
         Some((registers.iter().find(is_named).filter(|it| it.info.size > start)?, start))
@@ -250,7 +257,7 @@ fn as_usual(arch: Arch, registers: &[WireRegister]) -> Vec<(RegisterInfo, Place)
         }
         Some((info, Place { number: home.number, bytes }))
     };
-    let mut all: Vec<_> = usual_registers(arch, true).into_iter().filter_map(place).collect();
+    let mut all: Vec<_> = usual.into_iter().filter_map(place).collect();
     let used: Vec<_> = all.iter().map(|(_, place)| place.number).collect();
     let is_own = |register: &&WireRegister| match (arch, register.info.name.as_bytes()) {
         // A scalable vector is more than the `v` register at its start.

@@ -12,6 +12,7 @@ mod breakpoints;
 mod cache;
 pub(crate) mod channel;
 mod conditions;
+mod darwin;
 mod download;
 mod features;
 pub(crate) mod files;

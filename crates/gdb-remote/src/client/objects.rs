@@ -65,6 +65,9 @@ impl Client {
 
     pub(super) fn program_path(&mut self, pid: Pid) -> Result<PathBuf> {
         const FEATURE: &str = "naming its executable";
+        if self.features.is_debugserver {
+            return self.main_image_path();
+        }
         if self.features.dialect == Dialect::Lldb {
             let info = accepted(self.channel.request(format!("qProcessInfoPID:{pid}"))?, FEATURE)?;
             let (_, name) = key_values(&info).find(|entry| entry.0 == b"name").ok_or(Malformed("a name"))?;
@@ -77,7 +80,7 @@ impl Client {
     /// A process's entry in the target's `/proc`, through a thread that lives.
     pub(super) fn proc_path(&mut self, pid: Pid, name: &str) -> Result<PathBuf> {
         let named = self.features.multiprocess || self.features.dialect == Dialect::Lldb;
-        if !named {
+        if !named || self.layout(pid)?.description.os == scry_target_api::Os::Darwin {
             return Err(Error::Unsupported("reading /proc"));
         }
         let tid = if self.non_stop { pid.0.into() } else { self.process(pid)?.latest.tid };

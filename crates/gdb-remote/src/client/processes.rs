@@ -27,6 +27,13 @@ impl Client {
         let Ok(StopReply::Stopped(stop)) = StopReply::parse(status) else { return Ok(None) };
         let thread = self.adopt(&stop)?;
         let signal = self.features.signals.decode(stop.signal).filter(|_| !self.is_routine(&stop));
+        let signal = match super::darwin::is_raised(&stop)
+            .then(|| self.explain_exception(thread, &stop))
+            .transpose()?
+        {
+            Some(StopReason::Signal(fault)) => Some(fault),
+            _ => signal,
+        };
         let signal = signal.filter(|&signal| signal != Signal::SIGTRAP);
         self.thread(thread).signal = signal;
 

@@ -49,6 +49,8 @@ impl Client {
         if self.features.has("qXfer:features:read") {
             self.select_process(pid)?;
             self.read_description("target.xml", &mut elements, &mut 0)?;
+        } else if self.features.is_debugserver {
+            elements = self.query_registers()?;
         }
         let mut image_size = 0;
         if !elements.iter().any(|element| element.name == "reg") {
@@ -103,6 +105,8 @@ impl Client {
     fn image(&mut self, thread: ThreadId) -> Result<&mut Vec<u8>> {
         let image = match self.stopped_thread(thread)?.registers.image.take() {
             Some(image) => image,
+            // Its newer versions have no `g`, and all send the general registers with a stop.
+            None if self.features.is_debugserver => Vec::new(),
             None => self.ask_thread(thread, "g")?,
         };
         if error_text(&image).is_some() {

@@ -118,7 +118,7 @@ impl Client {
             for stop in self.thread_stops(&others)? {
                 let Some(other) = stop.thread.and_then(|spec| spec.thread(thread.pid)) else { continue };
                 self.absorb_thread(other, &stop);
-                if stop.signal != 0
+                if (stop.signal != 0 || super::darwin::is_raised(&stop))
                     && let Some(reason) = self.reason(other, &stop, interruption)?
                 {
                     stops.push(Stop { thread: other, reason });
@@ -213,6 +213,7 @@ impl Client {
             (Some(StopCause::Created | StopCause::Cloned(_)), _) => StopReason::Interrupted,
             _ if stop.get("library").is_some() => StopReason::Libraries,
             (_, Some("watchpoint")) => StopReason::Watchpoint(watched_address(stop)?),
+            _ if super::darwin::is_raised(stop) => self.explain_exception(thread, stop)?,
             (_, Some("trace")) => StopReason::Stepped,
             (_, Some("breakpoint")) => self.explain_lldb_trap(thread, order)?,
             _ if signal == Signal::SIGTRAP && self.is_break_in(thread, interruption)? => match interruption {
@@ -232,7 +233,8 @@ impl Client {
             }
             _ => StopReason::Signal(signal),
         };
-        self.thread(thread).signal = matches!(reason, StopReason::Signal(_)).then_some(signal);
+        self.thread(thread).signal =
+            if let StopReason::Signal(signal) = reason { Some(signal) } else { None };
         Ok(Some(reason))
     }
 
@@ -282,7 +284,7 @@ impl Client {
         })
     }
 
-    fn breakpoint_at(&mut self, pid: Pid, pc: LoadAddress) -> Result<Option<StopReason>> {
+    pub(super) fn breakpoint_at(&mut self, pid: Pid, pc: LoadAddress) -> Result<Option<StopReason>> {
         if self.has_hardware_breakpoint(pid, pc)? {
             return Ok(Some(StopReason::HardwareBreakpoint));
         }

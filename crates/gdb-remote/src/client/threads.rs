@@ -192,6 +192,9 @@ impl Client {
         if known.is_some() || self.names_current {
             return Ok(known);
         }
+        if self.features.is_debugserver && self.fetch_thread_names(thread.pid)? {
+            return self.name_of(thread);
+        }
         if self.features.dialect == Dialect::Lldb {
             return Ok(self.thread_stops(&[thread])?.first().and_then(reported_name));
         }

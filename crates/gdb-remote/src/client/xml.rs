@@ -13,6 +13,10 @@ pub(super) struct Element {
 }
 
 impl Element {
+    pub(super) fn new(name: &str, attributes: Vec<(String, String)>) -> Element {
+        Element { name: name.to_owned(), text: String::new(), attributes }
+    }
+
     pub(super) fn get(&self, attribute: &str) -> Option<&str> {
         self.attributes.iter().find(|entry| entry.0 == attribute).map(|entry| entry.1.as_str())
     }

@@ -27,6 +27,13 @@ pub struct ProcessInfo {
 }
 
 impl ProcessInfo {
+    /// The living processes of this machine, in order of their ids.
+    pub fn all() -> impl Iterator<Item = ProcessInfo> {
+        let mut pids = super::process_table::pids();
+        pids.sort_unstable();
+        pids.into_iter().map(Pid).filter_map(ProcessInfo::read)
+    }
+
     /// The reply to `qProcessInfoPID`, `qfProcessInfo` or `qsProcessInfo`.
     pub(crate) fn encode(&self) -> String {
         let ProcessInfo { pid, parent, users: [uid, euid], groups: [gid, egid], .. } = self;
@@ -59,9 +66,7 @@ impl ProcessInfo {
 
 /// The processes that meet the `criteria` of `qfProcessInfo`, in order of their ids.
 pub(crate) fn matching(criteria: &[u8]) -> Result<Vec<ProcessInfo>, Malformed> {
-    let mut pids = super::process_table::pids();
-    pids.sort_unstable();
-    let mut found: Vec<_> = pids.into_iter().map(Pid).filter_map(ProcessInfo::read).collect();
+    let mut found: Vec<_> = ProcessInfo::all().collect();
 
     let (mut name, mut name_match, mut all_users) = (None, b"equals".as_slice(), getuid().is_root());
     for (key, value) in key_values(criteria) {

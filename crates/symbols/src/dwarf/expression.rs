@@ -6,7 +6,8 @@ use gimli::{
 };
 use scry_target_api::{ByteOrder, FileAddress, LoadAddress};
 
-use super::{Dwarf, 
+use super::{
+    Dwarf,
     die::Die,
     form::Value,
     location::{integer, integer_bytes},
@@ -221,8 +222,9 @@ impl<'a> Evaluator<'a> {
             EvaluationResult::RequiresFrameBase => machine.resume_with_frame_base(context.frame_base()?.0),
             EvaluationResult::RequiresCallFrameCfa => machine.resume_with_call_frame_cfa(context.cfa()?.0),
             EvaluationResult::RequiresTls(offset) => match self.linked(offset) {
- Dwarf::DROPPED => return Err(Unavailable::OptimizedOut),
- offset => machine.resume_with_tls(context.thread_local(offset.0)?.0), },
+                Dwarf::DROPPED => return Err(Unavailable::OptimizedOut),
+                offset => machine.resume_with_tls(context.thread_local(offset.0)?.0),
+            },
             EvaluationResult::RequiresRelocatedAddress(address) => {
                 machine.resume_with_relocated_address(self.relocate(address, context)?)
             }

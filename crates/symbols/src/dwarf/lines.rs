@@ -67,7 +67,9 @@ impl<'a> UnitRef<'a> {
             while rows.len() > start && rows.pop_if(|last| last.address >= address).is_some() {}
             if let Some(placements) = &self.dwarf.placements {
                 let written = rows.split_off(start);
-                for (part, linked) in placements.within(written.first().map_or(address, |it| it.address)..address) {
+                for (part, linked) in
+                    placements.within(written.first().map_or(address, |it| it.address)..address)
+                {
                     rows.extend(moved_rows(&written, &part, linked));
                     sequences.push(std::mem::replace(&mut start, rows.len())..rows.len());
                 }

@@ -195,8 +195,9 @@ impl<'a> UnitRef<'a> {
         }
         .ok()?;
         let entries = std::iter::from_fn(|| entries.next().ok()?);
-        let mut entries =
-            entries.map(|e| (FileAddress(e.range.begin)..FileAddress(e.range.end), e.data.0.slice())).collect();
+        let mut entries = entries
+            .map(|e| (FileAddress(e.range.begin)..FileAddress(e.range.end), e.data.0.slice()))
+            .collect();
         self.dwarf.link_ranges(&mut entries, |(range, _)| range);
         Some(entries)
     }

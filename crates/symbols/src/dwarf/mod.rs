@@ -106,7 +106,11 @@ impl Dwarf {
         Dwarf::with_placements(binary, debug_file, None)
     }
 
-    fn with_placements(binary: Arc<ObjectFile>, debug_file: Arc<ObjectFile>, placements: Option<Placements>) -> Arc<Dwarf> {
+    fn with_placements(
+        binary: Arc<ObjectFile>,
+        debug_file: Arc<ObjectFile>,
+        placements: Option<Placements>,
+    ) -> Arc<Dwarf> {
         let linked = if placements.is_some() { &binary } else { &debug_file };
         let code = linked.headers.sections.iter().filter(|s| s.executable).map(|s| s.range.clone());
         Arc::new_cyclic(|this| Dwarf {

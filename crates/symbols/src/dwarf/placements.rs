@@ -24,10 +24,12 @@ impl Placements {
     /// The kept pieces of `range`, each with its address in the binary.
     pub(crate) fn within(&self, range: AddressRange) -> impl Iterator<Item = (AddressRange, FileAddress)> {
         let from = &self.0[self.0.partition_point(|(part, _)| part.end <= range.start)..];
-        from.iter().take_while(move |(part, _)| part.start.max(range.start) < range.end).map(move |(part, linked)| {
-            let start = part.start.max(range.start);
-            (start..part.end.min(range.end), *linked + (start - part.start))
-        })
+        from.iter().take_while(move |(part, _)| part.start.max(range.start) < range.end).map(
+            move |(part, linked)| {
+                let start = part.start.max(range.start);
+                (start..part.end.min(range.end), *linked + (start - part.start))
+            },
+        )
     }
 }
 
@@ -35,7 +37,11 @@ impl Dwarf {
     /// The address of a variable that the linker dropped.
     pub(crate) const DROPPED: FileAddress = FileAddress(u64::MAX);
 
-    pub(crate) fn of_input(binary: Arc<ObjectFile>, object: Arc<ObjectFile>, placements: Placements) -> Arc<Dwarf> {
+    pub(crate) fn of_input(
+        binary: Arc<ObjectFile>,
+        object: Arc<ObjectFile>,
+        placements: Placements,
+    ) -> Arc<Dwarf> {
         Dwarf::with_placements(binary, object, Some(placements))
     }
 
@@ -48,7 +54,11 @@ impl Dwarf {
 
     /// Translates the range of each entry, which may leave several pieces of it or none.
     #[inline]
-    pub(super) fn link_ranges<T: Clone>(&self, entries: &mut Vec<T>, range: impl Fn(&mut T) -> &mut AddressRange) {
+    pub(super) fn link_ranges<T: Clone>(
+        &self,
+        entries: &mut Vec<T>,
+        range: impl Fn(&mut T) -> &mut AddressRange,
+    ) {
         let Some(placements) = &self.placements else { return };
         for mut entry in std::mem::take(entries) {
             for (part, linked) in placements.within(range(&mut entry).clone()) {

@@ -229,7 +229,10 @@ impl<'a> UnitRef<'a> {
 
     /// What the offsets in range and location lists count from.
     pub(super) fn base_address(self) -> u64 {
-        self.skeleton().root_die().and_then(|die| die.written_address(DW_AT_low_pc)).map_or(0, |address| address.0)
+        self.skeleton()
+            .root_die()
+            .and_then(|die| die.written_address(DW_AT_low_pc))
+            .map_or(0, |address| address.0)
     }
 
     /// The ranges of a list, in its own order.

@@ -55,7 +55,9 @@ impl Headers {
         match bytes {
             [0x7f, b'E', b'L', b'F', ..] => Headers::parse_elf(bytes),
             [b'M', b'Z', ..] => Headers::parse_pe(bytes),
-            [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => Headers::parse_macho(bytes, slice),
+            [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => {
+                Headers::parse_macho(bytes, slice)
+            }
             [b'#', b'!', ..] => Err("this is a script; debug its interpreter instead".into()),
             [] => Err("the file is empty".into()),
             _ => Err("not in executable format: file format not recognized".into()),

@@ -69,14 +69,20 @@ impl ObjectFile {
     }
 
     pub(crate) fn parse(path: &Path, bytes: Bytes, environment: &Arc<Environment>) -> Result<ObjectFile> {
-        let headers = Headers::parse(&bytes, environment.options.architecture).map_err(|reason| Error::Format { path: path.into(), reason })?;
+        let headers = Headers::parse(&bytes, environment.options.architecture)
+            .map_err(|reason| Error::Format { path: path.into(), reason })?;
         if let Some(damage) = &headers.damage {
             environment.warn(format!("{}: {damage}", path.display()));
         }
         Ok(ObjectFile::with_headers(path, bytes, headers, environment))
     }
 
-    pub(crate) fn with_headers(path: &Path, bytes: Bytes, headers: Headers, environment: &Arc<Environment>) -> ObjectFile {
+    pub(crate) fn with_headers(
+        path: &Path,
+        bytes: Bytes,
+        headers: Headers,
+        environment: &Arc<Environment>,
+    ) -> ObjectFile {
         ObjectFile {
             path: path.into(),
             headers,

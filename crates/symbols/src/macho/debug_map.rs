@@ -52,9 +52,12 @@ impl DebugMap {
         let (input, opened) = &self.inputs[index];
         let warn = |problem| {
             let (object, binary) = (input.path.display(), self.binary.path.display());
-            self.binary.environment.warn(format!("{object} {problem}, so a part of {binary} has no debug information"));
+            self.binary
+                .environment
+                .warn(format!("{object} {problem}, so a part of {binary} has no debug information"));
         };
-        let opened = opened.get_or_init(|| objects::open(&self.binary, input, &self.archives).map_err(warn).ok());
+        let opened =
+            opened.get_or_init(|| objects::open(&self.binary, input, &self.archives).map_err(warn).ok());
         opened.as_deref().map(|dwarf| dwarf as _)
     }
 
@@ -118,7 +121,9 @@ impl DebugInfo for DebugMap {
     fn lines_in(&self, range: AddressRange) -> Vec<LineRow> {
         let mut seen = FxHashSet::default();
         let inputs = self.owners.overlapping(range.clone()).filter(|&&index| seen.insert(index));
-        by_address(inputs.filter_map(|&index| self.input(index)).flat_map(|it| it.lines_in(range.clone())).collect())
+        by_address(
+            inputs.filter_map(|&index| self.input(index)).flat_map(|it| it.lines_in(range.clone())).collect(),
+        )
     }
 
     fn lines_of(&self, pattern: &PathPattern) -> Vec<LineRow> {
@@ -151,7 +156,8 @@ impl DebugInfo for DebugMap {
     fn globals(&self, query: &Query) -> Result<Vec<Global>> {
         let mut globals = self.search(|input| input.globals(query))?;
         // Every file that uses an inline variable describes it, and the linker keeps one copy.
-        let is_gone = |it: &Global| it.variable.location.is_absent() || static_address(it) == Some(Dwarf::DROPPED);
+        let is_gone =
+            |it: &Global| it.variable.location.is_absent() || static_address(it) == Some(Dwarf::DROPPED);
         globals.sort_by_cached_key(|global| (is_gone(global), !global.is_external));
         let (mut names, mut places) = (FxHashSet::default(), FxHashSet::default());
         globals.retain(|global| {
@@ -174,13 +180,17 @@ impl DebugInfo for DebugMap {
         let mut types = nearest.transpose()?.unwrap_or_default();
         types.extend(self.search(|input| input.types(query, None))?);
         let mut seen = FxHashSet::default();
-        types.retain(|ty| seen.insert((ty.qualified_name().map(String::from), std::mem::discriminant(ty.kind()), ty.size())));
+        types.retain(|ty| {
+            seen.insert((ty.qualified_name().map(String::from), std::mem::discriminant(ty.kind()), ty.size()))
+        });
         Ok(types)
     }
 
     fn enumerators(&self, query: &Query) -> Result<Vec<(Type, Enumerator)>> {
         let (mut found, mut seen) = (self.search(|input| input.enumerators(query))?, FxHashSet::default());
-        found.retain(|(ty, enumerator)| seen.insert((ty.qualified_name().map(String::from), enumerator.value)));
+        found.retain(|(ty, enumerator)| {
+            seen.insert((ty.qualified_name().map(String::from), enumerator.value))
+        });
         Ok(found)
     }
 
@@ -192,7 +202,12 @@ impl DebugInfo for DebugMap {
         self.search(|input| input.qualified_names(kind, matches))
     }
 
-    fn list(&self, kinds: &[NameKind], is_wanted: &dyn Fn(&str) -> bool, lister: &Lister<'_>) -> Result<Vec<String>> {
+    fn list(
+        &self,
+        kinds: &[NameKind],
+        is_wanted: &dyn Fn(&str) -> bool,
+        lister: &Lister<'_>,
+    ) -> Result<Vec<String>> {
         let inputs = (0..self.inputs.len()).filter_map(|index| self.input(index));
         Ok(inputs.map(|input| input.list(kinds, is_wanted, lister)).collect::<Result<Vec<_>>>()?.concat())
     }
@@ -203,7 +218,11 @@ impl DebugInfo for DebugMap {
 
     fn marked_main(&self) -> Option<String> {
         // Rust puts the function beside the `main` that it generates, unless it splits the crate.
-        let beside = self.binary.static_symbols().named("main").find_map(|it| self.at(it.address, |it| it.marked_main()));
+        let beside = self
+            .binary
+            .static_symbols()
+            .named("main")
+            .find_map(|it| self.at(it.address, |it| it.marked_main()));
         beside.or_else(|| (0..self.inputs.len()).find_map(|index| self.input(index)?.marked_main()))
     }
 }

@@ -43,13 +43,14 @@ pub(super) fn find(binary: &ObjectFile) -> Option<ObjectFile> {
     }
     let mut refusals = Vec::new();
     for path in bundles.iter().flat_map(|bundle| files_in(bundle)) {
-        let opened = ObjectFile::open(&path, environment).map_err(|error| error.to_string()).and_then(|file| {
-            let theirs = file.headers.build_id.as_deref().map_or_else(|| "none".into(), uuid_text);
-            file.with_slice(binary.headers.arch, Some(uuid)).ok_or_else(|| {
-                let (path, binary, ours) = (path.display(), binary.path.display(), uuid_text(uuid));
-                format!("{path} (UUID {theirs}) does not match {binary} (UUID {ours}), and is ignored")
-            })
-        });
+        let opened =
+            ObjectFile::open(&path, environment).map_err(|error| error.to_string()).and_then(|file| {
+                let theirs = file.headers.build_id.as_deref().map_or_else(|| "none".into(), uuid_text);
+                file.with_slice(binary.headers.arch, Some(uuid)).ok_or_else(|| {
+                    let (path, binary, ours) = (path.display(), binary.path.display(), uuid_text(uuid));
+                    format!("{path} (UUID {theirs}) does not match {binary} (UUID {ours}), and is ignored")
+                })
+            });
         match opened {
             Ok(file) => return Some(file),
             Err(refusal) => refusals.push(refusal),

@@ -68,7 +68,8 @@ impl Fixups<'_> {
     /// What an import and its addend come to, if this file defines it.
     fn import(&self, index: u64) -> Option<u64> {
         let (imports, names) = (number(self.table, 8, 4)?, number(self.table, 12, 4)?);
-        let field = |size: u64, offset: u64, width| number(self.table, imports + index * size + offset, width);
+        let field =
+            |size: u64, offset: u64, width| number(self.table, imports + index * size + offset, width);
         let (library, name, addend) = match number(self.table, 20, 4)? {
             1 => (field(4, 0, 1)? as i8 as i16, field(4, 0, 4)? >> 9, 0),
             2 => (field(8, 0, 1)? as i8 as i16, field(8, 0, 4)? >> 9, field(8, 4, 4)? as i32 as u64),
@@ -94,7 +95,9 @@ impl Fixups<'_> {
                 let value = match target {
                     Target::Address(address) => address,
                     // A pointer into another library is null until it is loaded, as in ELF.
-                    Target::Import(index, addend) => self.import(index).map_or(0, |it| it.wrapping_add(addend)),
+                    Target::Import(index, addend) => {
+                        self.import(index).map_or(0, |it| it.wrapping_add(addend))
+                    }
                 };
                 segment[offset as usize..][..8].copy_from_slice(&value.to_le_bytes());
                 next = (step != 0).then_some(offset + step);
@@ -115,20 +118,30 @@ impl ObjectFile {
         let (table, segments) = (self.mach_table(|macho| &macho.chained_fixups), &self.headers.segments);
         let mut fixed = vec![None; segments.len()];
         let Some(list) = number(table, 4, 4) else { return fixed };
-        let exported = self.nlists().iter().filter(|it| is_defined(it) && it.n_type & object::macho::N_EXT != 0);
-        let fixups = Fixups { table, header, own: exported.map(|it| (self.nlist_name(it), address_of(it))).collect() };
+        let exported =
+            self.nlists().iter().filter(|it| is_defined(it) && it.n_type & object::macho::N_EXT != 0);
+        let fixups =
+            Fixups { table, header, own: exported.map(|it| (self.nlist_name(it), address_of(it))).collect() };
         let offsets = (1..=number(table, list, 4).unwrap_or(0)).map_while(|n| number(table, list + 4 * n, 4));
         for offset in offsets.filter(|&offset| offset != 0) {
             let mut fix = || {
                 let starts = table.get((list + offset) as usize..)?;
                 let start = header + number(starts, 8, 8)?;
-                let index = segments.iter().position(|it| it.range.start == start).filter(|&it| fixed[it].is_none())?;
+                let index = segments
+                    .iter()
+                    .position(|it| it.range.start == start)
+                    .filter(|&it| fixed[it].is_none())?;
                 let stored = self.bytes().get(segments[index].file_offset as usize..)?;
-                fixups.apply(starts, fixed[index].insert(stored.get(..segments[index].file_size as usize)?.to_vec()))
+                fixups.apply(
+                    starts,
+                    fixed[index].insert(stored.get(..segments[index].file_size as usize)?.to_vec()),
+                )
             };
             if fix().is_none() {
                 let path = self.path.display();
-                self.environment.warn(format!("{path}: cannot decode its chained fixups, so pointers in it may be wrong"));
+                self.environment.warn(format!(
+                    "{path}: cannot decode its chained fixups, so pointers in it may be wrong"
+                ));
                 break;
             }
         }

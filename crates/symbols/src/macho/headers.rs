@@ -180,7 +180,8 @@ fn add_segment(
         let start = FileAddress(section.addr(LE));
         // A dSYM describes the program's sections and has the bytes of few.
         let stored = section.file_range(LE).filter(|&(offset, _)| offset != 0);
-        let stored = stored.map(|(offset, size)| span(file.start, offset, size)).filter(|it| it.end <= file.end);
+        let stored =
+            stored.map(|(offset, size)| span(file.start, offset, size)).filter(|it| it.end <= file.end);
         let code = macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS;
         let described = Section {
             name: section_name(section),
@@ -200,9 +201,9 @@ fn section_name(section: &macho::Section64<LE>) -> String {
     let text = |name: &[u8]| String::from_utf8_lossy(string_at(name, 0).unwrap_or(name)).into_owned();
     match (&*text(section.segment_name()), &*text(section.name())) {
         ("__DWARF", "__debug_str_offs") => ".debug_str_offsets".into(),
-        ("__DWARF", name) | ("__TEXT", name @ ("__text" | "__eh_frame")) | ("__DATA", name @ ("__data" | "__bss")) => {
-            name.replacen("__", ".", 1)
-        }
+        ("__DWARF", name)
+        | ("__TEXT", name @ ("__text" | "__eh_frame"))
+        | ("__DATA", name @ ("__data" | "__bss")) => name.replacen("__", ".", 1),
         (segment, name) => format!("{segment}.{name}"),
     }
 }

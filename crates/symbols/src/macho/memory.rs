@@ -28,7 +28,8 @@ const NAME_REACH: usize = 4096;
 /// The header and the load commands of the image at `address`.
 fn commands(address: LoadAddress, read: &mut ReadMemory<'_>) -> Result<Vec<u8>, String> {
     let start = read(address, size_of::<Header>());
-    let (header, _) = pod::from_bytes::<Header>(&start).map_err(|()| format!("cannot read memory at {address}"))?;
+    let (header, _) =
+        pod::from_bytes::<Header>(&start).map_err(|()| format!("cannot read memory at {address}"))?;
     let size = Some(header.sizeofcmds.get(LE) as usize).filter(|&size| size <= LARGEST_COMMANDS);
     let size = size.filter(|_| start.starts_with(&object::macho::MH_MAGIC_64.to_le_bytes()));
     Ok(read(address, start.len() + size.ok_or_else(|| format!("there is no Mach-O header at {address}"))?))
@@ -66,7 +67,8 @@ fn image(address: LoadAddress, read: &mut ReadMemory<'_>) -> Result<(Vec<u8>, He
     for (section, storage) in headers.sections.iter_mut().zip(&mut headers.storage) {
         let is_wanted = [".eh_frame", "__TEXT.__unwind_info"].contains(&&*section.name);
         let size = ((section.range.end - section.range.start) as usize).min(LARGEST_TABLE);
-        storage.range = append(if is_wanted { read(section.range.start.loaded(bias), size) } else { Vec::new() });
+        storage.range =
+            append(if is_wanted { read(section.range.start.loaded(bias), size) } else { Vec::new() });
         section.file_offset = is_wanted.then_some(storage.range.start as u64);
     }
     let (start, offset) = own.link_edit.unwrap_or((FileAddress(0), 0));
@@ -91,7 +93,8 @@ impl Module {
         read: &mut ReadMemory<'_>,
         options: &Options,
     ) -> Result<Arc<Module>> {
-        let (bytes, headers) = image(address, read).map_err(|reason| Error::Format { path: name.into(), reason })?;
+        let (bytes, headers) =
+            image(address, read).map_err(|reason| Error::Format { path: name.into(), reason })?;
         Module::new(ObjectFile::with_headers(name, Bytes::Owned(bytes), headers, &Environment::new(options)))
     }
 }

@@ -44,7 +44,8 @@ impl Format for MachO {
     }
 
     fn is_stub_code(&self, file: &ObjectFile, address: FileAddress) -> bool {
-        file.section_at(address).is_some_and(|it| it.name.ends_with("_stubs") || it.name.ends_with("_stub_helper"))
+        file.section_at(address)
+            .is_some_and(|it| it.name.ends_with("_stubs") || it.name.ends_with("_stub_helper"))
     }
 
     fn is_system_library(&self, path: &Path) -> bool {
@@ -59,7 +60,11 @@ impl Format for MachO {
         stabs::has_debug_map(binary)
     }
 
-    fn debug_info(&self, binary: &Arc<ObjectFile>, dwarf: Option<Arc<dyn DebugInfo>>) -> Option<Arc<dyn DebugInfo>> {
+    fn debug_info(
+        &self,
+        binary: &Arc<ObjectFile>,
+        dwarf: Option<Arc<dyn DebugInfo>>,
+    ) -> Option<Arc<dyn DebugInfo>> {
         dwarf.or_else(|| Some(Arc::new(debug_map::DebugMap::read(binary)?)))
     }
 }
@@ -67,7 +72,9 @@ impl Format for MachO {
 impl ObjectFile {
     /// The same file, as the slice for `arch` or, among several, the one with this UUID. `None` if it has none.
     fn with_slice(mut self, arch: Arch, uuid: Option<&[u8]>) -> Option<ObjectFile> {
-        let is_wanted = |it: &crate::file::Headers| it.arch == arch && uuid.is_none_or(|_| it.build_id.as_deref() == uuid);
+        let is_wanted = |it: &crate::file::Headers| {
+            it.arch == arch && uuid.is_none_or(|_| it.build_id.as_deref() == uuid)
+        };
         if !is_wanted(&self.headers) {
             self.headers = headers::slices(self.bytes()).ok()?.into_iter().flatten().find(is_wanted)?;
         }

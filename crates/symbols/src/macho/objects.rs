@@ -50,7 +50,8 @@ fn locate(binary: &ObjectFile, recorded: &Path) -> Option<PathBuf> {
     let binary = std::path::absolute(&binary.path).ok()?;
     let parts: Vec<_> = recorded.iter().filter(|&part| part != "/").collect();
     let tails = (0..parts.len()).map(|skipped| parts[skipped..].iter().collect::<PathBuf>());
-    let moved = tails.flat_map(|tail| binary.ancestors().skip(1).take(2).map(move |folder| folder.join(&tail)));
+    let moved =
+        tails.flat_map(|tail| binary.ancestors().skip(1).take(2).map(move |folder| folder.join(&tail)));
     std::iter::once(recorded.to_owned()).chain(moved).find(|path| path.is_file())
 }
 
@@ -58,33 +59,45 @@ fn locate(binary: &ObjectFile, recorded: &Path) -> Option<PathBuf> {
 fn members<'a>(archive: &'a [u8], name: &[u8]) -> Vec<(&'a [u8], u64)> {
     let slices = slice_ranges(archive).unwrap_or_default().into_iter().filter_map(|range| archive.get(range));
     let in_slice = |slice: &'a [u8]| {
-        let all = ArchiveFile::parse(slice).into_iter().flat_map(|archive| archive.members().map_while(Result::ok));
+        let all =
+            ArchiveFile::parse(slice).into_iter().flat_map(|archive| archive.members().map_while(Result::ok));
         let named = all.filter(|member| member.name() == name);
-        named.filter_map(|member| Some((member.data(slice).ok()?, member.date().unwrap_or(0)))).collect::<Vec<_>>()
+        named
+            .filter_map(|member| Some((member.data(slice).ok()?, member.date().unwrap_or(0))))
+            .collect::<Vec<_>>()
     };
     slices.flat_map(in_slice).collect()
 }
 
 /// The debug information of one input, or a clause that says why there is none.
-pub(super) fn open(binary: &Arc<ObjectFile>, input: &Input, archives: &Archives) -> Result<Arc<Dwarf>, String> {
+pub(super) fn open(
+    binary: &Arc<ObjectFile>,
+    input: &Input,
+    archives: &Archives,
+) -> Result<Arc<Dwarf>, String> {
     let (recorded, member) = split(&input.path);
     let path = locate(binary, recorded).ok_or("is missing")?;
     let unreadable = |error: &dyn std::fmt::Display| format!("cannot be read ({error})");
     let metadata = fs::metadata(&path).map_err(|error| unreadable(&error))?;
-    let read = || File::open(&path).and_then(|it| Bytes::of_file(&it, metadata.len())).map_err(|it| unreadable(&it));
+    let read =
+        || File::open(&path).and_then(|it| Bytes::of_file(&it, metadata.len())).map_err(|it| unreadable(&it));
     let candidates = match member {
         None => vec![(read()?, metadata.mtime() as u64)],
         Some(name) => {
             let known = crate::lock(&archives.0).get(&path).cloned();
             let archive = known.map_or_else(|| read().map(Arc::new), Ok)?;
             crate::lock(&archives.0).insert(path.clone(), archive.clone());
-            members(&archive, name).into_iter().map(|(bytes, time)| (Bytes::Owned(bytes.to_vec()), time)).collect()
+            members(&archive, name)
+                .into_iter()
+                .map(|(bytes, time)| (Bytes::Owned(bytes.to_vec()), time))
+                .collect()
         }
     };
     let linked = fs::metadata(&binary.path).map_or(i64::MAX, |binary| binary.mtime());
     let (mut problem, is_ambiguous) = ("is missing".to_owned(), candidates.len() > 1);
     for (bytes, modified) in candidates {
-        let object = ObjectFile::parse(&input.path, bytes, &binary.environment).map_err(|error| unreadable(&error))?;
+        let object =
+            ObjectFile::parse(&input.path, bytes, &binary.environment).map_err(|error| unreadable(&error))?;
         let Some(object) = object.with_slice(binary.headers.arch, None) else { continue };
         problem = "has changed since the link".into();
         let Some(placements) = placements(binary, input, &object) else { continue };
@@ -98,7 +111,9 @@ pub(super) fn open(binary: &Arc<ObjectFile>, input: &Input, archives: &Archives)
         }
         if input.modified == 0 && metadata.mtime() > linked.saturating_add(2) {
             let (object, binary_path) = (input.path.display(), binary.path.display());
-            binary.environment.warn(format!("{object} is newer than {binary_path}, so its lines may not match"));
+            binary
+                .environment
+                .warn(format!("{object} is newer than {binary_path}, so its lines may not match"));
         }
         return Ok(Dwarf::of_input(binary.clone(), Arc::new(with_symbols_resolved(object)), placements));
     }
@@ -107,12 +122,16 @@ pub(super) fn open(binary: &Arc<ObjectFile>, input: &Input, archives: &Archives)
 
 /// `None` if the object lacks a function that the map says it has.
 fn placements(binary: &ObjectFile, input: &Input, object: &ObjectFile) -> Option<Placements> {
-    let mut parts: FxHashMap<_, AddressRange> = object.atoms().map(|(it, range)| (object.nlist_name(it), range)).collect();
+    let mut parts: FxHashMap<_, AddressRange> =
+        object.atoms().map(|(it, range)| (object.nlist_name(it), range)).collect();
     for (index, symbol) in object.nlists().iter().enumerate() {
         // An undefined symbol with a value is a common variable of that size.
         if symbol.n_type & (macho::N_STAB | macho::N_TYPE) == macho::N_UNDF && symbol.n_value.get(LE) != 0 {
             let start = common_address(index);
-            parts.insert(object.nlist_name(symbol), start..start + symbol.n_value.get(LE).min(u32::MAX.into()));
+            parts.insert(
+                object.nlist_name(symbol),
+                start..start + symbol.n_value.get(LE).min(u32::MAX.into()),
+            );
         }
     }
     let mut placements = Vec::new();
@@ -128,8 +147,16 @@ fn placements(binary: &ObjectFile, input: &Input, object: &ObjectFile) -> Option
     }
     // The map lists a common variable under one of the files that have it, or under none.
     if parts.values().any(|part| part.start.0 >= COMMON) {
-        let defined = binary.nlists().iter().filter(|it| is_defined(it) && it.n_type & (macho::N_EXT | macho::N_PEXT) != 0);
-        let common = |it| Some((parts.get(binary.nlist_name(it)).filter(|part| part.start.0 >= COMMON)?.clone(), address_of(it)));
+        let defined = binary
+            .nlists()
+            .iter()
+            .filter(|it| is_defined(it) && it.n_type & (macho::N_EXT | macho::N_PEXT) != 0);
+        let common = |it| {
+            Some((
+                parts.get(binary.nlist_name(it)).filter(|part| part.start.0 >= COMMON)?.clone(),
+                address_of(it),
+            ))
+        };
         placements.extend(defined.filter_map(common));
     }
     Some(Placements::new(placements))
@@ -139,7 +166,8 @@ fn placements(binary: &ObjectFile, input: &Input, object: &ObjectFile) -> Option
 fn relocations(object: &ObjectFile, number: usize) -> impl Iterator<Item = macho::RelocationInfo> {
     let section = object.headers.macho.as_ref().and_then(|macho| macho.sections.get(number.checked_sub(1)?));
     let listed = section.and_then(|(section, offset)| {
-        entries::<macho::Relocation<LE>>(object.bytes().get(*offset..)?).get(..section.nreloc.get(LE) as usize)
+        entries::<macho::Relocation<LE>>(object.bytes().get(*offset..)?)
+            .get(..section.nreloc.get(LE) as usize)
     });
     listed.unwrap_or_default().iter().map(|relocation| relocation.info(LE))
 }
@@ -160,10 +188,12 @@ fn has_same_code(binary: &ObjectFile, object: &ObjectFile, placements: &Placemen
         }
         let is_load_or_store = |at: usize| ours.get(at | 3).is_some_and(|top| top & 0x0a == 0x08);
         placements.within(section.range.clone()).all(|(part, linked)| {
-            let offsets = (part.start - section.range.start) as usize..(part.end - section.range.start) as usize;
+            let offsets =
+                (part.start - section.range.start) as usize..(part.end - section.range.start) as usize;
             let theirs = binary.bytes_at(linked).unwrap_or_default();
             offsets.zip(theirs).all(|(at, byte)| {
-                ours.get(at).is_some_and(|our| our == byte || may_differ[at] || has_hints && is_load_or_store(at))
+                ours.get(at)
+                    .is_some_and(|our| our == byte || may_differ[at] || has_hints && is_load_or_store(at))
             })
         })
     })
@@ -173,12 +203,17 @@ fn has_same_code(binary: &ObjectFile, object: &ObjectFile, placements: &Placemen
 fn with_symbols_resolved(object: ObjectFile) -> ObjectFile {
     let mut changed: Option<Vec<u8>> = None;
     for number in [".debug_info", ".debug_addr"].into_iter().flat_map(|name| object.sections_named(name)) {
-        for relocation in relocations(&object, number).filter(|it| it.r_extern && it.r_length == 3 && it.r_type == 0) {
+        for relocation in
+            relocations(&object, number).filter(|it| it.r_extern && it.r_length == 3 && it.r_type == 0)
+        {
             let index = relocation.r_symbolnum as usize;
             let Some(symbol) = object.nlists().get(index) else { continue };
             let address = if is_defined(symbol) { address_of(symbol) } else { common_address(index) };
-            let section = &mut changed.get_or_insert_with(|| object.bytes().to_vec())[object.headers.storage[number].range.clone()];
-            if let Some(word) = section.get_mut(relocation.r_address as usize..).and_then(<[u8]>::first_chunk_mut) {
+            let section = &mut changed.get_or_insert_with(|| object.bytes().to_vec())
+                [object.headers.storage[number].range.clone()];
+            if let Some(word) =
+                section.get_mut(relocation.r_address as usize..).and_then(<[u8]>::first_chunk_mut)
+            {
                 *word = (address + u64::from_le_bytes(*word)).0.to_le_bytes();
             }
         }

@@ -38,7 +38,8 @@ pub(super) fn inputs(binary: &ObjectFile) -> Vec<Input> {
     // Apple's linker gives a global variable's address only in its ordinary symbol.
     let global = |name: &[u8]| {
         let is_global = |it: &&Nlist| is_defined(it) && it.n_type & (macho::N_EXT | macho::N_PEXT) != 0;
-        let globals = || binary.nlists().iter().filter(is_global).map(|it| (binary.nlist_name(it), address_of(it)));
+        let globals =
+            || binary.nlists().iter().filter(is_global).map(|it| (binary.nlist_name(it), address_of(it)));
         by_name.get_or_init(|| globals().collect()).get(name).copied()
     };
     for stab in binary.nlists().iter().filter(|symbol| symbol.n_type & macho::N_STAB != 0) {

@@ -36,7 +36,11 @@ pub(super) fn source_name(name: &[u8]) -> &[u8] {
 impl ObjectFile {
     /// One of the tables that the load commands point to, which is empty if the file lacks it.
     pub(super) fn mach_table(&self, which: impl Fn(&MachHeaders) -> &Range<usize>) -> &[u8] {
-        self.headers.macho.as_deref().and_then(|macho| self.bytes().get(which(macho).clone())).unwrap_or_default()
+        self.headers
+            .macho
+            .as_deref()
+            .and_then(|macho| self.bytes().get(which(macho).clone()))
+            .unwrap_or_default()
     }
 
     pub(super) fn nlists(&self) -> &[Nlist] {
@@ -63,7 +67,8 @@ impl ObjectFile {
     pub(crate) fn function_within(&self, range: AddressRange, address: FileAddress) -> AddressRange {
         let starts = self.function_starts();
         let (before, after) = starts.split_at(starts.partition_point(|&start| start <= address));
-        before.last().map_or(range.start, |&it| it.max(range.start))..after.first().map_or(range.end, |&it| it.min(range.end))
+        before.last().map_or(range.start, |&it| it.max(range.start))
+            ..after.first().map_or(range.end, |&it| it.min(range.end))
     }
 
     /// Each defined symbol with the bytes from it to the next, which a linker keeps or drops as one.
@@ -74,9 +79,12 @@ impl ObjectFile {
         starts.extend(self.function_starts());
         starts.sort_unstable();
         defined().filter_map(move |symbol| {
-            let (start, section) = (address_of(symbol), &self.headers.sections.get(usize::from(symbol.n_sect))?.range);
+            let (start, section) =
+                (address_of(symbol), &self.headers.sections.get(usize::from(symbol.n_sect))?.range);
             let next = starts.get(starts.partition_point(|&other| other <= start));
-            section.contains(&start).then(|| (symbol, start..next.map_or(section.end, |&next| next.min(section.end))))
+            section
+                .contains(&start)
+                .then(|| (symbol, start..next.map_or(section.end, |&next| next.min(section.end))))
         })
     }
 }
@@ -119,19 +127,30 @@ pub(super) fn stubs(file: &ObjectFile) -> Vec<Symbol> {
     let indirect: &[object::U32<LE>] = entries(file.mach_table(|macho| &macho.indirect_symbols));
     let cells = |kinds: &'static [u32]| {
         let sections = own.sections.iter().map(|(section, _)| section);
-        sections.filter(move |it| kinds.contains(&(it.flags.get(LE) & macho::SECTION_TYPE))).flat_map(|section| {
-            let size = Some(section.reserved2.get(LE)).filter(|&size| size != 0).map_or(8, u64::from);
-            let symbols = indirect.get(section.reserved1.get(LE) as usize..).unwrap_or_default();
-            let start = FileAddress(section.addr.get(LE));
-            (0..section.size.get(LE) / size).zip(symbols).map(move |(n, symbol)| (symbol.get(LE), start + n * size, size))
-        })
+        sections.filter(move |it| kinds.contains(&(it.flags.get(LE) & macho::SECTION_TYPE))).flat_map(
+            |section| {
+                let size = Some(section.reserved2.get(LE)).filter(|&size| size != 0).map_or(8, u64::from);
+                let symbols = indirect.get(section.reserved1.get(LE) as usize..).unwrap_or_default();
+                let start = FileAddress(section.addr.get(LE));
+                (0..section.size.get(LE) / size)
+                    .zip(symbols)
+                    .map(move |(n, symbol)| (symbol.get(LE), start + n * size, size))
+            },
+        )
     };
     let pointers = cells(&[macho::S_NON_LAZY_SYMBOL_POINTERS, macho::S_LAZY_SYMBOL_POINTERS]);
     let slots: FxHashMap<_, _> = pointers.map(|(symbol, slot, _)| (symbol, slot)).collect();
     let stub = |(symbol, address, size): (u32, _, _)| {
         let name = String::from_utf8_lossy(source_name(file.nlist_name(file.nlists().get(symbol as usize)?)));
         let kind = SymbolKind::Stub { slot: *slots.get(&symbol)? };
-        Some(Symbol { name: format!("{name}@plt"), address, size, kind, binding: Binding::Local, is_copy: false })
+        Some(Symbol {
+            name: format!("{name}@plt"),
+            address,
+            size,
+            kind,
+            binding: Binding::Local,
+            is_copy: false,
+        })
     };
     let mut stubs: Vec<_> = cells(&[macho::S_SYMBOL_STUBS]).filter_map(stub).collect();
     stubs.sort_by_key(|stub| stub.address);

@@ -35,7 +35,8 @@ impl Table<'_> {
         // The index ends with an entry that only marks the end of the code.
         let entry = index + 12 * last_up_to(pc, self.offset(24, 4)?, |n| self.offset(index + 12 * n, 4))?;
         let (base, page) = (self.offset(entry, 4)?, self.offset(entry + 4, 4).filter(|&page| page != 0)?);
-        let (kind, entries, count) = (self.word(page)?, page + self.offset(page + 4, 2)?, self.offset(page + 6, 2)?);
+        let (kind, entries, count) =
+            (self.word(page)?, page + self.offset(page + 4, 2)?, self.offset(page + 6, 2)?);
         let start = |n: u64| match kind {
             _ if n == count => self.offset(entry + 12, 4),
             REGULAR_PAGE => self.offset(entries + 8 * n, 4),
@@ -52,7 +53,8 @@ impl Table<'_> {
     }
 
     fn exception_table(self, [first, end]: [u64; 2], function: u64) -> Option<u64> {
-        let entry = first + 8 * last_up_to(function, end.checked_sub(first)? / 8, |n| self.offset(first + 8 * n, 4))?;
+        let entry =
+            first + 8 * last_up_to(function, end.checked_sub(first)? / 8, |n| self.offset(first + 8 * n, 4))?;
         self.offset(entry + 4, 4).filter(|_| self.offset(entry, 4) == Some(function))
     }
 }
@@ -70,7 +72,8 @@ fn last_up_to(wanted: u64, count: u64, key: impl Fn(u64) -> Option<u64>) -> Opti
 pub(super) fn row(module: &Module, pc: FileAddress) -> Option<TableRow> {
     let header = module.mach_header()?;
     let table = Table(module.section_data("__TEXT.__unwind_info")?.bytes);
-    let ([start, end], word, exception_tables) = table.find(pc - header).filter(|_| table.word(0) == Some(1))?;
+    let ([start, end], word, exception_tables) =
+        table.find(pc - header).filter(|_| table.word(0) == Some(1))?;
     // The linker merges neighbours that have the same word, and lets the last run on over other sections.
     let section = &module.section_at(pc).filter(|_| !module.is_stub_code(pc))?.range;
     let run = section.start.max(header + start)..section.end.min(header + end);
@@ -80,14 +83,21 @@ pub(super) fn row(module: &Module, pc: FileAddress) -> Option<TableRow> {
         _ => arm64(word)?,
     };
     let exception_table = table.exception_table(exception_tables, function.start - header);
-    let exception_table = exception_table.filter(|_| word & HAS_EXCEPTION_TABLE != 0).map(|offset| header + offset);
+    let exception_table =
+        exception_table.filter(|_| word & HAS_EXCEPTION_TABLE != 0).map(|offset| header + offset);
     Some(TableRow { plan, range: function.clone(), function, exception_table })
 }
 
 /// `saved` gives each register with how many words under the canonical frame address it is.
 fn plan(cfa: Formula, return_address: u16, saved: impl IntoIterator<Item = (u16, i64)>) -> Plan {
     let rules = saved.into_iter().map(|(register, depth)| (register, Rule::At(Formula::Cfa(-8 * depth))));
-    Plan { source: PlanSource::CompactUnwind, cfa, return_address, rules: rules.collect(), is_signal_frame: false }
+    Plan {
+        source: PlanSource::CompactUnwind,
+        cfa,
+        return_address,
+        rules: rules.collect(),
+        is_signal_frame: false,
+    }
 }
 
 fn field(word: u32, lowest: u32, width: u32) -> i64 {
@@ -99,13 +109,15 @@ fn arm64(word: u32) -> Option<Plan> {
     const LR: u16 = 30;
     const SP: u16 = 31;
     /// Each bit, and the first of the pair of registers that it stands for: x19 to x28, then d8 to d15.
-    const PAIRS: [(u32, u16); 9] = [(0, 19), (1, 21), (2, 23), (3, 25), (4, 27), (8, 72), (9, 74), (10, 76), (11, 78)];
+    const PAIRS: [(u32, u16); 9] =
+        [(0, 19), (1, 21), (2, 23), (3, 25), (4, 27), (8, 72), (9, 74), (10, 76), (11, 78)];
     let (cfa, record) = match field(word, 24, 4) {
         2 => (Formula::Register(SP, 16 * field(word, 12, 12)), &[][..]),
         4 => (Formula::Register(FP, 16), &[LR, FP][..]),
         _ => return None,
     };
-    let pairs = PAIRS.into_iter().filter(|(bit, _)| word >> bit & 1 != 0).flat_map(|(_, first)| [first, first + 1]);
+    let pairs =
+        PAIRS.into_iter().filter(|(bit, _)| word >> bit & 1 != 0).flat_map(|(_, first)| [first, first + 1]);
     Some(plan(cfa, LR, record.iter().copied().chain(pairs).zip(1..)))
 }
 

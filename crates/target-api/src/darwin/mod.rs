@@ -1,7 +1,9 @@
 //! What Darwin's processes, core files and `debugserver` share: signals, exceptions and thread states.
 
+mod header;
 mod state;
 
+pub use header::{ImageHeader, ImageKind};
 pub use state::{ThreadState, description, extended_area, layout, store_extended_area};
 
 use crate::{Arch, Signal};

@@ -1,8 +1,7 @@
 //! Threads, and the processes that hold them.
 
-use std::fs;
-
 use scry_debugger_core::ThreadNumber;
+use scry_gdb_remote::platform::ProcessInfo;
 
 use super::Handler::Own;
 use super::{Channel, Fields, Request, Table, table};
@@ -63,7 +62,7 @@ fn list_groups(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fiel
         }
     }
     if available {
-        let groups = processes()?.into_iter().map(|[pid, user, command]| {
+        let groups = processes().into_iter().map(|[pid, user, command]| {
             Fields::new()
                 .text("id", pid)
                 .text("type", "process")
@@ -86,18 +85,14 @@ fn list_groups(_: &Channel, app: &mut App, request: &mut Request) -> Result<Fiel
 }
 
 /// The id, the owner and the command line of each of this machine's processes.
-fn processes() -> Result<Vec<[String; 3]>> {
-    use std::os::unix::fs::MetadataExt;
-    let described = fs::read_dir("/proc")?.flatten().filter_map(|entry| {
-        let pid = entry.file_name().to_str()?.parse::<u32>().ok()?;
-        let owner = nix::unistd::Uid::from_raw(entry.metadata().ok()?.uid());
+fn processes() -> Vec<[String; 3]> {
+    let describe = |process: ProcessInfo| {
+        let owner = nix::unistd::Uid::from_raw(process.users[1]);
         let user =
             nix::unistd::User::from_uid(owner).ok().flatten().map_or(owner.to_string(), |user| user.name);
-        let command =
-            String::from_utf8_lossy(&fs::read(entry.path().join("cmdline")).ok()?).replace('\0', " ");
-        (!command.is_empty()).then(|| [pid.to_string(), user, command.trim_end().to_owned()])
-    });
-    Ok(described.collect())
+        [process.pid.to_string(), user, process.arguments.join(" ".as_ref()).to_string_lossy().into_owned()]
+    };
+    ProcessInfo::all().filter(|process| !process.arguments.is_empty()).map(describe).collect()
 }
 
 fn info_os(_: &Channel, _: &mut App, request: &mut Request) -> Result<Fields> {
@@ -106,7 +101,7 @@ fn info_os(_: &Channel, _: &mut App, request: &mut Request) -> Result<Fields> {
             ["Type", "Description", "Title"],
             vec![["processes", "Listing of all processes", "Processes"].map(String::from)],
         ),
-        Some("processes") => (["pid", "user", "command"], processes()?),
+        Some("processes") => (["pid", "user", "command"], processes()),
         Some(other) => bail!("Can not fetch data of type \"{other}\"."),
     };
     let names = ["col0", "col1", "col2"];

@@ -15,7 +15,8 @@ impl Target {
     ) -> Result<LoadAddress> {
         // Newer versions of dyld pack the descriptor anew, and keep only the key where it was.
         let offset = loaded.module.bytes_at(descriptor + 16).and_then(|bytes| bytes.get(..8));
-        let offset = offset.ok_or_else(|| Error::other("The variable's descriptor is not in its module's file."))?;
+        let offset =
+            offset.ok_or_else(|| Error::other("The variable's descriptor is not in its module's file."))?;
         let specific_data = self.thread_pointer(thread)?;
         let block = match self.read_integer(descriptor.loaded(loaded.bias) + 8, 4)? {
             key @ 1.. if specific_data.0 != 0 => self.read_pointer(specific_data + 8 * key)?,
