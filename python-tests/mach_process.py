@@ -55,7 +55,7 @@ class Packets:
         self.pending = rest[2:]
         if self.acks:
             self.link.sendall(b"+")
-        return frame.partition(b"$")[2].replace(b"}]", b"}").decode()
+        return frame.partition(b"$")[2].replace(b"}]", b"}").decode("latin-1")
 
     def ask(self, text: str) -> str:
         self.send(text)

@@ -102,7 +102,7 @@ def test_a_universal_file_has_a_slice_for_each_architecture(scry, tmp_path):
 
 
 def test_stripped_code_never_takes_a_neighbours_name(scry, tmp_path):
-    program = link(tmp_path, "arm64", "ledger", *(compile_object(tmp_path, "arm64", it) for it in ("ledger.c", "tally.c")))
+    program = link(tmp_path, "arm64", "ledger", *(compile_object(tmp_path, "arm64", it, "-fcommon") for it in ("ledger.c", "tally.c")))
     address = scry(program, "print (long)&crash").values[0]
     scry(program, f"info symbol {address} + 4").expect(r"^crash \+ 4 in section \.text")
     tool(tmp_path, "llvm-strip-19", "-x", program)
