@@ -31,7 +31,8 @@ fn task_refused(pid: Pid) -> Error {
 
 fn trace_refused(pid: Pid, source: io::Error) -> Error {
     let hint = match source.raw_os_error() {
-        Some(libc::EBUSY) => " (it has a debugger already, or has denied all debuggers)",
+        Some(libc::EBUSY) => " (it is already traced, or has denied all debuggers)",
+        Some(libc::ESRCH) => " (there is no such process)",
         Some(libc::EPERM) => " (it is another user's, or the system protects it)",
         _ => "",
     };

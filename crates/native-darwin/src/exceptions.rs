@@ -4,8 +4,8 @@ use std::io;
 
 use scry_target_api::darwin::{self, DebugCause, Exception};
 use scry_target_api::{
-    Arch, DebugSlots, Event, LoadAddress, Motion, Pid, Signal, Stop, StopFilter, StopReason, ThreadId,
-    TrapTable,
+    Arch, DebugSlots, Event, InstructionStart, LoadAddress, Motion, Pid, Signal, Stop, StopFilter,
+    StopReason, ThreadId, TrapTable,
 };
 
 use crate::NativeDarwin;
@@ -138,7 +138,7 @@ impl Process {
             (Some(signal), _) => self.judge_signal(filter, thread, signal),
             (_, Some(DebugCause::Step)) => match accessing {
                 Some(address) => Verdict::Report(StopReason::Watchpoint(address)),
-                None => judge_step(kernel, self.slots.as_ref(), thread)?,
+                None => judge_step(self.memory(kernel), &self.traps, self.slots.as_ref(), thread)?,
             },
             (_, Some(DebugCause::Access(address))) => {
                 thread.accessing = self.slots.as_ref().and_then(|slots| slots.watched_near(address));
@@ -177,7 +177,13 @@ impl Process {
     }
 }
 
-fn judge_step(kernel: &dyn Kernel, slots: Option<&DebugSlots>, thread: &mut Thread) -> io::Result<Verdict> {
+fn judge_step(
+    memory: TaskMemory<'_>,
+    traps: &TrapTable,
+    slots: Option<&DebugSlots>,
+    thread: &mut Thread,
+) -> io::Result<Verdict> {
+    let kernel = memory.kernel;
     if let Some(slots) = slots.filter(|_| kernel.arch() == Arch::X86_64) {
         let hits = thread.take_debug_status(kernel)?;
         match slots.iter().find(|(index, _)| hits >> index & 1 != 0).map(|(_, slot)| slot) {
@@ -192,7 +198,11 @@ fn judge_step(kernel: &dyn Kernel, slots: Option<&DebugSlots>, thread: &mut Thre
     }
     let pc = thread.pc(kernel)?;
     Ok(match &thread.motion {
-        Some(Motion::StepWithin(ranges)) if ranges.iter().any(|range| range.contains(&pc)) => {
+        // The caller takes a thread through an atomic sequence, which single steps would never finish.
+        Some(Motion::StepWithin(ranges))
+            if ranges.iter().any(|range| range.contains(&pc))
+                && !instruction(traps, memory, pc).is_exclusive_load() =>
+        {
             Verdict::Proceed(None)
         }
         _ if thread.is_stepping() => Verdict::Report(StopReason::Stepped),
@@ -225,9 +235,13 @@ fn judge_trap(
     Ok(verdict)
 }
 
+fn instruction(traps: &TrapTable, mut memory: TaskMemory<'_>, address: LoadAddress) -> InstructionStart {
+    let mut bytes = [0; 4];
+    traps.read(&mut memory, address, &mut bytes);
+    InstructionStart { arch: memory.kernel.arch(), thumb: false, bytes }
+}
+
 /// Whether the program has an arm64 `brk` here, with any operand.
-fn is_brk(traps: &TrapTable, mut memory: TaskMemory<'_>, address: LoadAddress) -> bool {
-    let mut code = [0; 4];
-    traps.read(&mut memory, address, &mut code);
-    u32::from_le_bytes(code) & 0xffe0_001f == 0xd420_0000
+fn is_brk(traps: &TrapTable, memory: TaskMemory<'_>, address: LoadAddress) -> bool {
+    u32::from_le_bytes(instruction(traps, memory, address).bytes) & 0xffe0_001f == 0xd420_0000
 }

@@ -110,7 +110,10 @@ fn info_libraries(app: &mut App, text: &str) -> Result<()> {
     let mut libraries = app.debugger.modules();
     // The vDSO has a name, but no file. Nor has a DLL or a dylib that was read from memory, but that is a library.
     let is_dll = |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("dll"));
-    libraries.retain(|module| !module.is_executable && (module.local_path.exists() || module.path.is_absolute() || is_dll(&module.path)));
+    libraries.retain(|module| {
+        !module.is_executable
+            && (module.local_path.exists() || module.path.is_absolute() || is_dll(&module.path))
+    });
     libraries.retain(|module| pattern.is_match(&module.path.to_string_lossy()));
     let mut unread = app.debugger.unread_modules().to_vec();
     unread.retain(|module| pattern.is_match(&module.path.to_string_lossy()));

@@ -13,16 +13,24 @@ double load_floats(void);
 void store_widely(volatile char *place), increment(volatile long *number);
 int keep_across_syscall(int value);
 
+#ifdef __APPLE__
+#define LABEL(name) ".globl _" #name "\n_" #name ": "
+#define X86_64_READ "mov $0x2000003, %eax\n"
+#define AARCH64_READ "mov x16, 3\n"
+#else
+#define LABEL(name) ".globl " #name "\n" #name ": "
+#define X86_64_READ "xor %eax, %eax\n"
+#define AARCH64_READ "mov x8, 63\n"
+#endif
 #ifdef __arm__
 #define FUNCTION(name) ".globl " #name "\n .thumb_func\n" #name ": "
 #else
-#define FUNCTION(name) ".globl " #name "\n" #name ": "
+#define FUNCTION LABEL
 #endif
-#define LABEL(name) ".globl " #name "\n" #name ": "
 
 #if defined __x86_64__
 __asm__(FUNCTION(slide) ".rept 20\n nop\n .endr\n" LABEL(slide_end) "ret\n"
-        FUNCTION(blocking_read) "xor %eax, %eax\n" LABEL(read_call) "syscall\n nop\n ret\n"
+        FUNCTION(blocking_read) X86_64_READ LABEL(read_call) "syscall\n nop\n ret\n"
         FUNCTION(own_trap) "int3\n ret\n"
         FUNCTION(load_floats) "fld1\n mov $0x1234, %eax\n movq %rax, %xmm0\n"
         LABEL(floats_loaded) "fstp %st(0)\n ret\n");
@@ -35,7 +43,7 @@ __asm__(FUNCTION(slide) ".rept 20\n nop\n .endr\n" LABEL(slide_end) "ret\n"
         LABEL(floats_loaded) "fstp %st(0)\n sub $8, %esp\n movq %xmm0, (%esp)\n fldl (%esp)\n add $8, %esp\n ret\n");
 #elif defined __aarch64__
 __asm__(FUNCTION(slide) ".rept 20\n nop\n .endr\n" LABEL(slide_end) "ret\n"
-        FUNCTION(blocking_read) "mov x8, 63\n" LABEL(read_call) "svc 0\n nop\n ret\n"
+        FUNCTION(blocking_read) AARCH64_READ LABEL(read_call) "svc 0\n nop\n ret\n"
         FUNCTION(own_trap) "brk 0\n ret\n"
         FUNCTION(load_floats) "mov x0, 0x1234\n fmov d0, x0\n" LABEL(floats_loaded) "ret\n"
         FUNCTION(store_widely) "mov x1, -1\n" LABEL(wide_store) "stp x1, x1, [x0]\n ret\n"

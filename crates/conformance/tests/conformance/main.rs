@@ -3,11 +3,12 @@
 //! The subject is compiled with `cc`, unless `SCRY_CONFORMANCE_SUBJECT` names one that has been built already.
 //! That is how `python-tests` runs the suite on 32-bit programs, and in the arm64 guest.
 
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", target_os = "macos"))]
 
 #[cfg(target_arch = "aarch64")]
 mod arm;
 mod chaos;
+mod darwin;
 mod machine;
 mod peers;
 mod processes;
@@ -17,11 +18,14 @@ mod state;
 mod threads;
 mod traps;
 
-use scry_native_linux::NativeLinux;
+#[cfg(target_os = "macos")]
+use scry_native_darwin::NativeDarwin as Native;
+#[cfg(target_os = "linux")]
+use scry_native_linux::NativeLinux as Native;
 use scry_target_api::Backend;
 
 fn native() -> Box<dyn Backend> {
-    Box::new(NativeLinux::new().unwrap())
+    Box::new(Native::new().unwrap())
 }
 
 /// Makes each check a test on each backend. A check that is not listed is flagged as dead code.
@@ -30,12 +34,16 @@ macro_rules! suite {
         $($(mod $check {
             #[test]
             fn native() {
-                crate::$module::$check(crate::native);
+                if !crate::darwin::rules_out(stringify!($check)) {
+                    crate::$module::$check(crate::native);
+                }
             }
 
             #[test]
             fn scry_server() {
-                crate::$module::$check(crate::peers::through_scry_server);
+                if !crate::darwin::rules_out(stringify!($check)) {
+                    crate::$module::$check(crate::peers::through_scry_server);
+                }
             }
 
             #[test]

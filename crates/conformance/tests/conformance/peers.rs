@@ -102,7 +102,9 @@ impl Peer {
     pub(crate) fn run(&self, name: &str, check: fn(Open)) {
         if let Some((_, why)) = self.gaps.iter().find(|gap| gap.0 == name) {
             println!("skipped: {why}");
-        } else if Path::new(self.program).exists() || std::env::var_os("CI").is_some() {
+        } else if Path::new(self.program).exists()
+            || cfg!(target_os = "linux") && std::env::var_os("CI").is_some()
+        {
             check(self.open);
         } else {
             println!("skipped: {} is not installed", self.program);

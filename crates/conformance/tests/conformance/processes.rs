@@ -45,7 +45,8 @@ pub(crate) fn the_first_step_of_a_program_moves(open: Open) {
 pub(crate) fn a_killed_process_is_gone_with_no_event(open: Open) {
     let mut session = Session::at(open, "exit-under-threads", "marker");
     session.backend.kill(session.pid).unwrap();
-    assert!(!fs::exists(format!("/proc/{}", session.pid)).unwrap());
+    // SAFETY: `kill` takes no pointer. With no signal it finds any process, a dead one too until it is reaped.
+    assert_eq!(unsafe { libc::kill(session.pid.0 as i32, 0) }, -1);
     assert_eq!(session.backend.wait(None, Some(Default::default())).unwrap(), []);
 }
 
@@ -60,7 +61,9 @@ pub(crate) fn attach_catches_every_thread_and_detach_leaves_no_trap(open: Open) 
     let mut child = spawn("churn");
     for _ in 0..20 {
         let mut session = Session::attach(open, &child);
-        for task in fs::read_dir(format!("/proc/{}/task", child.id())).unwrap() {
+        let tasks =
+            cfg!(target_os = "linux").then(|| fs::read_dir(format!("/proc/{}/task", child.id())).unwrap());
+        for task in tasks.into_iter().flatten() {
             let status = fs::read_to_string(task.unwrap().path().join("status")).unwrap_or_default();
             assert!(!status.contains("(running)") && !status.contains("(sleeping)"), "{status}");
         }
@@ -143,8 +146,10 @@ pub(crate) fn a_vforked_child_can_stop_while_its_parent_waits(open: Open) {
 pub(crate) fn any_thread_may_exec(open: Open) {
     let mut session = Session::launch(open, "thread-execs");
     session.insert("marker");
-    assert_eq!(session.run(), Stop { thread: session.main, reason: StopReason::Exec });
-    assert_eq!(session.backend.threads(session.pid).unwrap(), [session.main]);
+    let Stop { thread, reason } = session.run();
+    // On Darwin the new program's thread has a new id.
+    assert_eq!((reason, thread == session.main), (StopReason::Exec, cfg!(target_os = "linux")));
+    assert_eq!(session.backend.threads(session.pid).unwrap(), [thread]);
     session.run_to("slide");
     session.finish(3);
 }

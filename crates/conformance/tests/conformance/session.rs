@@ -35,7 +35,8 @@ pub(crate) static SUBJECT: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/subject.c");
     let program = scratch("subject");
-    let built = Command::new("cc").args(["-no-pie", "-pthread", "-o"]).args([&program, &source]).status();
+    let fixed = cfg!(target_os = "linux").then_some("-no-pie");
+    let built = Command::new("cc").args(fixed).args(["-pthread", "-o"]).args([&program, &source]).status();
     assert!(built.expect("the suite needs a C compiler").success());
     program
 });
@@ -46,7 +47,8 @@ static IMAGE: LazyLock<object::File<'static>> =
 pub(crate) static MACHINE: LazyLock<&Machine> = LazyLock::new(|| Machine::of(IMAGE.architecture()));
 
 pub(crate) fn symbol(name: &str) -> LoadAddress {
-    instruction_address(IMAGE.symbol_by_name(name).expect(name).address())
+    let prefix = if cfg!(target_os = "macos") { "_" } else { "" };
+    instruction_address(IMAGE.symbol_by_name(&format!("{prefix}{name}")).expect(name).address())
 }
 
 /// A pointer to Thumb code has its lowest bit set.
@@ -55,7 +57,13 @@ pub(crate) fn instruction_address(pointer: u64) -> LoadAddress {
 }
 
 pub(crate) fn config(scenario: &str) -> LaunchConfig {
-    LaunchConfig { program: SUBJECT.clone(), arguments: vec![scenario.into()], ..LaunchConfig::default() }
+    let disable_aslr = cfg!(target_os = "macos");
+    LaunchConfig {
+        program: SUBJECT.clone(),
+        arguments: vec![scenario.into()],
+        disable_aslr,
+        ..LaunchConfig::default()
+    }
 }
 
 /// Starts the subject outside any debugger, and waits until it says that it is ready.
@@ -66,8 +74,9 @@ pub(crate) fn spawn(scenario: &str) -> Child {
 }
 
 pub(crate) fn send(pid: Pid, signal: Signal) {
+    let number = scry_target_api::darwin::signal_number(signal).filter(|_| cfg!(target_os = "macos"));
     // SAFETY: `kill` takes no pointer.
-    assert_eq!(unsafe { libc::kill(pid.0 as i32, signal.0.into()) }, 0);
+    assert_eq!(unsafe { libc::kill(pid.0 as i32, number.unwrap_or(signal.0).into()) }, 0);
 }
 
 pub(crate) struct Session {

@@ -68,6 +68,7 @@ pub(crate) fn the_auxiliary_vector_names_the_entry_point(open: Open) {
     let vector = session.backend.auxiliary_vector(session.pid).unwrap();
     let words = vector.chunks(MACHINE.arch.pointer_size()).map(|word| ByteOrder::Little.decode(word) as u64);
     let words: Vec<_> = words.collect();
-    let entry = words.chunks(2).find(|pair| pair[0] == libc::AT_ENTRY).unwrap()[1];
+    const AT_ENTRY: u64 = 9;
+    let entry = words.chunks(2).find(|pair| pair[0] == AT_ENTRY).unwrap()[1];
     assert_eq!(instruction_address(entry), symbol("_start"));
 }

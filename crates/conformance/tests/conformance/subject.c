@@ -6,10 +6,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#include "darwin.h"
+#else
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#define name_thread(name) prctl(PR_SET_NAME, name)
+#endif
 
 volatile long counter __attribute__((aligned(8))), released __attribute__((aligned(8)));
 volatile char bytes[40] __attribute__((aligned(8)));
@@ -64,7 +70,7 @@ static void *gather(void *unused) {
 }
 
 static void *write_counter(void *unused) {
-    prctl(PR_SET_NAME, "writer");
+    name_thread("writer");
     counter = 7;
     return unused;
 }
@@ -205,10 +211,12 @@ int main(int count, char **words) {
     } else if (is("thread-execs")) {
         spawn(spin);
         run_threads(1, execute);
+#ifdef __linux__
     } else if (is("queue")) {
         handle(40);
         for (int i = 0; i < 50; i++) sigqueue(getpid(), 40, (union sigval){.sival_int = i});
         return handled;
+#endif
     } else if (is("handles")) {
         handle(SIGUSR1);
         slide();
@@ -221,12 +229,14 @@ int main(int count, char **words) {
         char byte;
         pipe(ends);
         blocking_read(ends[0], &byte, 1);
+#ifdef __linux__
     } else if (is("polls")) {
         struct epoll_event event;
         handle(SIGUSR1);
         int poller = epoll_create1(0);
         marker();
         return epoll_wait(poller, &event, 1, -1) + 10 * handled;
+#endif
     } else if (is("syscall")) {
         return getppid() > 0 ? 9 : 0;
     } else if (is("fork") || is("vfork")) {

@@ -118,6 +118,9 @@ impl Debugger {
         for symbol in counts {
             let address = match symbol.kind {
                 SymbolKind::Data => symbol.address.loaded(loaded.bias),
+                SymbolKind::ThreadLocal if loaded.module.mach_header().is_some() => {
+                    self.target.darwin_thread_local(thread, &loaded, symbol.address)?
+                }
                 SymbolKind::ThreadLocal => {
                     self.target.thread_local_block(thread, &loaded)? + symbol.address.0
                 }

@@ -101,7 +101,9 @@ impl Debugger {
         };
         let at = |pc| match location.simple(pc) {
             Some(SimpleLocation::Static(address)) => Storage::Static(address.loaded(loaded.bias)),
-            Some(SimpleLocation::ThreadLocal(offset)) => Storage::ThreadLocal(offset),
+            Some(SimpleLocation::ThreadLocal(offset)) => Storage::ThreadLocal(
+                loaded.module.descriptor_offset(scry_target_api::FileAddress(offset)).unwrap_or(offset),
+            ),
             Some(SimpleLocation::Register(number)) => Storage::Register(register(number)),
             Some(SimpleLocation::RegisterOffset(number, offset)) => {
                 Storage::RegisterOffset(register(number), offset)

@@ -3,15 +3,19 @@
 use std::path::PathBuf;
 
 use scry_target_api::darwin::{self, DebugCause, Exception};
-use scry_target_api::{Error, Image, ImageId, LoadAddress, Pid, Placement, Result, StopReason, ThreadId};
+use scry_target_api::{
+    Error, Image, ImageId, LoadAddress, MemoryRegion, Permissions, Pid, Placement, Result, StopReason,
+    ThreadId,
+};
 use serde_json::Value;
 
 use super::Client;
 use super::channel::{accepted, error_text};
 use super::xml::Element;
-use crate::codec::{Malformed, ThreadStop, encode_text, key_values, parse_hex};
+use crate::codec::{Malformed, ThreadStop, encode_text, key_values, parse_hex, parse_hex_path};
 
 const MOST_REGISTERS: usize = 4096;
+const MOST_REGIONS: usize = 1 << 18;
 const LISTING: &str = "listing libraries";
 /// Left to the system, these become signals, which unlike exceptions can be passed on to the program.
 pub(super) const LEAVE_FAULTS: &str =
@@ -145,6 +149,34 @@ impl Client {
     pub(super) fn main_image_path(&mut self) -> Result<PathBuf> {
         let main = self.loaded_images()?.into_iter().find(|image| image.is_executable);
         main.map(|image| image.path).ok_or(Error::Unsupported("naming its executable"))
+    }
+
+    /// Each answer describes a mapping, or the gap before the next, which has no permissions.
+    pub(super) fn query_regions(&mut self, pid: Pid) -> Result<Vec<MemoryRegion>> {
+        self.select_process(pid)?;
+        let (mut regions, mut address) = (Vec::new(), 0);
+        for _ in 0..MOST_REGIONS {
+            let reply = accepted(
+                self.channel.request(format!("qMemoryRegionInfo:{address:x}"))?,
+                "listing memory regions",
+            )?;
+            let field =
+                |name: &str| key_values(&reply).find(|entry| entry.0 == name.as_bytes()).map(|entry| entry.1);
+            let number = |name| parse_hex::<u64>(field(name)?).ok();
+            let range = number("start").and_then(|start| Some(start..start.checked_add(number("size")?)?));
+            let Some(range) = range.filter(|range| range.end > address) else { break };
+            address = range.end;
+            regions.extend(field("permissions").map(|letters| {
+                let [read, write, execute] = b"rwx".map(|letter| letters.contains(&letter));
+                MemoryRegion {
+                    range: LoadAddress(range.start)..LoadAddress(range.end),
+                    permissions: Permissions { read, write, execute },
+                    name: field("name").and_then(|name| parse_hex_path(name).ok()),
+                    file_offset: 0,
+                }
+            }));
+        }
+        Ok(regions)
     }
 
     pub(super) fn image_list_address(&mut self, pid: Pid) -> Result<LoadAddress> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
-use scry_target_api::{Error, MemoryRegion, Pid, Result, ThreadId};
+use scry_target_api::{Error, MemoryRegion, Os, Pid, Result, ThreadId};
 
 use super::Client;
 use super::channel::accepted;
@@ -80,7 +80,7 @@ impl Client {
     /// A process's entry in the target's `/proc`, through a thread that lives.
     pub(super) fn proc_path(&mut self, pid: Pid, name: &str) -> Result<PathBuf> {
         let named = self.features.multiprocess || self.features.dialect == Dialect::Lldb;
-        if !named || self.layout(pid)?.description.os == scry_target_api::Os::Darwin {
+        if !named || self.features.is_debugserver {
             return Err(Error::Unsupported("reading /proc"));
         }
         let tid = if self.non_stop { pid.0.into() } else { self.process(pid)?.latest.tid };
@@ -88,6 +88,9 @@ impl Client {
     }
 
     pub(super) fn regions(&mut self, pid: Pid) -> Result<Vec<MemoryRegion>> {
+        if self.layout(pid)?.description.os == Os::Darwin {
+            return self.query_regions(pid);
+        }
         match self.proc_path(pid, "maps").and_then(|path| self.files().read(&path)) {
             Ok(maps) => {
                 Ok(maps.split(|&byte| byte == b'\n').filter_map(MemoryRegion::from_maps_line).collect())

@@ -21,7 +21,7 @@ fn a_refused_attach_names_its_cause_and_changes_nothing() {
     let (mut backend, kernel) = open(Arch::Aarch64, &[Jump(0)]);
     let pid = kernel.0.borrow_mut().start_process(0);
     kernel.0.borrow_mut().process(pid).traced = true;
-    assert!(backend.attach(Pid(pid)).unwrap_err().to_string().contains("it has a debugger already"));
+    assert!(backend.attach(Pid(pid)).unwrap_err().to_string().contains("already traced"));
     assert!(backend.attach(Pid(pid + 9)).unwrap_err().to_string().contains("No such process"));
     let world = kernel.0.borrow();
     assert!(

@@ -39,7 +39,7 @@ impl Layout {
         let mut features: String = registers.chunk_by(|a, b| name(a) == name(b)).map(describe).collect();
         // With this empty feature, GDB makes q0 to q15 of the double registers.
         features.extend((self.machine.arch == Arch::Arm).then(|| feature("org.gnu.gdb.arm.neon", "")));
-        element("osabi", &[], "GNU/Linux") + &features
+        element("osabi", &[], if cfg!(target_os = "macos") { "Darwin" } else { "GNU/Linux" }) + &features
     }
 
     fn gdb_register(&self, register: &Presented<'_>) -> String {
