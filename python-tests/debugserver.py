@@ -18,7 +18,7 @@ DARWIN_SIGUSR1 = 30
 
 
 class Debugserver:
-    """An `old` one describes registers only by `qRegisterInfo`, and leaves the images to be found in memory."""
+    """An `old` one describes registers only by `qRegisterInfo`, and does not list the images."""
 
     def __init__(self, process: Process, old: bool, launched: bool) -> None:
         self.process, self.arch, self.old, self.launched = process, process.arch, old, launched
@@ -37,15 +37,29 @@ class Debugserver:
         name, size, number = self.registers[index]
         if number < 0:
             return words(SPECIFIC_DATA if thread == THREAD_IDS[0] else 0).hex()
-        value = self.process.register(number) if thread == THREAD_IDS[0] else self.process.general(thread).get(name, b"")
+        value = (
+            self.process.register(number)
+            if thread == THREAD_IDS[0]
+            else self.process.general(thread).get(name, b"")
+        )
         return value.ljust(size, b"\0")[:size].hex()
 
     def register_facts(self) -> list[dict[str, object]]:
         facts: list[dict[str, object]] = []
         for index, (name, size, _) in enumerate(self.registers):
             offset = sum(earlier[1] for earlier in self.registers[:index])
-            facts.append({"name": name, "bitsize": 8 * size, "offset": offset, "encoding": "vector" if size > 8 else "uint"})
-        return [*facts, {"name": "w0" if self.arch == "arm64" else "eax", "bitsize": 32, "offset": 0, "part": 0}]
+            facts.append(
+                {
+                    "name": name,
+                    "bitsize": 8 * size,
+                    "offset": offset,
+                    "encoding": "vector" if size > 8 else "uint",
+                }
+            )
+        return [
+            *facts,
+            {"name": "w0" if self.arch == "arm64" else "eax", "bitsize": 32, "offset": 0, "part": 0},
+        ]
 
     def description(self) -> str:
         attributes = (
@@ -53,7 +67,8 @@ class Debugserver:
             for facts in self.register_facts()
         )
         registers = "".join(f'<reg regnum="{number}" {each}/>' for number, each in enumerate(attributes))
-        return f'<target version="1.0"><feature name="com.apple.debugserver.{self.arch}">{registers}</feature></target>'
+        feature = f'<feature name="com.apple.debugserver.{self.arch}">{registers}</feature>'
+        return f'<target version="1.0">{feature}</target>'
 
     def stop_reply(self, thread: int) -> str:
         signal, kind, codes = self.stop if thread == THREAD_IDS[0] else (0, 0, [])
@@ -61,7 +76,9 @@ class Debugserver:
         reasons = json.dumps([{"tid": THREAD_IDS[0], "metype": self.stop[1]}], separators=(",", ":"))
         reply += f"jstopinfo:{reasons.encode().hex()};"
         reply += "".join(f"{n:02x}:{self.value(thread, n)};" for n in range(len(GENERAL[self.arch])))
-        return reply + (f"metype:{kind:x};mecount:2;" + "".join(f"medata:{it:x};" for it in codes) if kind else "")
+        return reply + (
+            f"metype:{kind:x};mecount:2;" + "".join(f"medata:{it:x};" for it in codes) if kind else ""
+        )
 
     def resume(self, steps: bool) -> str:
         if self.raises_signal:
@@ -69,7 +86,11 @@ class Debugserver:
         elif (reply := self.process.qemu.ask("s" if steps else "c")).startswith("T0b"):
             self.stop = (0x91, 1, [1, 0])
         elif "watch:" in reply:
-            self.stop = (5, 6, [0x102 if self.arch == "arm64" else 1, int(reply.split("watch:")[1].split(";")[0], 16)])
+            self.stop = (
+                5,
+                6,
+                [0x102 if self.arch == "arm64" else 1, int(reply.split("watch:")[1].split(";")[0], 16)],
+            )
         else:
             pc = int.from_bytes(self.process.register(GENERAL[self.arch][PC[self.arch]]), "little")
             self.stop = (5, 6, [1, 0] if steps else [1, pc] if self.arch == "arm64" else [2, 0])
@@ -88,16 +109,35 @@ class Debugserver:
         ]
         return json.dumps({"images": described})
 
+    def region(self, address: int) -> str:
+        """A gap is a region without permissions."""
+        for segment in self.process.layout.segments:
+            if address < segment.address:
+                return f"start:{address:x};size:{segment.address - address:x};"
+            if address < segment.address + len(segment.data):
+                letters = "".join(letter for bit, letter in enumerate("rwx") if segment.protection >> bit & 1)
+                return f"start:{segment.address:x};size:{len(segment.data):x};permissions:{letters};"
+        return f"start:{address:x};size:{~address % (1 << 64):x};"
+
     def answer(self, request: str) -> str:
         cpu, subtype = CPU_TYPES[self.arch]
         system = "ostype:macosx;vendor:apple;endian:little;ptrsize:8;"
         name, _, argument = request.partition(":")
         match request[0], name:
             case _, "qSupported":
-                return "PacketSize=20000;qEcho+" + ("" if self.old else ";qXfer:features:read+;native-signals+;")
+                return "PacketSize=20000;qEcho+" + (
+                    "" if self.old else ";qXfer:features:read+;native-signals+;"
+                )
             case _, "qHostInfo":
                 return f"cputype:{cpu};cpusubtype:{subtype};{system}os_version:14.5.0;"
-            case _, "QStartNoAckMode" | "QListThreadsInStopReply" | "QSetDisableASLR" | "QSetIgnoredExceptions" | "D":
+            case (
+                _,
+                "QStartNoAckMode"
+                | "QListThreadsInStopReply"
+                | "QSetDisableASLR"
+                | "QSetIgnoredExceptions"
+                | "D",
+            ):
                 return "OK"
             case _, "vCont?":
                 return "vCont;c;C;s;S"
@@ -116,14 +156,22 @@ class Debugserver:
                 return "l" + self.description()
             case _ if name.startswith("qRegisterInfo"):
                 facts = self.register_facts()[int(name[13:], 16) :]
-                return "".join(f"{k.replace('part', 'container-regs')}:{v};" for k, v in facts[0].items()) if facts else "E45"
+                return (
+                    "".join(f"{k.replace('part', 'container-regs')}:{v};" for k, v in facts[0].items())
+                    if facts
+                    else "E45"
+                )
             case _ if name.startswith("qThreadStopInfo"):
                 return self.stop_reply(int(name[15:], 16))
             case _, "jThreadsInfo":
                 return json.dumps([{"tid": thread, "name": NAMES[thread]} for thread in THREAD_IDS])
+            case _, "qMemoryRegionInfo":
+                return self.region(int(argument, 16))
             case _, "qShlibInfoAddr":
                 return f"{self.process.dyld_info():x}"
-            case _, "jGetLoadedDynamicLibrariesInfos" if not self.old and json.loads(argument)["fetch_all_solibs"]:
+            case _, "jGetLoadedDynamicLibrariesInfos" if (
+                not self.old and json.loads(argument)["fetch_all_solibs"]
+            ):
                 return self.images()
             case "H", _:
                 self.thread = int(request[2:], 16)
@@ -159,9 +207,15 @@ class Debugserver:
 
 
 @contextlib.contextmanager
-def debugserver(layout: Layout, old: bool = False, launched: bool = True) -> Iterator[tuple[str, Debugserver]]:
+def debugserver(
+    layout: Layout, old: bool = False, launched: bool = True
+) -> Iterator[tuple[str, Debugserver]]:
     """Serves one client, on the Unix socket whose path it gives."""
-    with running(layout) as process, tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+    with (
+        running(layout) as process,
+        tempfile.TemporaryDirectory() as folder,
+        socket.socket(socket.AF_UNIX) as listener,
+    ):
         listener.settimeout(TIMEOUT_S)
         listener.bind(f"{folder}/debugserver")
         listener.listen()

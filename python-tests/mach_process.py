@@ -23,7 +23,9 @@ STACK, STACK_SIZE = 0x3000_0000, 0x1_0000
 THREAD_IDS = [0x51A01, 0x51A02]
 # In the order of Apple's thread state, each with qemu's number.
 GENERAL = {
-    "arm64": {name: n for n, name in enumerate([*(f"x{n}" for n in range(29)), "fp", "lr", "sp", "pc", "cpsr"])},
+    "arm64": {
+        name: n for n, name in enumerate([*(f"x{n}" for n in range(29)), "fp", "lr", "sp", "pc", "cpsr"])
+    },
     "x86_64": {"rax": 0, "rbx": 1, "rcx": 2, "rdx": 3, "rdi": 5, "rsi": 4, "rbp": 6, "rsp": 7}
     | {f"r{n}": n for n in range(8, 16)}
     | {"rip": 16, "rflags": 17, "cs": 18, "fs": 22, "gs": 23},
@@ -63,7 +65,7 @@ class Packets:
 
 
 def as_dyld(image: Image) -> Image:
-    """No linker here writes MH_DYLINKER, which differs from a library in its kind and in how it names itself."""
+    """No linker here writes MH_DYLINKER, which differs from a library in its kind and in its name command."""
     header = image.segments[0].data
     header[12] = MH_DYLINKER
     for kind, at in load_commands(header):
@@ -82,7 +84,8 @@ class Layout:
         self.plugin = Image(libraries / "libplugin.dylib", 0x1_0500_0000)
         self.system = Image(libraries / "system", 0x1_9000_0000, "/usr/lib/libSystem.B.dylib")
         self.dyld, self.cached_dyld = (
-            as_dyld(Image(libraries / "loader", base, "/usr/lib/dyld")) for base in (0x1_0300_0000, 0x1_8000_0000)
+            as_dyld(Image(libraries / "loader", base, "/usr/lib/dyld"))
+            for base in (0x1_0300_0000, 0x1_8000_0000)
         )
         self.listed = [self.program, self.system, self.plugin]
         self.images = [*self.listed, self.dyld, self.cached_dyld]
@@ -92,11 +95,15 @@ class Layout:
         infos = [each.symbols["_dyld_all_image_infos"] for each in (self.dyld, self.cached_dyld)]
         boot = words(*infos, self.cached_dyld.symbols["_start"], self.program.symbols["_main"])
         boot += b"".join(words(each.base, BOOT + 0x400 * n, 0) for n, each in enumerate(self.listed, start=1))
-        boot = b"".join(part.ljust(0x400, b"\0") for part in [boot, *(each.path.encode() for each in self.listed)])
+        boot = b"".join(
+            part.ljust(0x400, b"\0") for part in [boot, *(each.path.encode() for each in self.listed)]
+        )
         self.segments = [segment for image in self.images for segment in image.segments] + [
             Segment("", BOOT, 3, bytearray(boot)),
             Segment("", SPECIFIC_DATA, 3, self.thread_locals()),
-            Segment("", STACK, 3, bytearray(words(self.program.base).ljust(0x100, b"\0").rjust(STACK_SIZE, b"\0"))),
+            Segment(
+                "", STACK, 3, bytearray(words(self.program.base).ljust(0x100, b"\0").rjust(STACK_SIZE, b"\0"))
+            ),
         ]
         self.segments.sort(key=lambda segment: segment.address)
 
@@ -111,11 +118,15 @@ class Layout:
     def elf(self) -> bytes:
         machine, entry = {"arm64": 183, "x86_64": 62}[self.arch], self.dyld.symbols["_start"]
         identity = b"\x7fELF\2\1\1"
-        headers = struct.pack("<16sHHIQQQI6H", identity, 2, machine, 1, entry, 64, 0, 0, 64, 56, len(self.segments), 0, 0, 0)
+        headers = struct.pack(
+            "<16sHHIQQQI6H", identity, 2, machine, 1, entry, 64, 0, 0, 64, 56, len(self.segments), 0, 0, 0
+        )
         contents = b""
         for each in self.segments:
             flags, size = int(f"{each.protection:03b}"[::-1], 2), len(each.data)
-            headers += struct.pack("<II6Q", 1, flags, 0x1000 + len(contents), each.address, 0, size, size, 0x1000)
+            headers += struct.pack(
+                "<II6Q", 1, flags, 0x1000 + len(contents), each.address, 0, size, size, 0x1000
+            )
             contents += each.data
         return headers.ljust(0x1000, b"\0") + contents
 
@@ -171,7 +182,12 @@ class Process:
     def crash(self) -> "Crash":
         assert self.qemu.ask("c").startswith("T0b")
         memory = [
-            Segment(it.name, it.address, it.protection, bytearray(self.read(it.address, len(it.data))) if it.protection & 2 else it.data)
+            Segment(
+                it.name,
+                it.address,
+                it.protection,
+                bytearray(self.read(it.address, len(it.data))) if it.protection & 2 else it.data,
+            )
             for it in self.layout.segments
             if all(it is not gone for gone in self.layout.dyld.segments)
         ]
@@ -184,7 +200,11 @@ def running(layout: Layout) -> Iterator[Process]:
         program, path = Path(folder, "wrapped"), f"{folder}/gdb"
         program.write_bytes(layout.elf())
         program.chmod(0o700)
-        command = [require("qemu-aarch64"), "-cpu", "max,sve=off"] if layout.arch == "arm64" else [require("qemu-x86_64")]
+        command = (
+            [require("qemu-aarch64"), "-cpu", "max,sve=off"]
+            if layout.arch == "arm64"
+            else [require("qemu-x86_64")]
+        )
         with subprocess.Popen([*command, "-g", path, program], cwd=folder, stderr=subprocess.DEVNULL) as qemu:
             try:
                 wait_until(lambda: link.connect_ex(path) == 0)
@@ -207,19 +227,30 @@ class Crash:
         """Only memory that can have changed, and notes that list the images and the threads."""
         threads = json.dumps({"threads": [{"thread_id": each} for each in THREAD_IDS]}).encode() + b"\0"
         writable = [segment for segment in self.memory if segment.protection & 2]
-        return self.core(writable, [("all image infos", None), ("process metadata", threads)], self.thread_commands())
+        return self.core(
+            writable, [("all image infos", None), ("process metadata", threads)], self.thread_commands()
+        )
 
     def thread_commands(self, wrapped: bool = False) -> list[bytes]:
         def state(flavor: int, data: bytes) -> bytes:
             plain = struct.pack("<II", flavor, len(data) // 4) + data
             # x86's kernel puts each in the flavor that stands for either size of process.
-            return struct.pack("<II", flavor + 3, len(plain) // 4) + plain if wrapped and not is_arm else plain
+            return (
+                struct.pack("<II", flavor + 3, len(plain) // 4) + plain if wrapped and not is_arm else plain
+            )
 
         is_arm = self.layout.arch == "arm64"
         general, exception = (6, 7) if is_arm else (4, 6)
         # A data abort and a system call, or a page fault and an interrupt.
-        causes = [words(0, 0x92000006), words(0, 0x56000080)] if is_arm else [words(14 | 4 << 32, 0), words(222, 0)]
-        states = [state(general, it) + state(exception, cause) for it, cause in zip(self.threads, causes, strict=True)]
+        causes = (
+            [words(0, 0x92000006), words(0, 0x56000080)]
+            if is_arm
+            else [words(14 | 4 << 32, 0), words(222, 0)]
+        )
+        states = [
+            state(general, it) + state(exception, cause)
+            for it, cause in zip(self.threads, causes, strict=True)
+        ]
         return [struct.pack("<II", 4, 8 + len(each)) + each for each in states]
 
     def image_list(self, offset: int) -> bytes:
@@ -228,21 +259,31 @@ class Crash:
         for image in images:
             places = b"".join(struct.pack("<16sQQ", it.name.encode(), it.address, 0) for it in image.segments)
             path = after + len(tail) + len(places)
-            entries += struct.pack("<Q16sQQII", path, image.uuid, image.base, after + len(tail), len(image.segments), 1)
+            entries += struct.pack(
+                "<Q16sQQII", path, image.uuid, image.base, after + len(tail), len(image.segments), 1
+            )
             tail += places + image.path.encode() + b"\0"
         return struct.pack("<IIQII", 1, len(images), offset + 24, 48, 0) + entries + tail
 
-    def core(self, memory: Sequence[Segment], notes: Sequence[tuple[str, bytes | None]], threads: list[bytes]) -> bytes:
+    def core(
+        self, memory: Sequence[Segment], notes: Sequence[tuple[str, bytes | None]], threads: list[bytes]
+    ) -> bytes:
         """A note with no contents is the list of images, which must know where in the file it is."""
         commands, contents, start = list(threads), b"", 0x4000
         for each in memory:
             place = (each.address, len(each.data), start + len(contents), len(each.data))
-            commands.append(struct.pack("<II16s4Q4I", LC_SEGMENT_64, 72, b"", *place, 7, each.protection, 0, 0))
+            commands.append(
+                struct.pack("<II16s4Q4I", LC_SEGMENT_64, 72, b"", *place, 7, each.protection, 0, 0)
+            )
             contents += each.data
         for owner, note in notes:
             data = note or self.image_list(start + len(contents))
-            commands.append(struct.pack("<II16sQQ", 0x31, 40, owner.encode(), start + len(contents), len(data)))
+            commands.append(
+                struct.pack("<II16sQQ", 0x31, 40, owner.encode(), start + len(contents), len(data))
+            )
             contents += data
         table = b"".join(commands)
-        header = struct.pack("<8I", 0xFEEDFACF, *CPU_TYPES[self.layout.arch], MH_CORE, len(commands), len(table), 0, 0)
+        header = struct.pack(
+            "<8I", 0xFEEDFACF, *CPU_TYPES[self.layout.arch], MH_CORE, len(commands), len(table), 0, 0
+        )
         return (header + table).ljust(start, b"\0") + contents

@@ -23,7 +23,9 @@ def tool(directory: Path, name: str, *words: Word, env: dict[str, str] | None = 
 
 def compile_object(directory: Path, arch: str, source: str, *flags: str) -> str:
     output = Path(source).stem + ".o"
-    tool(directory, "clang-19", f"--target={arch}-apple-macos13", *flags, "-c", SOURCES / source, "-o", output)
+    tool(
+        directory, "clang-19", f"--target={arch}-apple-macos13", *flags, "-c", SOURCES / source, "-o", output
+    )
     return output
 
 
@@ -38,11 +40,16 @@ def link(directory: Path, arch: str, output: str, *words: Word, dated: bool = Fa
 def build_ledger(directory: Path, arch: str, *flags: str, dated: bool = False) -> Path:
     """ledger.c with tally.c from an archive, with dead code stripped and the rest out of order."""
     directory.mkdir(exist_ok=True)
-    own, member = (compile_object(directory, arch, name, "-g", "-fcommon", "-fno-stack-protector", *flags) for name in ("ledger.c", "tally.c"))
+    own, member = (
+        compile_object(directory, arch, name, "-g", "-fcommon", "-fno-stack-protector", *flags)
+        for name in ("ledger.c", "tally.c")
+    )
     tool(directory, "llvm-ar-19", "rcsU", "--format=darwin", "libtally.a", member)
     (directory / member).unlink()
     (directory / "order").write_text("_crash\n_tally\n_main\n")
-    return link(directory, arch, "ledger", own, "libtally.a", "-dead_strip", "-order_file", "order", dated=dated)
+    return link(
+        directory, arch, "ledger", own, "libtally.a", "-dead_strip", "-order_file", "order", dated=dated
+    )
 
 
 def build_library(directory: Path, arch: str, source: str, name: str, *flags: str) -> Path:
@@ -83,7 +90,9 @@ class Image:
                 name, address, size, offset, stored, _, protection, count, _ = fields
                 contents = bytearray(data[offset : offset + stored].ljust(-(-size // 0x4000) * 0x4000, b"\0"))
                 contents = contents[: -(-size // 0x1000) * 0x1000]
-                self.segments.append(Segment(name.rstrip(b"\0").decode(), address + self.slide, protection, contents))
+                self.segments.append(
+                    Segment(name.rstrip(b"\0").decode(), address + self.slide, protection, contents)
+                )
                 for section in range(at + 72, at + 72 + 80 * count, 80):
                     name, _, address, size = struct.unpack_from("<16s16sQQ", data, section)
                     start = address + self.slide
@@ -97,7 +106,9 @@ class Image:
 
     def bind(self, libraries: Sequence["Image"]) -> None:
         """Applies its fixups, as LLVM decodes them."""
-        for line in tool(self.file.parent, "llvm-objdump-19", "--macho", "--dyld-info", self.file).splitlines():
+        for line in tool(
+            self.file.parent, "llvm-objdump-19", "--macho", "--dyld-info", self.file
+        ).splitlines():
             match line.split():
                 case [_, _, place, _, "rebase", target]:
                     value = int(target, 16) + self.slide

@@ -15,7 +15,10 @@ from macho import ARCHES, Image, Segment, build_ledger, tool
 pytestmark = pytest.mark.xdist_group("darwin")
 
 FAST = ("-O2", "-fomit-frame-pointer")
-LINES = {name: line_of("darwin/ledger.c", f"/* {name} */") for name in ("fault", "audit", "apply", "settle", "plugin")}
+LINES = {
+    name: line_of("darwin/ledger.c", f"/* {name} */")
+    for name in ("fault", "audit", "apply", "settle", "plugin")
+}
 CRASHED = [
     rf"^#0 .*crash \(code=22992\) at \S*ledger\.c:{LINES['fault']}$",
     rf"^#1 .*audit \(balance=22992\) at \S*ledger\.c:{LINES['audit']}$",
@@ -57,11 +60,15 @@ def test_a_kernels_core_leads_through_dyld_to_the_frames_that_lldb_finds(scry, t
     program = crashed.layout.program.file
     commands = ["bt", "frame 3", "print marker", "print first.next->label", "print factor", "print visits"]
     result = scry(None, "core-file core", *commands, "info sharedlibrary", "thread 1")
-    result.expect("core of a process, whose dyld is at 0x180000000", "SIGSEGV", *CRASHED, r"libplugin\.dylib", r" idle ")
+    result.expect(
+        "core of a process, whose dyld is at 0x180000000", "SIGSEGV", *CRASHED, r"libplugin\.dylib", r" idle "
+    )
     assert [value.split()[-1] for value in result.values] == ["4242", '"rent"', "3", "4"]
     result.reject("warning")
 
-    lldb = execute([require("lldb-19"), "-b", "-x", program, "-c", "core", "-o", "thread backtrace 2"], tmp_path)
+    lldb = execute(
+        [require("lldb-19"), "-b", "-x", program, "-c", "core", "-o", "thread backtrace 2"], tmp_path
+    )
     assert pcs(result, r"^#[123] +(0x\w+) in")[:3] == pcs(lldb, r"frame #[123]: (0x\w+)") != []
 
 
@@ -72,8 +79,12 @@ def test_lldbs_core_lists_its_images_and_its_threads(scry, tmp_path, crash, arch
     other = crash(*[each for each in ARCHES if each != arch]).layout.program.file
     tool(tmp_path, "llvm-lipo-19", "-create", other, crashed.layout.program.file, "-output", "universal")
     result = scry("universal", "core-file core", "bt", "print first.label", "print factor", "info threads")
-    result.expect("whose images it lists", "No symbols for these system libraries.*libSystem", *CRASHED[:2], CRASHED[3])
-    result.expect('"salary"', "= 3$", *(f"{thread}|{thread:#x}" for thread in THREAD_IDS)).reject("is not the build")
+    result.expect(
+        "whose images it lists", "No symbols for these system libraries.*libSystem", *CRASHED[:2], CRASHED[3]
+    )
+    result.expect('"salary"', "= 3$", *(f"{thread}|{thread:#x}" for thread in THREAD_IDS)).reject(
+        "is not the build"
+    )
 
     mismatched = crash(arch, *FAST).layout.program.file
     scry(mismatched, "core-file core", "bt").expect("is not the build of", *CRASHED[:2])
@@ -88,7 +99,9 @@ def test_a_core_with_no_dyld_is_a_kernels_or_says_that_it_is_nobodys(scry, tmp_p
     struct.pack_into("<I", kernel.segments[0].data, 24, 1)
     for name, memory in [("kernel", [*kernel.segments, *stack]), ("nobody", stack)]:
         (tmp_path / name).write_bytes(crashed.core(memory, [], crashed.thread_commands()))
-    scry(program.file, "core-file kernel", "bt").expect(f"core of a kernel.* at {program.base:#x}", *CRASHED[:2])
+    scry(program.file, "core-file kernel", "bt").expect(
+        f"core of a kernel.* at {program.base:#x}", *CRASHED[:2]
+    )
     scry(program.file, "core-file nobody", "bt").expect("neither dyld nor a kernel", r"^#0 .*\?\?")
 
 
@@ -113,7 +126,9 @@ def test_dyld_is_found_inside_the_shared_cache_and_damage_is_survived(scry, tmp_
     scry(None, *commands).expect(CRASHED[0])
 
 
-@pytest.mark.parametrize("arch, old", [("arm64", False), ("arm64", True), ("x86_64", False), ("x86_64", True)])
+@pytest.mark.parametrize(
+    ("arch", "old"), [("arm64", False), ("arm64", True), ("x86_64", False), ("x86_64", True)]
+)
 def test_a_program_is_followed_from_dylds_first_instruction_through_debugserver(scry, layout, arch, old):
     with debugserver(layout(arch), old) as (address, server):
         result = scry(
@@ -136,8 +151,12 @@ def test_a_program_is_followed_from_dylds_first_instruction_through_debugserver(
             "continue",
             "bt",
         )
-    result.expect(r"Breakpoint 1, settle \(rounds=2\)", r'"pool; idle".* idle ', r"Breakpoint 2, scale \(amount=4242\)")
-    result.expect(r"0x0*180000\w+ .*/usr/lib/dyld", "SIGSEGV", *CRASHED).reject("warning", r"0x0*103000\w+ .*/usr/lib/dyld")
+    result.expect(
+        r"Breakpoint 1, settle \(rounds=2\)", r'"pool; idle".* idle ', r"Breakpoint 2, scale \(amount=4242\)"
+    )
+    result.expect(r"0x0*180000\w+ .*/usr/lib/dyld", "SIGSEGV", *CRASHED).reject(
+        "warning", r"0x0*103000\w+ .* Yes .*/usr/lib/dyld"
+    )
     assert re.findall(r"\$\d+ = (.*)", result.text) == ["142", "10266", "-700", "22992"]
     assert any(request.startswith("qRegisterInfo") for request in server.requests) == old
 
@@ -145,23 +164,35 @@ def test_a_program_is_followed_from_dylds_first_instruction_through_debugserver(
 def test_debugserver_launches_with_its_own_packets_and_numbers_signals_as_darwin_does(scry, layout):
     with debugserver(layout("x86_64"), launched=False) as (address, server):
         server.raises_signal = True
-        commands = [f"target extended-remote {address}", "set remote exec-file /a b", "run x", "break main", "continue"]
-        result = scry(layout("x86_64").program.file, *commands, "watch visits", "continue", "print $xmm0.v2_int64[1] | 1")
-    result.expect("received signal SIGUSR1", r"Breakpoint 1, main \(count=1", "Old value = 0", "New value = 1", r"= \d+$")
+        commands = [
+            f"target extended-remote {address}",
+            "set remote exec-file /a b",
+            "run x",
+            "break main",
+            "continue",
+        ]
+        commands += ["watch visits", "continue", "print $xmm0.v2_int64[0] = 77", "info proc mappings"]
+        result = scry(layout("x86_64").program.file, *commands)
+    result.expect(
+        "received signal SIGUSR1", r"Breakpoint 1, main \(count=1", "Old value = 0", "New value = 1", "= 77$"
+    )
+    result.expect(r"0x0*102340000 .* r-x")
+    assert any(re.match(r"P15=4d0{14}\w{48}", request) for request in server.requests)
     assert f"A8,0,{b'/a b'.hex()},2,1,78" in server.requests
     assert any(request.startswith("vCont;C1e:") for request in server.requests)
 
 
-@pytest.mark.parametrize("arch, flags", [("arm64", ("-O2",)), ("arm64", FAST), ("x86_64", ("-O2",)), ("x86_64", FAST)])
+@pytest.mark.parametrize(
+    ("arch", "flags"), [("arm64", ("-O2",)), ("arm64", FAST), ("x86_64", ("-O2",)), ("x86_64", FAST)]
+)
 def test_every_instruction_unwinds_to_the_registers_that_main_had(scry, tmp_path, layout, arch, flags):
-    """Compact unwind describes only the bodies of functions, and these steps pass prologues and epilogues too."""
+    """Compact unwind holds only in the bodies of functions, and this passes prologues and epilogues."""
     kept = {"arm64": "sp x19 x20 x21 x22 x23 x24 x29", "x86_64": "rsp rbx rbp r12 r13 r14 r15"}[arch].split()
     show = f'printf "kept {" %lx" * len(kept)}\\n", {", ".join(f"${name}" for name in kept)}'
-    (tmp_path / "steps").write_text(
-        f"while $pc != $back\nframe function main\n{show}\nframe 0\nstepi\nend\n"
-    )
+    (tmp_path / "steps").write_text(f"while $pc != $back\nframe function main\n{show}\nframe 0\nstepi\nend\n")
     with debugserver(layout(arch, *flags)) as (address, _):
         start = [f"target remote {address}", "tbreak *settle", "continue", "up", "set $back = $pc", "down"]
         result = scry(layout(arch, *flags).program.file, *start, "source steps")
     states = re.findall(r"^kept .*", result.text, re.MULTILINE)
-    assert len(states) > 100 and len(set(states)) == 1, result.text[-3000:]
+    assert len(states) > 100
+    assert len(set(states)) == 1, result.text[-3000:]

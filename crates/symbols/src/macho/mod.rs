@@ -95,6 +95,12 @@ impl Module {
     pub fn mach_header(&self) -> Option<FileAddress> {
         Some(self.binary.headers.macho.as_ref()?.header)
     }
+
+    /// In a Mach-O file, the offset in the thread-local block of the variable with this descriptor.
+    pub fn descriptor_offset(&self, descriptor: FileAddress) -> Option<u64> {
+        self.mach_header()?;
+        self.bytes_at(descriptor + 16)?.first_chunk().copied().map(u64::from_le_bytes)
+    }
 }
 
 /// A UUID as Apple's tools print it.

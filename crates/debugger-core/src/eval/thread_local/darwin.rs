@@ -1,7 +1,7 @@
 //! Darwin's thread-local variables. Each has a descriptor of three words: a function, a key and an offset.
 //! The key, which dyld fills in, is that of the module's block among the thread's specific data.
 
-use scry_target_api::{ByteOrder, FileAddress, LoadAddress};
+use scry_target_api::{FileAddress, LoadAddress};
 
 use crate::target::{LoadedModule, Target};
 use crate::{Error, Result, ThreadNumber};
@@ -14,7 +14,7 @@ impl Target {
         descriptor: FileAddress,
     ) -> Result<LoadAddress> {
         // Newer versions of dyld pack the descriptor anew, and keep only the key where it was.
-        let offset = loaded.module.bytes_at(descriptor + 16).and_then(|bytes| bytes.get(..8));
+        let offset = loaded.module.descriptor_offset(descriptor);
         let offset =
             offset.ok_or_else(|| Error::other("The variable's descriptor is not in its module's file."))?;
         let specific_data = self.thread_pointer(thread)?;
@@ -24,7 +24,7 @@ impl Target {
         };
         match block {
             0 => Err(super::unallocated(thread, loaded)),
-            _ => Ok(LoadAddress(block) + ByteOrder::Little.decode(offset) as u64),
+            _ => Ok(LoadAddress(block) + offset),
         }
     }
 }
