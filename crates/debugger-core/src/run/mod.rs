@@ -23,8 +23,8 @@ mod interrupts;
 mod out_of_line;
 mod plan_stack;
 mod signals;
-mod tasks;
 mod software_step;
+mod tasks;
 mod traps;
 
 use std::collections::{HashMap, VecDeque};

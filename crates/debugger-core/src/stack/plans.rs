@@ -223,8 +223,7 @@ impl Target {
     fn stubs_start(&self, pc: LoadAddress) -> Option<LoadAddress> {
         let loaded = self.modules.at(pc)?;
         let section = loaded.module.section_at(pc.in_file(loaded.bias))?;
-        loaded.module.is_stub_code(pc.in_file(loaded.bias))
-            .then(|| section.range.start.loaded(loaded.bias))
+        loaded.module.is_stub_code(pc.in_file(loaded.bias)).then(|| section.range.start.loaded(loaded.bias))
     }
 
     pub(crate) fn is_module_code(&self, pc: LoadAddress) -> bool {
@@ -302,7 +301,9 @@ impl Text for ProgramText<'_> {
 
     fn is_entry(&mut self, address: LoadAddress) -> bool {
         match self.target.table_row(address) {
-            Some((row, bias)) if row.function.start.loaded(bias) == address => is_untouched(self.arch, &row) || row.plan.source == PlanSource::CompactUnwind,
+            Some((row, bias)) if row.function.start.loaded(bias) == address => {
+                is_untouched(self.arch, &row) || row.plan.source == PlanSource::CompactUnwind
+            }
             // Linkers for these machines write no tables for their stubs and veneers.
             None if self.arch.link_register.is_some() => {
                 let is_start = |symbol: SymbolOffset| symbol.offset == 0 && !symbol.name.contains(".cold");

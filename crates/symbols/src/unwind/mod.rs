@@ -10,8 +10,8 @@
 //! made by the engine, which has the decoders.
 
 mod cfi;
-mod exidx;
 mod compact;
+mod exidx;
 mod landing_pads;
 mod pe;
 mod plan;
