@@ -57,6 +57,12 @@ def test_next_over_a_pending_await_stays_with_the_task_on_any_thread(scry, build
     assert out.values == ["6"]
 
 
+def test_a_method_goes_by_its_type_and_is_seen_to_run(scry, build):
+    stops = [f"break {line_of(FUTURES, '// ' + marker)}" for marker in ("polled once", "door opens")]
+    out = scry(build(FUTURES), *stops, "run", "print pinned", "continue", "up", "print pinned")
+    out.expect(rf"futures::Door::open suspended {at('door waits')}", "futures::Door::open running")
+
+
 def test_next_goes_from_an_inner_await_out_to_the_caller(scry, build):
     stop = f"tbreak {line_of(FUTURES, '// fetch waits')}"
     out = scry(build(FUTURES), stop, "run", "next", "print doubled", "next", "next", "next", "print fetched")
@@ -80,7 +86,7 @@ def test_info_tasks_lists_await_chains_live_and_in_a_core(scry, tokio_program, a
     live = scry(tokio_program, "break tasks::look", "run", "info tasks full", "gcore core", args=args)
     for out in live, scry(tokio_program, "core-file core", "info tasks full"):
         out.expect(r"^Task \d+, running\n    tasks::main::\{async_block#0\}::\{async_block#0\}\nTask")
-        for client in range(40, 43):
+        for client in [40, 41, 42] + [50] * (not args):
             chain = [
                 rf"^Task \d+, waiting\n    tasks::handle {at('handle waits', TASKS)}\n +client = {client}$"
             ]
@@ -89,6 +95,12 @@ def test_info_tasks_lists_await_chains_live_and_in_a_core(scry, tokio_program, a
             )
     if not args and tokio_program.parent.name == "debug":
         live.expect("Thread 1 in block_on, waiting", at("main waits", TASKS), "JoinHandle")
+
+
+@pytest.mark.xdist_group("tokio")
+def test_next_follows_a_body_that_is_inlined_in_the_executor(scry, tokio_program):
+    stop = f"tbreak main.rs:{line_of(TASKS, '// main yields')}"
+    scry(tokio_program, stop, "run", "next", "bt 1", args=["multi"]).expect(rf"^#0 .*{at('main goes on', TASKS)}")
 
 
 def test_info_tasks_says_when_there_is_no_runtime(scry, build):

@@ -25,8 +25,8 @@ CAUSES = {
         "Bad read: nothing is mapped at 0x0",
     ),
     "wild": (
-        r"Bad read of head->next->next->id: head->next->next is 0xdeadbeefdeadbeef\.",
-        "Bad read at an address",
+        r"Bad read of head->next->next->id: head->next->next is 0xdeadbeefdeadbeef; nothing can be",
+        "Bad read: nothing can be mapped at 0xdeadbeefdeadbeef",
     ),
     "store": (
         r"Bad (read|write) of head->next->next->flag: head->next->next is null\.",
@@ -55,8 +55,15 @@ CAUSES = {
     "huge": (r"Stack overflow\. .* the largest is huge's, with 671\d+ bytes\.", None),
     "assert": (rf"Aborted in check {at(CRASHES, 'asserting')}: .*Assertion `balance >= 0' failed\.", None),
     "free": (rf"Aborted in release {at(CRASHES, 'freeing again')}: free\(\): double free detected", None),
-    "abort": (r"The program called abort in main at ", None),
+    "abort": (r"The program called abort in main\b", None),
     "raise": (r"The program sent itself SIGSEGV\. This instruction did not fault\.", None),
+    "guarded": (r"Bad read of right->id: right is null\.", None),
+    "copy": (r"Bad read of \*from: from is null\.", None),
+    "append": (r"Bad write of \*end: end (is|was) null\.", None),
+    "parse": (r"Bad read: nothing is mapped at 0x0\.", None),
+    "beyond": (rf"Bad read of limits\[index\]: the index is {1 << 50} and limits has 4 elements;", None),
+    "scale": (r"Division by zero: \(parts - 1\) is 0\.", r"Division by zero\."),
+    "smash": (r"Bad return in smash at \S+: the return address has become 0x4141414141414141\.", None),
     "trap": (r"The program ran ud2, a trap", None),
 }
 
@@ -83,6 +90,13 @@ def test_explain_adds_the_details_and_the_frame(scry, build):
     out["library"].expect("asked", "name is null", "The read was at 0x0", r"^#1 .* measure ", "// measuring")
 
 
+def test_a_signal_handler_does_not_mislead(scry, build):
+    out = runs(scry, build(CRASHES), ["reraised", "handled", "rescued"], "echo again\\n", "continue")
+    out["reraised"].expect("again", r"^Bad read of head->next->next->id").reject("did not fault")
+    out["handled"].expect("again", "called abort in on_signal .* handling a signal that came in chain at")
+    out["rescued"].expect("Assertion", "again", "^The program called abort in main")
+
+
 @pytest.mark.parametrize("way", ["chain", "constant", "assert", "recursion"])
 def test_a_crash_is_explained_through_a_server_and_from_a_core(scry, build, way):
     program, (cause, _) = build(CRASHES), CAUSES[way]
@@ -92,8 +106,8 @@ def test_a_crash_is_explained_through_a_server_and_from_a_core(scry, build, way)
 
 
 def test_without_source_only_what_is_certain_is_said(scry, build):
-    out = scry(build(CRASHES, "-fdebug-prefix-map=/=/nowhere/"), "run chain", "run either")
-    out.expect(r"^Bad read: nothing is mapped at 0x0\.", r"^Bad read: right is null\.")
+    out = scry(build(CRASHES, "-fdebug-prefix-map=/=/nowhere/"), "run either", "explain")
+    out.expect(r"^Bad read: nothing is mapped at 0x0\.", r"cannot tell whether this is the cause, but right is null")
 
 
 def test_a_sanitizer_stops_the_program_at_its_report(scry, build):
@@ -116,7 +130,11 @@ def test_a_sanitizer_stops_the_program_at_its_report(scry, build):
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_an_exception_has_its_type_message_and_line(scry, build, library, level):
     program = build(THROWS, level, *library[1:], compiler=library[0])
-    out = runs(scry, program, ["late", "own", "code", "range", "kept"], "explain")
+    out = runs(scry, program, ["late", "own", "code", "range", "kept", "noexcept", "handling", "unjoined"], "explain")
+    out["noexcept"].expect("type Late could not leave a noexcept function")
+    out["handling"].expect("type Late was being handled when std::terminate was called in main")
+    # The optimiser merges the two calls of `terminate`.
+    out["unjoined"].expect("^A std::thread was destroyed" + ("|when std::terminate" if level == "-O2" else ""))
     out["late"].expect(
         rf'type Late that nothing catches was thrown in fail {at(THROWS, "late")}: .*"the train\\nis late"'
     )
@@ -132,7 +150,9 @@ def test_an_exception_has_its_type_message_and_line(scry, build, library, level)
 
 
 def test_null_objects_are_blamed_in_cpp(scry, build):
-    out = runs(scry, build(THROWS), ["this", "smart"])
+    out = runs(scry, build(THROWS), ["this", "smart", "empty", "reference"])
+    out["empty"].expect(r"^Bad read: nothing is mapped at 0x0\.")
+    out["reference"].expect(r"^Bad read: &items is null in first_of")
     out["this"].expect(r"^Bad read: this is null\.")
     out["smart"].expect(r"^Bad read of account\.heir->balance: account\.heir is null\.")
 
@@ -146,6 +166,14 @@ def test_a_panic_stops_the_program_in_the_users_frame(scry, build, flags):
     )
     out["literal"].expect(r"^Panicked in panics::main at \S+: out of tea$")
     out["number"].expect(r"^Panicked in panics::main at \S+\d\.$")
+
+
+def test_a_rust_abort_is_traced_to_its_cause(scry, build):
+    out = runs(scry, build(PANICS), ["foreign", "recursion"], "continue")
+    out["foreign"].expect("SIGABRT", "could not unwind .* in panics::foreign .*: panic in a function that cannot")
+    out["recursion"].expect("SIGABRT", "^Stack overflow in the recursion panics::descend")
+    scry(build(PANICS, "-Cpanic=abort"), "run index", "continue", "gcore core")
+    scry(build(PANICS, "-Cpanic=abort"), "core-file core").expect("could not unwind .*: index out of bounds")
 
 
 def test_a_panic_goes_on_as_it_would_and_the_stop_can_be_turned_off(scry, build):
@@ -168,7 +196,8 @@ def test_a_panic_goes_on_as_it_would_and_the_stop_can_be_turned_off(scry, build)
 def test_a_hang_names_each_wait_and_the_cycles(scry, build, library, level):
     program = build(HANGS, "-std=c++17", level, *library[1:], compiler=library[0])
     no_debug_files = "set debug-file-directory /nowhere"
-    live = scry(program, "run", "explain", "gcore core")
+    # A program's own watchdog may abort it.
+    live = scry(program, "run abort" if level == "-O2" else "run", "explain", "gcore core")
     for out in live, scry(program, "core-file core", "explain", flags=["-iex", no_debug_files]):
         out.expect(
             r"^Deadlock: thread 2 waits for thread 3, which waits for thread 2\. Deadlock: thread 6 waits for itself"
@@ -178,9 +207,9 @@ def test_a_hang_names_each_wait_and_the_cycles(scry, build, library, level):
             out.expect(
                 rf"Thread {thread} waits {place} for the mutex bank\.accounts\[{account}\]\.lock, held by thread {holder}\."
             )
-        # libc++ makes its shared mutex of a condition variable.
+        # libc++'s records no owner.
         out.expect(
-            r"Thread 4 waits in quote .* bank\.rates" + (", held by thread 1" if library[0] == "g++" else "")
+            r"Thread 4 waits in quote .* read-write lock bank\.rates" + (", held by thread 1" if library[0] == "g++" else "")
         )
         out.expect(r"Thread 5 waits in queue_up .* for the condition variable bank\.opened\.")
         name = r"account->lock \(at" if level == "-O0" else ""

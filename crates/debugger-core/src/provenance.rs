@@ -94,7 +94,7 @@ impl Debugger {
         for level in 0..DEEPEST_SEARCH {
             let Some(frame) = self.visible_frame(thread, level)? else { break };
             if frame.provenance() == Provenance::User {
-                return self.frame_id(thread, level).map(Some);
+                return self.paused_frame_id(thread, level).map(Some);
             }
         }
         Ok(None)

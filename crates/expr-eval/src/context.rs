@@ -163,6 +163,12 @@ pub trait Context {
     /// The future of each frame, in any thread, of the function that polls an `async` body. `None` where unknown.
     fn futures_polled_by(&mut self, function: &str) -> Vec<Option<LoadAddress>>;
 
+    /// The name that the source gives a function whose path has a numbered `impl` block.
+    fn method_name(&mut self, function: &str) -> Option<String>;
+
+    /// The line at which the function that polls an `async` body first awaits a future of this type.
+    fn await_site(&mut self, function: &str, awaited: &Type) -> Option<scry_symbols::SourcePosition>;
+
     /// A history entry or a convenience variable, named without its first `$`. One never set is void.
     fn dollar(&mut self, name: &str) -> Result<Value>;
 

@@ -38,7 +38,8 @@ pub use format::{
     FormatOptions, Style, format_or_error, format_string_at, format_unit, format_value, printf,
 };
 pub use futures::{
-    Await, Task, TaskState, await_chain, is_being_polled, polled_future, tokio_runtime, tokio_tasks,
+    Await, Task, TaskState, await_chain, awaited_local_sets, entered_local_set, is_being_polled,
+    polled_future, tokio_runtime, tokio_tasks,
 };
 pub use jit::{SavedRegister, compile_condition};
 pub use naming::path_to;

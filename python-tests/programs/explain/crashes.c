@@ -1,6 +1,7 @@
 /* Crashes in the way that its argument names. */
 #include <assert.h>
 #include <limits.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,6 +94,49 @@ APART void overrun(char *volatile block) {
     block[8] = 1; // overrunning
 }
 
+APART long guarded(struct node *left, struct node *right) {
+    return (left ? left->id : 0) + sizeof(left->id) + right->id;
+}
+
+APART void copy(long *to, long *from) {
+    *to = *from;
+}
+
+APART void append(char *end) {
+    *end++ = 1;
+    sink = (long)end;
+}
+
+APART char *lookup(void) {
+    return (char *)sink;
+}
+
+// The null that is in sight is harmless.
+APART long parse(char **rest) {
+    return strtol(lookup(), rest, 10) + (long)rest;
+}
+
+APART long beyond(long index) {
+    return limits[index];
+}
+
+APART long scale(long total, double ratio, long parts) {
+    return total / ratio + total / (parts - 1);
+}
+
+APART void smash(void) {
+    ((volatile long *)__builtin_frame_address(0))[1] = 0x4141414141414141;
+}
+
+sigjmp_buf rescue;
+
+void on_signal(int number) {
+    if (number == SIGABRT) siglongjmp(rescue, 1);
+    if (sink) abort();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 struct node last = {2}, first = {1, &last};
 struct node *volatile none, *volatile start = &first;
 volatile int zero;
@@ -119,5 +163,18 @@ int main(int argc, char **argv) {
     if (IS("abort")) abort();
     if (IS("raise")) raise(SIGSEGV);
     if (IS("trap")) __builtin_trap();
+    if (IS("guarded")) sink = guarded(none, none);
+    if (IS("copy")) copy((long *)none, (long *)none);
+    if (IS("append")) append((char *)none);
+    if (IS("parse")) sink = parse((char **)none);
+    if (IS("beyond")) sink = beyond((1L << 50) + zero);
+    if (IS("scale")) sink = scale(zero + 7, zero + 0.5, zero + 1);
+    if (IS("smash")) smash();
+    if (IS("reraised") || (sink = IS("handled"))) signal(SIGSEGV, on_signal), sink = chain(start);
+    if (IS("rescued")) {
+        signal(SIGABRT, on_signal);
+        if (!sigsetjmp(rescue, 1)) check(zero - 1);
+        abort();
+    }
     if (IS("overrun")) overrun(malloc(8));
 }

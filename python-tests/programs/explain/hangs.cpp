@@ -61,7 +61,7 @@ bool all_wait() {
     return true;
 }
 
-int main() {
+int main(int argc, char **) {
     int ends[2];
     if (pipe(ends)) return 1;
     pthread_barrier_init(&both, nullptr, 2);
@@ -75,5 +75,5 @@ int main() {
     std::thread([&] { one.join(); }).detach();
     // One look can catch a thread in a passing wait.
     for (int looks = 0; looks < 20; std::this_thread::yield()) looks = all_wait() ? looks + 1 : 0;
-    raise(SIGINT);
+    raise(argc > 1 ? SIGABRT : SIGINT);
 }

@@ -26,11 +26,22 @@ fn stuck() {
     black_box(0);
 }
 
+extern "C" fn foreign() {
+    panic!("no way out")
+}
+
+#[inline(never)]
+fn descend(depth: u64) -> u64 {
+    if black_box(depth) == u64::MAX { 0 } else { black_box(descend(depth + 1)) }
+}
+
 fn main() {
     match std::env::args().nth(1).unwrap().as_str() {
         "index" => drop(pick(&[1, 2], black_box(7))),
         "literal" => panic!("out of tea"),
-        "number" => std::panic::panic_any(7u64),
+        "number" => std::panic::panic_any(vec![65u32; 4]),
+        "foreign" => foreign(),
+        "recursion" => drop(descend(0)),
         "caught" => println!("caught {}", std::panic::catch_unwind(|| pick(&[], black_box(0))).is_err()),
         _ => {
             let shop = Arc::new(Shop { stock: Mutex::new(0) });

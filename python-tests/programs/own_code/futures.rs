@@ -28,6 +28,22 @@ async fn serve(id: u32, name: String) -> usize {
     black_box(total + id as usize)
 }
 
+struct Door;
+
+impl Door {
+    async fn open(&self) {
+        Later(2).await; // door waits
+        black_box(self); // door opens
+    }
+}
+
+fn block_on(future: impl Future) {
+    let mut pinned = std::pin::pin!(future);
+    while pinned.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+        black_box(&mut pinned); // polled once
+    }
+}
+
 type Task = Pin<Box<dyn Future<Output = usize> + Send>>;
 
 #[inline(never)]
@@ -42,4 +58,5 @@ fn main() {
         let round = || tasks.retain_mut(|task| task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
         std::thread::scope(|scope| drop(scope.spawn(round)));
     }
+    block_on(Door.open());
 }

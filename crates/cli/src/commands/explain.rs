@@ -25,7 +25,8 @@ fn explain(app: &mut App, arguments: &str) -> Result<()> {
     let failure = app.debugger.explain(&stop, Effort::Study)?;
     // A signal from outside, such as a watchdog's, is often sent because of a hang.
     let is_own = failure.as_ref().is_some_and(|failure| !failure.is_from_outside);
-    let waits = if is_own { None } else { app.debugger.explain_waits()? };
+    // So is an abort by a watchdog within the program, if there is a deadlock.
+    let waits = app.debugger.explain_waits()?.filter(|waits| !is_own || waits.name == "deadlock");
     if failure.is_none() && waits.is_none() {
         outln!(app, "Scry sees no fault, exception or panic here, and no thread is waiting.");
     }

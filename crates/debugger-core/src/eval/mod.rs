@@ -302,6 +302,14 @@ impl Context for Scope<'_> {
         self.debugger.futures_polled_by(function).unwrap_or_else(|_| vec![None])
     }
 
+    fn method_name(&mut self, function: &str) -> Option<String> {
+        self.debugger.method_name(function)
+    }
+
+    fn await_site(&mut self, function: &str, awaited: &Type) -> Option<scry_symbols::SourcePosition> {
+        self.debugger.await_site(function, awaited)
+    }
+
     fn dollar(&mut self, name: &str) -> expr::Result<Value> {
         self.dollar_value(name)
     }

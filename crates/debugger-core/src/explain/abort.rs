@@ -11,35 +11,50 @@ const ASAN_REPORT: &str = "_ZN6__asanL20error_message_bufferE";
 const REPORT_LINES: usize = 40;
 /// Parts of the names of the sanitizers' functions.
 const SANITIZERS: [&str; 5] = ["__sanitizer", "__asan", "__ubsan", "__tsan", "__msan"];
-/// Parts of the names of the functions through which an exception ends the program.
-const TERMINATORS: [&str; 4] = ["terminate", "__cxa_throw", "__cxa_rethrow", "rethrow_exception"];
+/// How an exception has ended the program, by parts of the names of the functions that it did so in.
+const ENDINGS: [(&[&str], &str); 3] = [
+    (&["call_terminate", "__gxx_personality"], "could not leave a noexcept function, and ended the program"),
+    (&["__cxa_rethrow", "rethrow_exception"], "that nothing catches was thrown again"),
+    (&["__cxa_throw"], "that nothing catches was thrown"),
+];
 
 impl Debugger {
     pub(super) fn explain_abort(&mut self, thread: ThreadNumber, effort: Effort) -> Option<Explanation> {
         let (calls, place) = (self.library_calls(thread), self.in_user_code(thread));
         let is_in = |parts: &[&str]| calls.iter().any(|name| parts.iter().any(|part| name.contains(part)));
-        if is_in(&TERMINATORS) {
-            let verb = if is_in(&TERMINATORS[1..]) {
-                "that nothing catches was thrown"
-            } else {
-                "ended the program"
-            };
+        let terminated = |why: &str| Some(Explanation::new("terminate", format!("{why}{place}.")));
+        if is_in(&["__cxa_pure_virtual"]) {
+            return terminated("A pure virtual method was called");
+        } else if is_in(&["terminate"]) && is_in(&["thread::~thread"]) {
+            return terminated("A std::thread was destroyed without being joined or detached");
+        } else if is_in(&["terminate"]) || ENDINGS.iter().any(|(parts, _)| is_in(parts)) {
+            let ending = ENDINGS.iter().find(|(parts, _)| is_in(parts));
+            let verb = ending.map_or("was being handled when std::terminate was called", |(_, verb)| verb);
             let described =
                 self.being_handled(thread).and_then(|it| self.describe_exception(thread, it, verb, effort));
-            let bare = || Explanation::new("terminate", format!("std::terminate was called{place}."));
-            return Some(described.unwrap_or_else(bare));
+            return described.or_else(|| terminated("std::terminate was called"));
+        } else if is_in(&["stack_overflow::imp::signal_handler"]) {
+            let level = self.interrupted_level(thread)?;
+            return self.describe_overflow(thread, level, effort);
         } else if is_in(&SANITIZERS) {
             // The runtime keeps nothing of its report by now, so a core file has only the frames.
             let entry = calls.last().map(|name| format!("it aborted the program in {name}"));
             let unseen = || report_of(&entry.unwrap_or_default(), &place, Vec::new());
             return Some(self.run.last_report.clone().unwrap_or_else(unseen));
         }
-        let summary = match self.abort_message() {
+        // A message outlives an abort that was caught, so it is not that of a plain call.
+        let is_plain_call = calls.last().is_some_and(|name| matches!(name.as_str(), "abort" | "__GI_abort"));
+        let summary = match self.abort_message().filter(|_| !is_plain_call) {
             Some(message) => format!("Aborted{place}: {}", plain(&message)),
             None if is_in(&["panicking::"]) => {
-                format!("A Rust panic that could not unwind aborted the program{place}.")
+                let message =
+                    self.aborted_panic_message(thread).map_or(".".into(), |it| format!(": {}", plain(&it)));
+                format!("A Rust panic that could not unwind aborted the program{place}{message}")
             }
-            None if is_in(&["abort"]) => format!("The program called abort{place}."),
+            None if is_in(&["handle_alloc_error"]) => format!("An allocation failed{place}."),
+            None if is_in(&["abort"]) => {
+                format!("The program called abort{place}.{}", self.signal_being_handled(thread))
+            }
             None => return None,
         };
         Some(Explanation::new("SIGABRT", summary))

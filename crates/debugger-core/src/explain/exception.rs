@@ -92,8 +92,8 @@ impl Debugger {
         let program =
             Program::compile(&mut scope, &text, CompileOptions { pure: true, statements: false }).ok()?;
         let value = program.run(&mut scope).ok().filter(|value| !value.ty().stripped().is_declaration())?;
-        format_value(&mut scope, &value, &FormatOptions { elements: Some(80), ..FormatOptions::default() })
-            .ok()
+        let options = FormatOptions { elements: Some(80), ..FormatOptions::default() };
+        format_value(&mut scope, &value, &options).ok().filter(|text| !text.ends_with("<No data fields>}"))
     }
 
     /// The address of an object's `std::exception`, found through the bases that its `type_info` lists.

@@ -1,8 +1,9 @@
 //! Faults: bad accesses, stack overflows, divisions and illegal instructions.
 
-use scry_target_api::{Arch, LoadAddress, MemoryRegion, Signal};
+use scry_target_api::{LoadAddress, MemoryRegion, Signal};
 
-use super::blame::{Culprit, NULL_AREA};
+use super::blame::{Blame, Fault};
+use super::operands::Refusal;
 use super::{Effort, Explanation};
 use crate::target::SignalInfo;
 use crate::{Access, Debugger, Flow, FrameId, Provenance, ThreadNumber, arch};
@@ -20,19 +21,6 @@ const STACK_REACH: u64 = 0x1_0000;
 const RECURSION_SAMPLE: usize = 400;
 const LONGEST_CYCLE: usize = 64;
 
-/// Whether x86-64 could never map an address, whose high bits must all be alike.
-fn is_impossible(address: LoadAddress) -> bool {
-    !matches!(address.0 as i64 >> 47, 0 | -1)
-}
-
-fn listed(culprits: &[Culprit]) -> Option<String> {
-    let state = |culprit: &Culprit| match culprit.value.0 {
-        0 => format!("{} is null", culprit.pointer),
-        _ => format!("{} is {}", culprit.pointer, culprit.value),
-    };
-    (!culprits.is_empty()).then(|| culprits.iter().map(state).collect::<Vec<_>>().join(" and "))
-}
-
 impl Debugger {
     pub(super) fn explain_access(
         &mut self,
@@ -42,15 +30,26 @@ impl Debugger {
         effort: Effort,
     ) -> Option<Explanation> {
         let (pc, top) = (self.target.pc(thread).ok()?, self.frame_id(thread, 0).ok()?);
-        let address = match self.exception(thread) {
+        let mut address = match self.exception(thread) {
             // Windows gives the kind of access and then its address.
             Some(exception) => exception.parameters.get(1).copied().map(LoadAddress),
             None => info.and_then(SignalInfo::address),
         };
+        let refusal = if address.is_none() { self.refusal(thread) } else { None };
+        match refusal {
+            Some(Refusal::Access(to) | Refusal::Misaligned(to)) => address = Some(to),
+            Some(Refusal::Jump(to)) => return Some(self.explain_execution(thread, to, 0)),
+            Some(Refusal::Return(to)) => {
+                let summary =
+                    format!("Bad return{}: the return address has become {to}.", self.in_user_code(thread));
+                return Some(Explanation::new("SIGSEGV", summary));
+            }
+            None => address = address.or_else(|| self.unreadable_operand(thread)),
+        }
         if address == Some(pc)
             || self.target.read_integer(pc, 1).is_err() && self.target.modules.at(pc).is_none()
         {
-            return Some(self.explain_execution(thread, pc));
+            return Some(self.explain_execution(thread, pc, 1));
         } else if let Some(overflow) =
             address.and_then(|address| self.explain_overflow(thread, address, effort))
         {
@@ -59,22 +58,32 @@ impl Debugger {
         let region = address.and_then(|address| self.mapping_at(address));
         let is_read_only = region.as_ref().is_some_and(|it| it.permissions.read && !it.permissions.write);
         let text = self.instructions_from(pc, 1).ok().and_then(|found| Some(found.first()?.text.clone()));
-        let kind = match self.target.direction_at(pc) {
-            _ if is_read_only && signal == Signal::SIGSEGV => "write",
-            Some(Access::Read) => "read",
-            Some(_) => "write",
-            None => "access",
+        let direction = match is_read_only && signal == Signal::SIGSEGV && refusal.is_none() {
+            true => Some(Access::Write),
+            false => {
+                self.instruction_text(thread).and_then(|it| arch::direction(self.target.arch().ok()?, &it))
+            }
         };
+        let kind = direction.map_or("access", |it| if it == Access::Read { "read" } else { "write" });
         let whereabouts = address.map(|address| match (signal, info.map(|info| info.code), &region) {
+            _ if matches!(refusal, Some(Refusal::Access(_))) => format!("nothing can be mapped at {address}"),
+            _ if refusal.is_some() => format!("{address} is misaligned"),
             (Signal::SIGBUS, Some(MISALIGNED), _) => format!("{address} is misaligned"),
             (Signal::SIGBUS, Some(PAST_THE_FILE), Some(MemoryRegion { name: Some(file), .. })) => {
                 format!("{address} is past the end of the mapped file {}", file.display())
             }
             _ => self.describe_memory(address, region.as_ref(), info),
         });
-        let (access, cause) = self.blame_access(top, address, info.is_some());
-        let culprit_is_null = cause.as_ref().is_some_and(|cause| cause.contains(" is null"));
-        let reasons = [cause, whereabouts.clone().filter(|_| !culprit_is_null)].into_iter().flatten();
+        let (blame, caller) = self.blame_access(top, address, direction, info.is_some()).unwrap_or_default();
+        let shown = if blame.is_in_doubt { &[] } else { &blame.culprits[..] };
+        let cause = blame.cause().map(|cause| cause + &caller);
+        let access = <&[_; 1]>::try_from(shown)
+            .ok()
+            .and_then(|[only]| only.access.clone())
+            .filter(|_| caller.is_empty());
+        // Nothing need be added about a null pointer.
+        let whereabouts = whereabouts.filter(|_| !shown.iter().any(|culprit| culprit.is_null));
+        let reasons = [cause.clone().filter(|_| !blame.is_in_doubt), whereabouts].into_iter().flatten();
         let reasons = reasons.collect::<Vec<_>>().join("; ");
         let summary = match (access, reasons.as_str()) {
             (_, "") => format!("Bad {kind} at an address that the target does not give."),
@@ -82,44 +91,35 @@ impl Debugger {
             (None, _) => format!("Bad {kind}: {reasons}."),
         };
         let mut explanation = Explanation::new(&signal.to_string(), summary);
+        let doubt = |cause| format!("Scry cannot tell whether this is the cause, but {cause}.");
+        explanation.details.extend(cause.filter(|_| blame.is_in_doubt).map(doubt));
         explanation.details.extend(address.map(|address| format!("The {kind} was at {address}.")));
         explanation.details.extend(text.map(|text| format!("The instruction at {pc} is: {text}")));
         Some(explanation)
     }
 
-    /// The expression that made a bad access, and what is wrong with its pointer.
+    /// What is wrong in the user's statement and, if the access was in a library, words on how that was called.
     fn blame_access(
         &mut self,
         top: FrameId,
         address: Option<LoadAddress>,
+        direction: Option<Access>,
         is_told: bool,
-    ) -> (Option<String>, Option<String>) {
-        let is_x86_64 = self.target.arch().ok() == Some(Arch::X86_64);
+    ) -> Option<(Blame, String)> {
         let is_hit = |start: LoadAddress, size: u64| match address {
             Some(address) => address - start < size,
-            None if is_told => is_x86_64 && is_impossible(start),
             // With no word from the target, only a null pointer is sure to fault.
-            None => start.0 < 4096,
+            None => !is_told && start.0 < 4096,
         };
-        let Some(own) = self.first_user_frame(top.thread).ok().flatten() else { return (None, None) };
-        let mut culprits = if own == top { self.dereferenced(top, &is_hit) } else { Vec::new() };
-        if let [Culprit { access, .. }, others @ ..] = &culprits[..] {
-            return (access.clone().filter(|_| others.is_empty()), listed(&culprits));
+        let own = self.first_user_frame(top.thread).ok()??;
+        let fault = Fault { is_hit: &is_hit, direction, is_direct: own == top };
+        let mut blame = self.dereferenced(own, &fault);
+        if blame.culprits.is_empty() {
+            blame = self.handed_over(own, &fault);
         }
-        // A macro or a library has used a pointer that it was given, perhaps at some offset.
-        culprits = self.dereferenced(own, &is_hit);
-        if culprits.is_empty() {
-            culprits =
-                self.pointers_in(own, &|value| is_hit(value, if value.0 == 0 { NULL_AREA } else { 256 }));
-        }
-        let callee = own.level.checked_sub(1).and_then(|level| self.target.frame(top.thread, level).ok()?);
-        let cause = listed(&culprits).map(|cause| match (callee, self.place_of(own)) {
-            (Some(callee), Some(place)) => {
-                format!("{cause} in {place}, which called {}", callee.name().map_or("a library", |name| name))
-            }
-            _ => cause,
-        });
-        (None, cause)
+        let Some(level) = own.level.checked_sub(1) else { return Some((blame, String::new())) };
+        let (callee, place) = (self.target.frame(top.thread, level).ok()??, self.place_of(own)?);
+        Some((blame, format!(" in {place}, which called {}", callee.name().map_or("a library", |name| name))))
     }
 
     fn mapping_at(&mut self, address: LoadAddress) -> Option<MemoryRegion> {
@@ -150,21 +150,29 @@ impl Debugger {
             None if info.is_some_and(|info| info.code == UNMAPPED) => {
                 format!("nothing is mapped at {address}")
             }
+            None if info.is_none()
+                && self.target.is_live()
+                && self.target.read_integer(address, 1).is_err() =>
+            {
+                format!("{address} cannot be read")
+            }
             _ => format!("the address is {address}"),
         }
     }
 
-    fn explain_execution(&mut self, thread: ThreadNumber, pc: LoadAddress) -> Explanation {
-        let caller =
-            self.frame_id(thread, 1).ok().filter(|&id| self.provenance(id).ok() == Some(Provenance::User));
-        let culprits =
-            caller.map(|caller| self.pointers_in(caller, &|value| value == pc)).unwrap_or_default();
+    /// The frame at `level` has sent the thread to `pc`, or has tried to.
+    fn explain_execution(&mut self, thread: ThreadNumber, pc: LoadAddress, level: usize) -> Explanation {
+        let caller = self
+            .frame_id(thread, level)
+            .ok()
+            .filter(|&id| self.provenance(id).ok() == Some(Provenance::User));
+        let cause = caller.and_then(|caller| self.called_pointers(caller, pc));
         let state = match self.mapping_at(pc) {
             _ if pc.0 == 0 => "a null pointer".to_owned(),
             Some(region) if !region.permissions.execute => format!("{pc}, which is not executable"),
             _ => format!("{pc}, where there is no code"),
         };
-        let summary = match listed(&culprits).zip(caller.and_then(|caller| self.place_of(caller))) {
+        let summary = match cause.zip(caller.and_then(|caller| self.place_of(caller))) {
             Some((cause, place)) => {
                 format!("Bad call: {cause} in {place}, so the program tried to execute {state}.")
             }
@@ -186,7 +194,18 @@ impl Debugger {
         {
             return None;
         }
-        let frames = (0..RECURSION_SAMPLE).map_while(|level| self.target.frame(thread, level).ok().flatten());
+        self.describe_overflow(thread, 0, effort)
+    }
+
+    /// The stack has run out in the frame at level `first`.
+    pub(super) fn describe_overflow(
+        &mut self,
+        thread: ThreadNumber,
+        first: usize,
+        effort: Effort,
+    ) -> Option<Explanation> {
+        let frames = (first..first + RECURSION_SAMPLE)
+            .map_while(|level| self.target.frame(thread, level).ok().flatten());
         let frames: Vec<_> = frames.collect();
         // The innermost frames may be of anything that the recursion happened to call last.
         let outer = &frames[frames.len() / 2..];
@@ -219,7 +238,7 @@ impl Debugger {
         }
         if effort == Effort::Study {
             let depth = self.stack_depth(thread, None).ok()?;
-            let used = self.target.frame(thread, depth - 1).ok()??.machine.sp - top.sp;
+            let used = self.target.frame(thread, depth - 1).ok()??.machine.sp - frames.first()?.machine.sp;
             explanation.details.push(format!("The stack has {depth} frames in {} KiB.", used.div_ceil(1024)));
         }
         Some(explanation)
@@ -234,25 +253,30 @@ impl Debugger {
         if let Some(fault) = usize::try_from(code - 3).ok().and_then(|index| FLOAT_FAULTS.get(index)) {
             return Some(Explanation::new("SIGFPE", format!("A floating-point {fault} has trapped.")));
         }
-        let frame = self.first_user_frame(thread).ok()?.filter(|_| code == INTEGER_DIVISION)?;
-        let statement = self.statement_of(frame);
-        let divisors = statement.divisors(&mut self.scope(Some(frame)).ok()?);
+        let frame = self.first_user_frame(thread).ok()?;
+        // The compiler's own routines divide wide numbers. Any other library's division is not the statement's.
+        let is_helper =
+            |name: &String| name.starts_with("__") && (name.contains("div") || name.contains("mod"));
+        let is_own = self.library_calls(thread).iter().all(is_helper);
+        let statement = frame.filter(|_| is_own).map(|frame| self.statement_of(frame));
+        let divisors = match &statement {
+            Some(statement) => statement.divisors(&mut self.scope(frame).ok()?),
+            None => Vec::new(),
+        };
         let equal_to = |number| {
-            let names: Vec<_> = divisors
-                .iter()
-                .filter(|(_, value)| *value == Some(number))
-                .map(|(text, _)| text.as_str())
-                .collect();
-            (!names.is_empty()).then(|| names.join(" and "))
+            let equal = divisors.iter().filter(|(_, value)| *value == number);
+            let states: Vec<_> = equal.map(|(text, _)| format!("{text} is {number}")).collect();
+            if states.is_empty() { String::new() } else { format!(": {}", states.join(" and ")) }
         };
         // x86 raises the same fault when the most negative number is divided by -1.
-        let summary = match (equal_to(0), equal_to(-1).filter(|_| divisors.len() == 1)) {
-            (Some(zero), _) => format!("Division by zero: {zero} is 0."),
-            (None, Some(one)) => format!("A division overflowed: {one} is -1."),
-            (None, None) if info.is_some() => {
+        let summary = match (self.divides_by_zero(thread), equal_to(0)) {
+            _ if code != INTEGER_DIVISION => return None,
+            (Some(false), _) => format!("A division overflowed{}.", equal_to(-1)),
+            (None, zero) if zero.is_empty() => {
+                info?;
                 "An integer division by zero, or one that overflowed.".to_owned()
             }
-            (None, None) => return None,
+            (_, zero) => format!("Division by zero{zero}."),
         };
         Some(Explanation::new("SIGFPE", summary))
     }
@@ -269,14 +293,5 @@ impl Debugger {
             None => format!("The bytes at {pc} are no instruction that the processor or Scry knows."),
         };
         Some(Explanation::new("SIGILL", summary))
-    }
-}
-
-impl crate::target::Target {
-    /// Whether the instruction at `pc` reads memory or writes it, if it does just one or writes what it reads.
-    fn direction_at(&mut self, pc: LoadAddress) -> Option<Access> {
-        let (arch, decoder) = (self.arch().ok()?, self.decoder_at(pc).ok()??);
-        let bytes = self.code_bytes(pc, arch::of(arch).ok()?.longest_instruction);
-        arch::direction(arch, &decoder.text(&bytes, pc, crate::Flavor::Intel)?)
     }
 }

@@ -116,7 +116,10 @@ fn describe(thread: ThreadNumber, Waiter { wait, on }: &Waiter, object: Option<S
         (None, Some(tid)) => {
             format!(", held by a thread with id {tid} that has ended or is in another process")
         }
-        (None, None) if wait.readers > 0 => format!(", which {} readers hold or wait for", wait.readers),
+        (None, None) if wait.readers > 0 => match wait.readers {
+            1 => ", which a reader holds or waits for".to_owned(),
+            readers => format!(", which {readers} readers hold or wait for"),
+        },
         (None, None) => String::new(),
     };
     format!("{timeout} for the {} {object}{holder}", wait.what)

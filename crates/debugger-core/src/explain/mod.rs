@@ -8,8 +8,10 @@ mod blame;
 mod exception;
 mod fault;
 mod hang;
+mod operands;
 mod panic;
 mod paths;
+mod statement;
 mod waits;
 
 use scry_target_api::{LoadAddress, Signal};
@@ -98,8 +100,17 @@ impl Debugger {
                     .filter(|call| call.name.contains("write") || call.name.contains("send"))?;
                 Some(Explanation::new("broken pipe", summary))
             }
+            // What a crash handler raises again is blocked until it has returned to the faulting instruction.
+            (Signal::SIGSEGV | Signal::SIGBUS, Some(_)) if self.unreadable_operand(thread).is_some() => {
+                self.explain_access(thread, signal, None, effort)
+            }
             (Signal::SIGSEGV | Signal::SIGBUS | Signal::SIGFPE | Signal::SIGILL, Some(_)) => {
-                let summary = format!("The program sent itself {signal}. This instruction did not fault.");
+                let is_sending = self.system_call(thread).is_some();
+                let innocent = if is_sending { " This instruction did not fault." } else { "" };
+                let summary = format!(
+                    "The program sent itself {signal}.{innocent}{}",
+                    self.signal_being_handled(thread)
+                );
                 Some(Explanation::new(&signal.to_string(), summary))
             }
             (Signal::SIGSEGV | Signal::SIGBUS, None) => self.explain_access(thread, signal, info, effort),
@@ -130,11 +141,28 @@ impl Debugger {
         library.filter_map(|frame| Some(frame.name()?.to_string())).collect()
     }
 
-    /// `function at file:line`
+    /// The level of the frame that a signal interrupted, if the thread is in its handler.
+    fn interrupted_level(&mut self, thread: ThreadNumber) -> Option<usize> {
+        let mut frames =
+            (0..RUNTIME_FRAMES).map_while(|level| self.target.frame(thread, level).ok().flatten());
+        frames.position(|frame| frame.machine.is_signal_trampoline).map(|level| level + 1)
+    }
+
+    /// A further sentence if the thread is in a handler, since a crash handler hides the crash. Or nothing.
+    fn signal_being_handled(&mut self, thread: ThreadNumber) -> String {
+        let Some(first) = self.interrupted_level(thread) else { return String::new() };
+        let place = (first..first + RUNTIME_FRAMES).find_map(|level| {
+            let frame = self.frame_id(thread, level).ok()?;
+            (self.provenance(frame).ok()? == crate::Provenance::User).then(|| self.place_of(frame))?
+        });
+        place.map(|place| format!(" It was handling a signal that came in {place}.")).unwrap_or_default()
+    }
+
+    /// `function at file:line`, or the function alone where an optimiser has merged lines.
     fn place_of(&mut self, id: FrameId) -> Option<String> {
         let frame = self.frame(id).ok()?;
-        let (name, at) = (frame.name()?, frame.position()?);
-        Some(format!("{name} at {}:{}", at.file.name.display(), at.line))
+        let at = frame.position().map(|at| format!(" at {}:{}", at.file.name.display(), at.line));
+        Some(format!("{}{}", frame.name()?, at.unwrap_or_default()))
     }
 
     /// ` in function at file:line` for the first frame of the user's code, or nothing.

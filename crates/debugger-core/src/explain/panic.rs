@@ -2,7 +2,7 @@
 
 use scry_target_api::LoadAddress;
 
-use super::{Explanation, plain};
+use super::{Explanation, RUNTIME_FRAMES, plain};
 use crate::{Debugger, ThreadNumber};
 
 const LONGEST_MESSAGE: u64 = 1 << 16;
@@ -17,15 +17,37 @@ impl Debugger {
         Some(Explanation::new("panic", format!("Panicked{}{message}", self.in_user_code(thread))))
     }
 
+    /// A panic that aborts has its payload at the bottom of the frame that made it, after at most a word of padding.
+    pub(super) fn aborted_panic_message(&mut self, thread: ThreadNumber) -> Option<String> {
+        let mut frames =
+            (0..RUNTIME_FRAMES).map_while(|level| self.target.frame(thread, level).ok().flatten());
+        let is_maker = |name: &str| name.contains("panic_handler::{") && !name.contains('<');
+        let sp = frames.find(|frame| frame.name().is_some_and(|name| is_maker(name)))?.machine.sp;
+        let words = self.words_at(sp, 4)?;
+        self.text_in(&words).or_else(|| self.text_in(&words[1..3])).or_else(|| self.text_in(&words[..2]))
+    }
+
+    fn words_at(&mut self, address: LoadAddress, count: u64) -> Option<Vec<u64>> {
+        (0..count as i64).map(|index| Some(self.word_at(address, index)?.0)).collect()
+    }
+
     fn panic_message(&mut self, thread: ThreadNumber) -> Option<String> {
+        // `panic_any` takes any type, and a `Vec` has the shape of a `String`.
+        let calls = self.library_calls(thread);
+        let mut given = calls.iter().filter_map(|name| name.strip_prefix("std::panicking::begin_panic<"));
+        if given.any(|ty| !matches!(ty, "&str>" | "alloc::string::String>")) {
+            return None;
+        }
         let mut argument = |index| self.target.argument(thread, index).ok().map(LoadAddress);
         let (payload, vtable) = (argument(0)?, argument(1)?);
         // A vtable has the destructor and then the size.
         let size = self.word_at(vtable, 1).filter(|_| self.target.modules.at(vtable).is_some())?.0;
-        let count = (size / self.target.arch().ok()?.pointer_size() as u64).min(5) as i64;
-        let words: Vec<_> =
-            (0..count).map(|index| Some(self.word_at(payload, index)?.0)).collect::<Option<_>>()?;
-        let texts = match words[..] {
+        let words = self.words_at(payload, (size / self.target.arch().ok()?.pointer_size() as u64).min(5))?;
+        self.text_in(&words)
+    }
+
+    fn text_in(&mut self, words: &[u64]) -> Option<String> {
+        let texts = match *words {
             // A `&str`.
             [pointer, length] => vec![(pointer, length)],
             // A `String`, alone or beside the arguments that it was formatted from.

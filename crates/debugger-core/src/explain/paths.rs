@@ -11,8 +11,7 @@ use regex_lite::Regex;
 const MOST_TOKENS: usize = 400;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r#"//.*|/\*.*?\*/|"(\\.|[^"\\])*"|'(\\.|[^'\\])'|(\w|[^\x00-\x7f]|::)+|->|\+\+|--|[/%]=|\S"#;
+    let pattern = r#"//.*|/\*.*?\*/|"(\\.|[^"\\])*"|'(\\.|[^'\\])'|(\w|[^\x00-\x7f]|::)+|->|\+\+|--|&&|\|\||[-+*/%&|^=!<>]=|\S"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -22,8 +21,43 @@ pub(super) struct Path {
     pub(super) whole: Range<usize>,
     /// What its last step starts from: the `p` of `p->next`, `*p` or `p[i]`.
     pub(super) base: Option<Range<usize>>,
-    /// Whether it is the right operand of `/` or `%`.
-    pub(super) is_divisor: bool,
+    /// That step's operator: `->`, `.`, `[`, `(` or `*`.
+    pub(super) step: String,
+    /// The tokens on either side of it. A `&` is given only where it takes an address.
+    pub(super) before: String,
+    pub(super) after: String,
+}
+
+impl Path {
+    /// Whether no further step follows.
+    pub(super) fn is_whole(&self) -> bool {
+        !matches!(self.after.as_str(), "." | "->" | "[" | "(")
+    }
+
+    pub(super) fn is_divisor(&self) -> bool {
+        self.is_whole() && matches!(self.before.as_str(), "/" | "%" | "/=" | "%=")
+    }
+
+    pub(super) fn is_assigned(&self) -> bool {
+        self.after == "=" && self.before != "*"
+    }
+
+    pub(super) fn is_argument(&self) -> bool {
+        matches!(self.before.as_str(), "(" | "," | ")") && matches!(self.after.as_str(), ")" | ",")
+    }
+
+    /// Whether what follows is run only if this is not null or 0.
+    pub(super) fn is_guard(&self) -> bool {
+        let is_negated = self.before == "!";
+        self.before != "*"
+            && matches!((is_negated, self.after.as_str()), (false, "&&" | "?" | "!=") | (true, "||"))
+    }
+
+    /// Whether its value is used, and not merely tested or replaced.
+    pub(super) fn is_operand(&self) -> bool {
+        let is_test = |token: &str| matches!(token, "&&" | "||" | "==" | "!=" | "!");
+        !(is_test(&self.before) || is_test(&self.after) || matches!(self.after.as_str(), "?" | "="))
+    }
 }
 
 struct Tokens<'a>(Vec<regex_lite::Match<'a>>);
@@ -66,6 +100,27 @@ impl Tokens<'_> {
         std::iter::successors(first, next).collect()
     }
 
+    /// Whether the `*` or `&` at `index` is a prefix, and not part of a product or a declaration.
+    fn is_prefix(&self, index: usize) -> bool {
+        let Some(previous) = index.checked_sub(1) else { return true };
+        match self.text(previous) {
+            "return" | "else" | "do" | "throw" | "delete" => true,
+            "*" if self.0[previous].end() == self.0[index].start() => self.is_prefix(previous),
+            token => !is_word(token) && token != "]",
+        }
+    }
+
+    fn path(&self, whole: Range<usize>, base: Option<Range<usize>>, step: &str) -> Path {
+        let previous = whole.start.checked_sub(1).filter(|&it| self.text(it) != "&" || self.is_prefix(it));
+        Path {
+            before: previous.map_or("", |index| self.text(index)).to_owned(),
+            after: self.text(whole.end).to_owned(),
+            step: step.to_owned(),
+            base: base.map(|base| self.span(base)),
+            whole: self.span(whole),
+        }
+    }
+
     /// The end of the operand of a prefix operator, which may have prefixes and casts of its own.
     fn operand_end(&self, start: usize) -> Option<usize> {
         let end = if matches!(self.text(start), "*" | "&" | "-") {
@@ -88,25 +143,25 @@ pub(super) fn paths(line: &str) -> Vec<Path> {
     let is_code =
         |token: &regex_lite::Match<'_>| !["//", "/*"].iter().any(|start| token.as_str().starts_with(start));
     let tokens = Tokens(TOKEN.find_iter(line).filter(is_code).take(MOST_TOKENS).collect());
-    let mut found = Vec::new();
+    let (mut found, mut unevaluated) = (Vec::new(), 0);
     for start in 0..tokens.0.len() {
-        let before = start.checked_sub(1).map_or("", |index| tokens.text(index));
-        let follows_division = matches!(before, "/" | "%" | "/=" | "%=");
-        if tokens.text(start) == "*" {
-            let operand = tokens
-                .operand_end(start + 1)
-                .map(|end| (tokens.span(start..end), tokens.span(start + 1..end)));
-            found.extend(operand.map(|(whole, base)| Path {
-                whole,
-                base: Some(base),
-                is_divisor: follows_division,
-            }));
-        } else if !matches!(before, "." | "->") {
+        if matches!(tokens.text(start), "sizeof" | "typeof" | "decltype") {
+            let is_bracketed = tokens.text(start + 1) == "(";
+            let end =
+                if is_bracketed { tokens.after_brackets(start + 1) } else { tokens.operand_end(start + 1) };
+            unevaluated = unevaluated.max(end.unwrap_or(0));
+        }
+        if start < unevaluated {
+            continue;
+        } else if tokens.text(start) == "*" {
+            let end = tokens.operand_end(start + 1).filter(|_| tokens.is_prefix(start));
+            found.extend(end.map(|end| tokens.path(start..end, Some(start + 1..end), "*")));
+        } else if start == 0 || !matches!(tokens.text(start - 1), "." | "->") {
             let ends = tokens.steps(start);
             for (index, &end) in ends.iter().enumerate() {
-                let base = index.checked_sub(1).map(|previous| tokens.span(start..ends[previous]));
-                let is_divisor = follows_division && index + 1 == ends.len();
-                found.push(Path { whole: tokens.span(start..end), base, is_divisor });
+                let base = index.checked_sub(1).map(|previous| start..ends[previous]);
+                let step = base.as_ref().map_or("", |base| tokens.text(base.end));
+                found.push(tokens.path(start..end, base, step));
             }
         }
     }
@@ -133,10 +188,16 @@ mod tests {
     }
 
     #[test]
+    fn declarations_products_and_sizes_are_no_steps() {
+        assert_eq!(steps("char **p, n = a * b[0] * c + sizeof *q + sizeof(r->s)"), [("b", "b[0]")]);
+        assert_eq!(steps("return a * *p"), [("p", "*p")]);
+    }
+
+    #[test]
     fn a_divisor_is_the_whole_operand() {
         let line = "x /= s->count + a % (b - c)";
         let divisors: Vec<_> =
-            paths(line).into_iter().filter(|it| it.is_divisor).map(|it| &line[it.whole]).collect();
+            paths(line).into_iter().filter(Path::is_divisor).map(|it| &line[it.whole]).collect();
         assert_eq!(divisors, ["s->count", "(b - c)"]);
     }
 

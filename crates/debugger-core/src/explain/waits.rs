@@ -11,7 +11,7 @@ const FUTEX_OPERATION: u64 = 0x7f;
 const FUTEX_OWNER: u64 = 0x3fff_ffff;
 
 /// What is waited for, by a part of the name of a function that waits for it. The first that fits counts.
-const WAITERS: [(&str, Awaited); 19] = [
+const WAITERS: [(&str, Awaited); 27] = [
     ("mpmc::", Awaited::Other("a channel")),
     ("Barrier::wait", Awaited::Object("barrier")),
     ("barrier_wait", Awaited::Object("barrier")),
@@ -24,9 +24,18 @@ const WAITERS: [(&str, Awaited); 19] = [
     ("mutex_clocklock", Awaited::Mutex),
     ("rdlock", Awaited::RwLock { writes: false }),
     ("wrlock", Awaited::RwLock { writes: true }),
+    // libc++ makes these of condition variables.
+    ("__shared_mutex_base::", Awaited::Object("read-write lock")),
+    ("timed_mutex::", Awaited::Object("mutex")),
+    ("__assoc_sub_state::", Awaited::Other("a future")),
+    ("__cxa_guard_acquire", Awaited::Other("another thread to initialise a static variable")),
+    ("__call_once", Awaited::Other("another thread to finish a call_once")),
     ("pthread_cond_", Awaited::Object("condition variable")),
     ("Condvar::wait", Awaited::Object("condition variable")),
     ("sem_", Awaited::Object("semaphore")),
+    ("counting_semaphore<", Awaited::Object("semaphore")),
+    ("latch::wait", Awaited::Object("latch")),
+    ("__atomic_wait", Awaited::Object("atomic variable")),
     ("__atomic_futex", Awaited::Other("a future")),
     ("pthread_once", Awaited::Object("once-flag")),
     ("Once::call", Awaited::Object("once-flag")),
@@ -129,6 +138,17 @@ impl Debugger {
                     if writes && wait.on_thread.is_none() { field(start).unwrap_or(0) >> 3 } else { 0 };
                 wait.object = Some(if is_glibc { start } else { word });
                 "read-write lock"
+            }
+            // libc++ waits on a table of its own, and wakes now and then to look at the real thing.
+            Some(Awaited::Object(kind)) if calls.iter().any(|name| name.contains("__libcpp_atomic_wait")) => {
+                let is_stand_in = self.target.modules.at(word).is_some_and(|it| it.is_system());
+                let what = if is_stand_in { format!("some {kind}") } else { kind.to_owned() };
+                return Some(Wait {
+                    what,
+                    object: (!is_stand_in).then_some(word),
+                    has_timeout: false,
+                    ..wait
+                });
             }
             Some(Awaited::Object(kind)) => kind,
             Some(Awaited::Other(phrase)) => {

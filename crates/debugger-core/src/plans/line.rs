@@ -203,7 +203,8 @@ impl LineStep {
             return thread.show_depth(&place, 0).map(|()| Verdict::Done);
         };
         self.errand = Some(Errand::Body(body));
-        Ok(Verdict::push(RunTo::locations(vec![body], Some(back), None)))
+        // A signal's handler may call the same function meanwhile.
+        Ok(Verdict::push(RunTo::locations(vec![body], Some(back), thread.innermost()?.cfa)))
     }
 
     /// If the thread has come out of a callback into a library that the user's code called, goes through that.
@@ -236,6 +237,11 @@ impl LineStep {
     /// The thread is in the frame of the line to get past.
     fn in_frame(&mut self, thread: &mut Walker<'_>, place: &Place) -> Result<Verdict> {
         let Some(row) = &place.row else { return Ok(Verdict::Done) };
+        if row.is_statement
+            && let Some(verdict) = self.await_poll(thread, Some(place))
+        {
+            return Ok(verdict);
+        }
         let ours = self.origin.inlined.len();
         let shared = self.origin.inlined.iter().zip(&place.inlined).take_while(|(a, b)| a == b).count();
         self.is_resuming &= shared < ours || place.position(ours).is_none_or(|at| at.line < self.first_line);
@@ -306,13 +312,18 @@ impl LineStep {
     fn is_no_place_to_stop(&self, thread: &mut Walker<'_>, place: &Place, depth: usize) -> bool {
         let is_system = |at: &SourcePosition| Provenance::of_file(&at.file.path) == Provenance::System;
         self.judge.hides_libraries && place.position(depth).is_some_and(is_system)
-            || self.polling().is_some()
+            || self.own_pollings().next().is_some()
                 && place.function.as_ref().is_some_and(|function| function.is_optimized)
                 && is_leaving(thread, place.address)
     }
 
-    fn polling(&self) -> Option<Polling> {
-        self.pollings.iter().copied().find(|polling| polling.cfa == self.origin.frame.cfa)
+    /// Those that poll the line's code, innermost first.
+    fn own_pollings(&self) -> impl Iterator<Item = Polling> {
+        let is_own = |polling: &Polling| {
+            polling.cfa == self.origin.frame.cfa
+                && polling.inlined.is_none_or(|it| self.origin.inlined.contains(&it))
+        };
+        self.pollings.iter().copied().filter(is_own)
     }
 
     /// Lets the thread run through the row that it is in.
@@ -335,14 +346,21 @@ impl LineStep {
         Verdict::GoOn
     }
 
+    /// Waits for the next poll if the line's future is suspended, and its code was left for `place` or by a return.
+    fn await_poll(&mut self, thread: &mut Walker<'_>, place: Option<&Place>) -> Option<Verdict> {
+        let is_left = |polling: &Polling| {
+            place.is_none_or(|place| polling.inlined.is_some_and(|body| !place.inlined.contains(&body)))
+        };
+        let polling = self.own_pollings().filter(is_left).find(|polling| polling.is_suspended(thread))?;
+        self.errand = Some(Errand::Poll(polling));
+        Some(Verdict::push(AwaitPoll::new(thread, polling)))
+    }
+
     /// The frame of the line is gone.
     fn returned(&mut self, thread: &mut Walker<'_>) -> Result<Option<Verdict>> {
-        match self.polling().filter(|polling| polling.is_suspended(thread)) {
-            Some(polling) => {
-                self.errand = Some(Errand::Poll(polling));
-                Ok(Some(Verdict::push(AwaitPoll(polling))))
-            }
+        match self.await_poll(thread, None) {
             None => self.leave_library(thread),
+            verdict => Ok(verdict),
         }
     }
 }
@@ -372,8 +390,10 @@ impl Plan for LineStep {
                 return Ok(Verdict::Done);
             }
             Some(Errand::Poll(polling)) => {
-                self.origin.frame.cfa = thread.innermost()?.cfa;
-                self.pollings = vec![Polling { cfa: self.origin.frame.cfa, ..polling }];
+                let cfa = thread.innermost()?.cfa;
+                self.pollings.retain(|other| other.cfa == polling.cfa);
+                self.pollings.iter_mut().for_each(|other| other.cfa = cfa);
+                self.origin.frame.cfa = cfa;
                 self.is_resuming = true;
             }
             _ => {}

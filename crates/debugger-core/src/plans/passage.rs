@@ -5,7 +5,8 @@
 //! for the first time, its instructions are read, and a trap goes wherever control can leave it for code not
 //! yet seen. The cost grows with the code that is run, and not with how often it is.
 //!
-//! A system library is not read. It is taken to call only the functions that it is given as arguments.
+//! A system library is not read. It is taken to call only the functions that it is given as arguments,
+//! and those whose addresses were taken on the way.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -121,14 +122,19 @@ impl Passage {
         const MOST_ARGUMENTS: usize = 6;
         for index in 0..MOST_ARGUMENTS {
             let Ok(word) = thread.target.argument(thread.number, index) else { break };
-            let address = thread.target.instruction_address(LoadAddress(word));
-            let is_own = thread.target.modules.at(address).is_some_and(|loaded| !loaded.is_system());
-            if is_own
-                && thread.target.is_module_code(address)
-                && Place::at(thread.target, address).entry() == Some(address)
-            {
-                self.look_out_for(address);
-            }
+            self.expect_call(thread, LoadAddress(word));
+        }
+    }
+
+    /// Looks out for what `pointer` leads to, if that is a function outside the system's libraries.
+    fn expect_call(&mut self, thread: &mut Walker<'_>, pointer: LoadAddress) {
+        let address = thread.target.instruction_address(pointer);
+        let is_own = thread.target.modules.at(address).is_some_and(|loaded| !loaded.is_system());
+        if is_own
+            && thread.target.is_module_code(address)
+            && Place::at(thread.target, address).entry() == Some(address)
+        {
+            self.look_out_for(address);
         }
     }
 
@@ -164,6 +170,10 @@ impl Passage {
             self.seen.insert(address);
             let Some(instruction) = thread.target.static_instruction(address) else { continue };
             let leaves = matches!(instruction.flow, Flow::Call | Flow::IndirectJump);
+            // `std::call_once` leaves its callback in a variable for the shared library.
+            if let Some(taken) = instruction.reference.filter(|_| watches_calls && !leaves && !is_home) {
+                self.expect_call(thread, taken);
+            }
             // A call through the global offset table always goes to the same place.
             let slot = instruction.reference.filter(|_| leaves && instruction.target.is_none());
             let through_slot = slot.and_then(|slot| thread.target.read_pointer(slot).ok()).map(LoadAddress);

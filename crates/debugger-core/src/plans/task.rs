@@ -1,8 +1,9 @@
 //! Following a Rust task that a step has seen suspend itself at an `.await`.
 
+use scry_symbols::ScopeId;
 use scry_target_api::{LoadAddress, Motion};
 
-use super::{Cause, Plan, Verdict, Walker};
+use super::{Cause, Place, Plan, Verdict, Walker};
 use crate::{Flow, Result};
 
 /// The states of every future that rustc makes begin with unresumed, returned and panicked.
@@ -15,7 +16,10 @@ const LONGEST_EPILOGUE: usize = 32;
 #[derive(Clone, Copy)]
 pub(crate) struct Polling {
     pub(crate) cfa: Option<LoadAddress>,
+    /// That of the real function.
     pub(crate) entry: LoadAddress,
+    /// The call within that function, if it was inlined.
+    pub(crate) inlined: Option<ScopeId>,
     pub(crate) future: LoadAddress,
     /// Where the future keeps its state, and in how many bytes.
     pub(crate) state: (LoadAddress, usize),
@@ -23,11 +27,11 @@ pub(crate) struct Polling {
 
 impl Polling {
     /// Whether the future, which is not being run, waits at an `.await`.
-    pub(super) fn is_suspended(&self, thread: &mut Walker<'_>) -> bool {
+    pub(crate) fn is_suspended(&self, thread: &mut Walker<'_>) -> bool {
         thread.target.read_integer(self.state.0, self.state.1).is_ok_and(|it| it >= FIRST_SUSPENDED_STATE)
     }
 
-    /// Whether a thread is about to poll the same future again. A new one at its address has yet to start.
+    /// Whether a thread is entering the real function with the same future. A new one at its address has yet to start.
     pub(crate) fn is_resumed_by(&self, thread: &mut Walker<'_>) -> bool {
         let is_future = |index| thread.target.argument(thread.number, index).ok() == Some(self.future.0);
         (0..LEADING_ARGUMENTS).any(is_future)
@@ -48,7 +52,23 @@ pub(super) fn is_leaving(thread: &mut Walker<'_>, mut pc: LoadAddress) -> bool {
 }
 
 /// Runs until a future is polled again. The engine moves this plan, and its parent, to the thread that does it.
-pub(super) struct AwaitPoll(pub(super) Polling);
+pub(super) struct AwaitPoll {
+    polling: Polling,
+    ways_in: Vec<LoadAddress>,
+}
+
+impl AwaitPoll {
+    pub(super) fn new(thread: &Walker<'_>, polling: Polling) -> AwaitPoll {
+        let place = Place::at(thread.target, polling.entry);
+        let ways_in = match (polling.inlined, &place.function, &place.module) {
+            (Some(body), Some(function), Some(loaded)) => {
+                function.scope(body).ranges.iter().map(|range| range.start.loaded(loaded.bias)).collect()
+            }
+            _ => vec![polling.entry],
+        };
+        AwaitPoll { polling, ways_in }
+    }
+}
 
 impl Plan for AwaitPoll {
     fn motion(&self) -> Motion {
@@ -56,14 +76,15 @@ impl Plan for AwaitPoll {
     }
 
     fn traps(&self) -> Vec<LoadAddress> {
-        vec![self.0.entry]
+        self.ways_in.clone()
     }
 
     fn awaited(&self) -> Option<Polling> {
-        Some(self.0)
+        Some(self.polling)
     }
 
-    fn decide(&mut self, thread: &mut Walker<'_>, _: Cause) -> Result<Verdict> {
-        Ok(if self.0.is_resumed_by(thread) { Verdict::Done } else { Verdict::GoOn })
+    /// No thread has this plan between its start and the poll.
+    fn decide(&mut self, _: &mut Walker<'_>, cause: Cause) -> Result<Verdict> {
+        Ok(if cause == Cause::Start { Verdict::GoOn } else { Verdict::Done })
     }
 }

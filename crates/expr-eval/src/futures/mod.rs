@@ -6,7 +6,7 @@ mod tokio;
 use scry_symbols::{SourcePosition, Type, source_name};
 use scry_target_api::LoadAddress;
 
-pub use self::tokio::{Task, TaskState, tokio_runtime, tokio_tasks};
+pub use self::tokio::{Task, TaskState, awaited_local_sets, entered_local_set, tokio_runtime, tokio_tasks};
 use crate::present::{Contents, Presentation};
 use crate::types::TypeExt;
 use crate::value::rust::is_trait_object;
@@ -68,7 +68,9 @@ pub fn polled_future(cx: &mut dyn Context, pin: &Value) -> Option<(LoadAddress, 
 
 fn describe(cx: &mut dyn Context, future: &Value) -> Result<Await> {
     let ty = future.ty().stripped();
-    let name = source_name(&poll_name(ty)).into_owned();
+    let poll = poll_name(ty);
+    let method = poll.contains("{impl#").then(|| cx.method_name(&poll)).flatten();
+    let name = source_name(method.as_ref().unwrap_or(&poll)).into_owned();
     let mut link = Await { name, state: "", position: None, variables: Vec::new(), awaited: None };
     let Some((live, fields)) = future.variant(cx).transpose()? else { return Ok(link) };
     link.state = match live.as_str() {
@@ -99,6 +101,13 @@ fn describe(cx: &mut dyn Context, future: &Value) -> Result<Await> {
         } else if index >= live.len() && field.ty.is_arithmetic() {
             link.variables.push((format!("{}@entry", field.name), fields.field(field)));
         }
+    }
+    // For a macro such as `select!`, the state has the line within the macro.
+    let start = called("Unresumed").and_then(|variant| variant.declared_at.as_ref());
+    if let (Some(awaited), Some(start), Some(at)) = (&link.awaited, start, &link.position)
+        && start.file.path != at.file.path
+    {
+        link.position = cx.await_site(&poll, awaited.ty()).or(link.position);
     }
     Ok(link)
 }

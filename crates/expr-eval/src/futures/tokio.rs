@@ -5,6 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use scry_symbols::Type;
 use scry_target_api::LoadAddress;
 
+use super::{await_chain, unpinned};
 use crate::error::bail;
 use crate::types::TypeExt;
 use crate::value::rust::Slice;
@@ -78,23 +79,50 @@ fn target(cx: &mut dyn Context, wrapped: &Value) -> Result<Option<Value>> {
     pointer.ty().pointee().map(|ty| pointer.deref_as(cx, ty.clone())).transpose()
 }
 
-/// The scheduler that a thread is in, given its copy of tokio's thread-local context.
+/// The list of tasks of the scheduler that a thread is in, given its copy of tokio's thread-local context.
 pub fn tokio_runtime(cx: &mut dyn Context, context: &Value) -> Result<Option<Value>> {
     let handle = part(cx, context, &["handle"])?;
-    target(cx, &handle)
+    target(cx, &handle)?.map(|runtime| part(cx, &runtime, &["shared", "owned"])).transpose()
 }
 
-/// A scheduler's tasks. A task is known only by its poll function, which has a `Harness` of its type:
+/// The list of tasks of the `LocalSet` that a thread is running, given its copy of the thread-local for that.
+pub fn entered_local_set(cx: &mut dyn Context, current: &Value) -> Result<Option<Value>> {
+    follow(cx, current, &["ctx", "shared"])?.map(|shared| part(cx, &shared, &["owned"])).transpose()
+}
+
+/// The same for each `LocalSet` in a suspended future's chain of awaits.
+pub fn awaited_local_sets(cx: &mut dyn Context, future: &Value) -> Result<Vec<Value>> {
+    let mut lists = Vec::new();
+    for awaited in await_chain(cx, future)?.into_iter().filter_map(|link| link.awaited) {
+        let Some(awaited) = unpinned(cx, &awaited) else { continue };
+        let pointers: &[&str] = match awaited.ty().full_name().split('<').next() {
+            Some("tokio::task::local::RunUntil") => &["local_set", "context", "shared"],
+            Some("tokio::task::local::LocalSet") => &["context", "shared"],
+            _ => continue,
+        };
+        lists
+            .extend(follow(cx, &awaited, pointers)?.map(|shared| part(cx, &shared, &["owned"])).transpose()?);
+    }
+    Ok(lists)
+}
+
+/// What a series of pointers leads to, unless one is `None`.
+fn follow(cx: &mut dyn Context, whole: &Value, pointers: &[&str]) -> Result<Option<Value>> {
+    let [first, rest @ ..] = pointers else { return Ok(Some(whole.clone())) };
+    let pointer = part(cx, whole, &[first])?;
+    target(cx, &pointer)?.map_or(Ok(None), |next| follow(cx, &next, rest))
+}
+
+/// The tasks in a list. A task is known only by its poll function, which has a `Harness` of its type:
 /// `harness_in` gives that for the function's address.
 pub fn tokio_tasks(
     cx: &mut dyn Context,
-    runtime: &Value,
+    owned: &Value,
     harness_in: &dyn Fn(LoadAddress) -> Option<Type>,
 ) -> Result<Vec<Task>> {
-    let owned = part(cx, runtime, &["shared", "owned"])?;
-    let lists = match search(cx, &owned, |name, ty| name == "lists" && Slice::of(ty).is_some())? {
+    let lists = match search(cx, owned, |name, ty| name == "lists" && Slice::of(ty).is_some())? {
         Some(shards) => elements(cx, &shards)?,
-        None => vec![owned],
+        None => vec![owned.clone()],
     };
     let (mut tasks, mut seen) = (Vec::new(), HashSet::new());
     for list in lists {
@@ -108,7 +136,6 @@ pub fn tokio_tasks(
             link = part(cx, &cell, &["trailer", "owned", "next"])?;
         }
     }
-    tasks.sort_by_key(|task| task.id);
     Ok(tasks)
 }
 

@@ -24,7 +24,12 @@ fn main() {
         Some(_) => Builder::new_multi_thread(),
         None => Builder::new_current_thread(),
     };
-    builder.worker_threads(1).build().unwrap().block_on(async {
+    let local = tokio::task::LocalSet::new();
+    local.spawn_local(handle(50, Arc::new(Notify::new())));
+    let runtime = builder.worker_threads(1).build().unwrap();
+    runtime.block_on(local.run_until(async {
+        tokio::task::yield_now().await; // main yields
+        black_box(1); // main goes on
         let signal = Arc::new(Notify::new());
         // One task spawns the others, and yields, so that they have all started before it goes on.
         let spawner = tokio::spawn(async move {
@@ -35,5 +40,5 @@ fn main() {
             look();
         });
         spawner.await.unwrap(); // main waits
-    });
+    }));
 }
