@@ -41,6 +41,7 @@ def test_step_passes_the_library_and_stops_in_callbacks(scry, build, toolchain):
         ("short sort", "lambda compares"),
         ("qsort", "C compares"),
         ("reset", "destructor"),
+        ("call_once", "only once"),
     ]:
         assert places(scry, program, CALLBACKS, "// " + start, "step") == marked(CALLBACKS, callback)
 

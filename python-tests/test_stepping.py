@@ -7,6 +7,7 @@ import pytest
 from harness import line_of, require
 
 STEPS = "control/steps.c"
+FIBERS = "control/fibers.c"
 THROWS = "control/throws.cpp"
 C_COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
 LEVELS = pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -131,6 +132,19 @@ def test_steps_keep_their_place_under_a_fast_timer(scry, build):
     start = [f"tbreak {line_of('control/threads.c', 'timer body')}", "run"]
     out = scry(program, *start, "next 200", "print i", "print alarms > 0", args=["timer"])
     assert out.values == ["100", "1"]
+
+
+def test_a_step_does_not_end_in_a_handler_that_calls_the_same_function(scry, build):
+    start = [f"tbreak {line_of(FIBERS, '// notes')}", "run"]
+    out = scry(build(FIBERS), *start, *["step"] * 90, "print alarms > 0", args=["timer"])
+    out.expect(r"note \(is_handler=0\)", r"^\$1 = 1").reject("is_handler=14", "on_alarm")
+
+
+def test_next_and_finish_stay_with_their_fiber(scry, build):
+    # By then the other fiber, whose stack is higher, is waiting at the same place.
+    start = [f"tbreak {line_of(FIBERS, '// is back')}", "run", f"advance {line_of(FIBERS, '// yields')}"]
+    out = scry(build(FIBERS), *start, "next", "print me", *start[2:], "step", "finish", "print me")
+    assert out.values == ["0", "0"]
 
 
 def test_return_pops_frames_and_gives_a_value(scry, build):

@@ -80,4 +80,9 @@ int main(int argc, char **argv) {
     } catch (const std::out_of_range &) { // catches
         sink = 0;
     }
+    std::once_flag flag;
+    auto first = [] {
+        sink = 2; // only once
+    };
+    std::call_once(flag, first); // call_once
 }

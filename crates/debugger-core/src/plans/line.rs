@@ -204,7 +204,7 @@ impl LineStep {
         };
         self.errand = Some(Errand::Body(body));
         // A signal's handler may call the same function meanwhile.
-        Ok(Verdict::push(RunTo::locations(vec![body], Some(back), thread.innermost()?.cfa)))
+        Ok(Verdict::push(RunTo::in_frame(vec![body], Some(back), thread.innermost()?.cfa)))
     }
 
     /// If the thread has come out of a callback into a library that the user's code called, goes through that.

@@ -47,5 +47,5 @@ pub(super) fn run_through(
     // One exit serves as the place at which this frame goes on, by which a `longjmp` past it is noticed.
     let resumption = exits.first().map(|&pc| Resumption { pc, sp });
     let pays = loops || is_native && seen.len() >= exits.len() + 2;
-    pays.then(|| Some(RunTo::locations(exits, resumption, thread.innermost().ok()?.cfa)))?
+    pays.then(|| Some(RunTo::in_frame(exits, resumption, thread.innermost().ok()?.cfa)))?
 }

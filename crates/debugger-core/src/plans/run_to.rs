@@ -6,6 +6,10 @@ use super::{Cause, Plan, Verdict, Walker};
 use crate::Result;
 use crate::stack::MachineFrame;
 
+/// A callee may pop its arguments, but a stack pointer this far above the expected one is on another stack: a
+/// fiber's or a signal handler's, running the same code.
+const OTHER_STACK: u64 = 0x2000;
+
 /// Where a frame goes on once everything inside it has returned.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Resumption {
@@ -21,7 +25,7 @@ impl Resumption {
     }
 
     pub(crate) fn is_reached(self, pc: LoadAddress, sp: LoadAddress) -> bool {
-        pc == self.pc && sp >= self.sp
+        pc == self.pc && sp - self.sp < OTHER_STACK
     }
 }
 
@@ -30,6 +34,8 @@ pub(crate) struct RunTo {
     locations: Vec<LoadAddress>,
     /// Locations do not count in frames deeper than the one with this CFA.
     within: Option<LoadAddress>,
+    /// Whether they do not count in outer frames either.
+    is_exact: bool,
     /// Whether it only waits out a signal handler, so that its parent has got nowhere.
     is_detour: bool,
 }
@@ -49,7 +55,17 @@ impl RunTo {
         or_until: Option<Resumption>,
         within: Option<LoadAddress>,
     ) -> RunTo {
-        RunTo { resumption: or_until, locations, within, is_detour: false }
+        RunTo { resumption: or_until, locations, within, is_exact: false, is_detour: false }
+    }
+
+    /// Runs to some places in the one frame that has this CFA.
+    pub(super) fn in_frame(locations: Vec<LoadAddress>, or_until: Option<Resumption>, cfa: Option<LoadAddress>) -> RunTo {
+        RunTo { is_exact: true, ..RunTo::locations(locations, or_until, cfa) }
+    }
+
+    fn is_within(&self, thread: &mut Walker<'_>) -> Result<bool> {
+        let Some(within) = self.within else { return Ok(true) };
+        Ok(thread.innermost()?.cfa.is_some_and(|cfa| cfa >= within && (!self.is_exact || cfa - within < OTHER_STACK)))
     }
 }
 
@@ -67,7 +83,7 @@ impl Plan for RunTo {
             return Ok(Verdict::GoOn);
         }
         let (pc, sp) = (thread.pc()?, thread.sp()?);
-        if self.locations.contains(&pc) && (self.within.is_none() || thread.innermost()?.cfa >= self.within) {
+        if self.locations.contains(&pc) && self.is_within(thread)? {
             return Ok(Verdict::Done);
         }
         Ok(match self.resumption {
