@@ -100,7 +100,9 @@ def test_info_tasks_lists_await_chains_live_and_in_a_core(scry, tokio_program, a
 @pytest.mark.xdist_group("tokio")
 def test_next_follows_a_body_that_is_inlined_in_the_executor(scry, tokio_program):
     stop = f"tbreak main.rs:{line_of(TASKS, '// main yields')}"
-    scry(tokio_program, stop, "run", "next", "bt 1", args=["multi"]).expect(rf"^#0 .*{at('main goes on', TASKS)}")
+    scry(tokio_program, stop, "run", "next", "bt 1", args=["multi"]).expect(
+        rf"^#0 .*{at('main goes on', TASKS)}"
+    )
 
 
 def test_info_tasks_says_when_there_is_no_runtime(scry, build):

@@ -107,7 +107,9 @@ def test_a_crash_is_explained_through_a_server_and_from_a_core(scry, build, way)
 
 def test_without_source_only_what_is_certain_is_said(scry, build):
     out = scry(build(CRASHES, "-fdebug-prefix-map=/=/nowhere/"), "run either", "explain")
-    out.expect(r"^Bad read: nothing is mapped at 0x0\.", r"cannot tell whether this is the cause, but right is null")
+    out.expect(
+        r"^Bad read: nothing is mapped at 0x0\.", r"cannot tell whether this is the cause, but right is null"
+    )
 
 
 def test_a_sanitizer_stops_the_program_at_its_report(scry, build):
@@ -130,11 +132,15 @@ def test_a_sanitizer_stops_the_program_at_its_report(scry, build):
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_an_exception_has_its_type_message_and_line(scry, build, library, level):
     program = build(THROWS, level, *library[1:], compiler=library[0])
-    out = runs(scry, program, ["late", "own", "code", "range", "kept", "noexcept", "handling", "unjoined"], "explain")
+    out = runs(
+        scry, program, ["late", "own", "code", "range", "kept", "noexcept", "handling", "unjoined"], "explain"
+    )
     out["noexcept"].expect("type Late could not leave a noexcept function")
     out["handling"].expect("type Late was being handled when std::terminate was called in main")
     # The optimiser merges the two calls of `terminate`.
-    out["unjoined"].expect("^A std::thread was destroyed" + ("|when std::terminate" if level == "-O2" else ""))
+    out["unjoined"].expect(
+        "^A std::thread was destroyed" + ("|when std::terminate" if level == "-O2" else "")
+    )
     out["late"].expect(
         rf'type Late that nothing catches was thrown in fail {at(THROWS, "late")}: .*"the train\\nis late"'
     )
@@ -170,7 +176,9 @@ def test_a_panic_stops_the_program_in_the_users_frame(scry, build, flags):
 
 def test_a_rust_abort_is_traced_to_its_cause(scry, build):
     out = runs(scry, build(PANICS), ["foreign", "recursion"], "continue")
-    out["foreign"].expect("SIGABRT", "could not unwind .* in panics::foreign .*: panic in a function that cannot")
+    out["foreign"].expect(
+        "SIGABRT", "could not unwind .* in panics::foreign .*: panic in a function that cannot"
+    )
     out["recursion"].expect("SIGABRT", "^Stack overflow in the recursion panics::descend")
     scry(build(PANICS, "-Cpanic=abort"), "run index", "continue", "gcore core")
     scry(build(PANICS, "-Cpanic=abort"), "core-file core").expect("could not unwind .*: index out of bounds")
@@ -200,22 +208,30 @@ def test_a_hang_names_each_wait_and_the_cycles(scry, build, library, level):
     live = scry(program, "run abort" if level == "-O2" else "run", "explain", "gcore core")
     for out in live, scry(program, "core-file core", "explain", flags=["-iex", no_debug_files]):
         out.expect(
-            r"^Deadlock: thread 2 waits for thread 3, which waits for thread 2\. Deadlock: thread 6 waits for itself"
+            r"^Deadlock: thread 2 waits for thread 3, which waits for thread 2\.",
+            " Deadlock: thread 6 waits for itself",
         )
         for thread, account, holder in (2, 1, 3), (3, 0, 2):
+            lock = rf"bank\.accounts\[{account}\]\.lock"
             place = rf"in transfer {at(HANGS, 'transferring')}"
-            out.expect(
-                rf"Thread {thread} waits {place} for the mutex bank\.accounts\[{account}\]\.lock, held by thread {holder}\."
-            )
+            out.expect(rf"Thread {thread} waits {place} for the mutex {lock}, held by thread {holder}\.")
         # libc++'s records no owner.
         out.expect(
-            r"Thread 4 waits in quote .* read-write lock bank\.rates" + (", held by thread 1" if library[0] == "g++" else "")
+            r"Thread 4 waits in quote .* read-write lock bank\.rates"
+            + (", held by thread 1" if library[0] == "g++" else "")
         )
         out.expect(r"Thread 5 waits in queue_up .* for the condition variable bank\.opened\.")
         name = r"account->lock \(at" if level == "-O0" else ""
         out.expect(rf"Thread 6 waits in twice .* for the mutex {name}.*, which it holds itself\.")
         out.expect(r"Thread 7 waits in listen .* for the system call read on descriptor \d+\.")
         out.expect(r"Thread 8 waits.* for the end of thread 2\.").reject("Thread 1 waits")
+        out.expect(r"Thread 9 waits in relock .* for the mutex robust, which it holds itself\.")
+    live.expect("Thread 10 waits in relock .* for a mutex that it can never get")
+
+
+def test_a_c_mutex_goes_by_its_own_name(scry, build):
+    out = scry(build(CRASHES), "catch syscall futex", "run stuck", "explain")
+    out.expect(r"for the mutex gates\[1\], which it holds itself")
 
 
 def test_a_rust_lock_is_named_with_its_waiters(scry, build):
@@ -233,7 +249,9 @@ def test_explain_says_when_nothing_is_wrong(scry, shapes):
 
 
 def test_the_readme_shows_a_real_transcript(scry, tmp_path):
-    [shown] = re.findall(r"^\(scry\) run\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)
+    [shown] = re.findall(
+        r"^\(scry\) run\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL
+    )
     compile_program(ROOT / "examples/list.c", tmp_path / "list", [], None)
     printed = scry(tmp_path / "list", "set filename-display basename", "run").text
     assert re.sub(ADDRESS, "", printed) == re.sub(ADDRESS, "", shown)

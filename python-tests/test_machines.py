@@ -4,9 +4,9 @@ import re
 import shlex
 
 import pytest
+from machines import AARCH64, ARM, I386, MACHINES, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
 from harness import PROGRAMS, execute, line_of, require
-from machines import AARCH64, ARM, I386, MACHINES, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
 HOSTED, ODDITIES, WATCHED = "machines/hosted.cpp", "machines/oddities.c", "machines/watched.c"
 
@@ -183,7 +183,11 @@ def test_a_watchpoint_that_fires_before_the_access_is_reported_after_it(
     target, layout, emulator, scry, build
 ):
     require(emulator.split()[0])
-    places = [*(f"-Wl,--defsym={place}" for place in layout.split(",")), "-T", PROGRAMS / "machines/watched.ld"]
+    places = [
+        *(f"-Wl,--defsym={place}" for place in layout.split(",")),
+        "-T",
+        PROGRAMS / "machines/watched.ld",
+    ]
     flags = (
         f"--target={target}",
         *WITHOUT_LIBC,

@@ -74,7 +74,9 @@ pub fn path_to(cx: &mut dyn Context, name: &str, value: &Value, address: LoadAdd
                 }
             }
             for field in &members.fields {
-                match is_hidden || field.name.is_empty() {
+                // C's lock types are unions with no names, and only reserved names for members.
+                let is_reserved = field.name.starts_with("__") && cx.language() != Language::Rust;
+                match is_hidden || is_reserved || field.name.is_empty() {
                     true => add(value.field(field), path.clone(), is_pointed_to, pointers),
                     false => add(
                         value.field(field),

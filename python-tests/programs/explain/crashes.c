@@ -1,6 +1,7 @@
 /* Crashes in the way that its argument names. */
 #include <assert.h>
 #include <limits.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -128,6 +129,7 @@ APART void smash(void) {
     ((volatile long *)__builtin_frame_address(0))[1] = 0x4141414141414141;
 }
 
+pthread_mutex_t gates[2];
 sigjmp_buf rescue;
 
 void on_signal(int number) {
@@ -176,5 +178,6 @@ int main(int argc, char **argv) {
         if (!sigsetjmp(rescue, 1)) check(zero - 1);
         abort();
     }
+    while (IS("stuck")) pthread_mutex_lock(&gates[1]);
     if (IS("overrun")) overrun(malloc(8));
 }

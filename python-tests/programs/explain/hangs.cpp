@@ -52,6 +52,17 @@ APART void listen(int descriptor) {
     while (read(descriptor, &byte, 1)) {}
 }
 
+pthread_mutex_t robust, inheriting;
+
+APART void relock(pthread_mutex_t *mutex) {
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    if (mutex == &robust) pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    else pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(mutex, &kind);
+    for (;;) pthread_mutex_lock(mutex);
+}
+
 bool all_wait() {
     for (auto &task : std::filesystem::directory_iterator("/proc/self/task")) {
         std::string id, name, state;
@@ -73,6 +84,8 @@ int main(int argc, char **) {
     std::thread(twice, std::make_shared<Account>()).detach();
     std::thread(listen, ends[0]).detach();
     std::thread([&] { one.join(); }).detach();
+    std::thread(relock, &robust).detach();
+    std::thread(relock, &inheriting).detach();
     // One look can catch a thread in a passing wait.
     for (int looks = 0; looks < 20; std::this_thread::yield()) looks = all_wait() ? looks + 1 : 0;
     raise(argc > 1 ? SIGABRT : SIGINT);

@@ -126,6 +126,16 @@ impl Debugger {
                 "mutex"
             }
             _ if !FUTEX_WAITS.contains(&operation) => return None,
+            // glibc parks a thread on a word of its stack when the kernel refuses it a priority-inheriting mutex.
+            Some(Awaited::Mutex) if is_glibc && expected as u32 == 0 => {
+                let what = "a mutex that it can never get, being deadlocked or its owner dead".to_owned();
+                return Some(Wait { what, object: None, ..wait });
+            }
+            // A robust mutex has its owner twice, and is waited for in a function with no symbol.
+            None if value > FUTEX_OWNER && field(word + 8) == Some(value & FUTEX_OWNER) => {
+                wait.on_thread = Some(value & FUTEX_OWNER);
+                "mutex"
+            }
             Some(Awaited::Mutex) => {
                 wait.on_thread = field(word + 8);
                 "mutex"

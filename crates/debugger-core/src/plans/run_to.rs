@@ -59,13 +59,20 @@ impl RunTo {
     }
 
     /// Runs to some places in the one frame that has this CFA.
-    pub(super) fn in_frame(locations: Vec<LoadAddress>, or_until: Option<Resumption>, cfa: Option<LoadAddress>) -> RunTo {
+    pub(super) fn in_frame(
+        locations: Vec<LoadAddress>,
+        or_until: Option<Resumption>,
+        cfa: Option<LoadAddress>,
+    ) -> RunTo {
         RunTo { is_exact: true, ..RunTo::locations(locations, or_until, cfa) }
     }
 
     fn is_within(&self, thread: &mut Walker<'_>) -> Result<bool> {
         let Some(within) = self.within else { return Ok(true) };
-        Ok(thread.innermost()?.cfa.is_some_and(|cfa| cfa >= within && (!self.is_exact || cfa - within < OTHER_STACK)))
+        Ok(thread
+            .innermost()?
+            .cfa
+            .is_some_and(|cfa| cfa >= within && (!self.is_exact || cfa - within < OTHER_STACK)))
     }
 }
 
