@@ -49,7 +49,7 @@ def calls_of(shape: str, verb: str = "print") -> list[str]:
 
 
 def check_shapes(debug: Debug, names: list[str], *, refused: str = "") -> None:
-    """Each shape is passed, returned and shown by `finish`. One that is `refused` may be, but is never wrong."""
+    """Each shape is passed, returned and shown by `finish`. One that is `refused` is never wrong."""
     groups = {name: [f"tbreak {name}_get", "continue", *calls_of(name), "finish"] for name in names}
     found = answers(debug, [], groups)
     is_refusal = re.compile("disagree|depends|x87 stack|does not show where").search

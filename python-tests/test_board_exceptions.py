@@ -33,6 +33,7 @@ def test_exception_frames_on_the_main_stack(level, build, scry):
             "continue",
             "backtrace",
             "finish",
+            "return",
             "finish",
             "finish",
         ),
@@ -40,6 +41,7 @@ def test_exception_frames_on_the_main_stack(level, build, scry):
         *(*again(NESTED), "backtrace", *again(ON_PROCESS), "backtrace", "info fault", "kill"),
     ).expect(
         f"supervisor_call .*\n{EXCEPTION}{REQUEST}",
+        "^Only the processor can return from an exception",
         r"^(0x\w+ in )?request \(number=41\)",
         r"Value returned is \$1 = 44",
         rf"{EXCEPTION}#3 .* off_balance .*\n#4 .* main \(",

@@ -1,5 +1,6 @@
 """Getting firmware into a board, and running it from flash with few hardware breakpoints."""
 
+import dataclasses
 import shutil
 
 import pytest
@@ -29,6 +30,22 @@ def test_load_needs_no_reset_and_puts_data_where_start_up_finds_it(board, build,
         r"#2 .* reset \(\) at .*\nSection",
         r"Section .rodata, .*: MIS-MATCHED!",
         "There are no memory regions defined.\nNo flash memory regions found.",
+    )
+
+
+@pytest.mark.parametrize("board", [M3, dataclasses.replace(RV32, flash=0)], ids=str)
+def test_what_the_linker_dropped_is_not_taken_for_what_lies_at_zero(board, build, scry):
+    program = board.firmware(build, "plain.c", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
+    first = "print vectors[1]" if board is M3 else "info line *0"
+    out = scry(
+        program, "print unused", "break never_called", "info line *start", "info line *finished", first
+    )
+    out.expect(
+        r"^\$1 = <optimized out>$",
+        'Function "never_called" not defined',
+        r'board\.h" starts at address 0x\w+ <start>',
+        r'board\.h" starts at address 0x\w+ <finished>',
+        "<reset>",
     )
 
 

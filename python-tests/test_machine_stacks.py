@@ -15,7 +15,8 @@ def walk(machine, scry, program, lacking=""):
     script = scry.directory / "walk"
     script.write_text(
         "up\nset $end = $pc\ndown\nprint/x $end\nwhile $pc != $end\necho @step\\n\nx/2i $pc\nbt\n"
-        f"frame function main\ninfo registers {' '.join(machine.preserved)}\nframe 0\nstepi\necho @done\\n\nend\n"
+        f"frame function main\ninfo registers {' '.join(machine.preserved)}\nframe 0\n"
+        "stepi\necho @done\\n\nend\n"
     )
     out = machine.debug(
         scry, program, "tbreak *workload", "continue", f"source {script}", lacking=lacking, lazy=False

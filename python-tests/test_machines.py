@@ -156,6 +156,42 @@ def test_conditional_thumb_code_is_shown_and_stepped_as_it_runs(scry, build):
     assert re.findall("^=> .*", by_traps.text, re.M) == re.findall("^=> .*", listing.text, re.M)[1:]
 
 
+@pytest.mark.parametrize("step", ["next", "nexti"])
+def test_a_thumb_switch_in_assembly_is_named_and_stepped(step, scry, build):
+    require("arm-linux-gnueabihf-as")
+    source = "machines/cases.S"
+    program = THUMB.compile(build, "cases.S", *WITHOUT_LIBC, "-fno-integrated-as", "-lgcc")
+    THUMB.debug(scry, program, "break choose", "continue", step, step).expect(
+        r"^Breakpoint 1 at 0x\w*[02468ace]: file",
+        r"^Breakpoint 1, choose ",
+        *(shown(source, marker) for marker in ("// enters", "// switches", "// second case")),
+    )
+
+
+@pytest.mark.parametrize("reach", ["-mrelax", "-mno-relax"])
+def test_a_riscv_frame_that_a_library_routine_makes(reach, scry, build):
+    program = RISCV64.compile(build, "frames.c", "-Os", "-msave-restore", reach)
+    out = RISCV64.debug(
+        scry,
+        program,
+        *("break *main", "break *workload", "continue", "set $top = $sp", "next", "print $sp < $top"),
+        *("continue", "set $entry = $pc", "set $top = $sp", "nexti", "nexti", "print $sp < $top"),
+        *("set $sp = $top", "set $pc = $entry", "delete", "stepi", "stepi", "backtrace", "next", "frame"),
+    )
+    assert out.values == ["1", "1"], out.text
+    out.expect(r"^#0 .* __riscv_save_\d", r"^#1 .* workload ", r"^#2 .* main ", r"^#0 .*workload \(")
+
+
+def test_next_follows_a_longjmp_to_where_arguments_are_pushed(scry, build):
+    source, libraries = "machines/jumps.c", f"{I386.sysroot}/lib"
+    found_in = (f"-I{I386.sysroot}/include", f"-B{libraries}", f"-B/usr/lib/gcc-cross/{I386.triple}/12")
+    require(f"{libraries}/libc.so")
+    out = I386.debug(
+        scry, build(source, "-m32", *found_in), f"break {line_of(source, '// leaves')}", "continue", "next"
+    )
+    out.expect(shown(source, "// leaves"), shown(source, "// sets the jump"))
+
+
 @pytest.mark.parametrize("machine", [AARCH64, ARM, THUMB, RISCV64, I386], ids=str)
 def test_a_stub_with_no_breakpoints_and_no_description(machine, scry, build):
     # QEMU writes only to memory that the program may write to, and has not yet run.

@@ -29,7 +29,9 @@ mod types;
 mod value;
 mod views;
 
-pub use abi::{Call, Code, Cpu, Entered, ForcedResult, result_address_register, returned_value};
+pub use abi::{
+    Call, Code, Cpu, Entered, ForcedResult, received_argument, result_address_register, returned_value,
+};
 pub use children::{Child, ChildCount, ChildKind, ViewKind, children, count_children};
 pub use context::{Binding, Callee, Context, Reach, Tag, Variable};
 pub use error::{Error, ErrorKind, Result};

@@ -42,6 +42,13 @@ OPAQUE void send(volatile uint8_t *data, struct port *port, const char *text) {
 void longjmp(void *, int);
 OPAQUE void longjmp(void *place, int value) { sink = value + !place; }
 
+/* A linker that collects garbage drops these, and leaves their descriptions at address 0. */
+int unused[4];
+int never_called(int n) {
+    static int calls;
+    return leaf(n) * leaf(unused[n]) + middle(calls++) - middle(unused[n + 1]) * leaf(calls);
+}
+
 int main(void) {
     counter += middle(4); // call middle
     spin(100);            // call spin

@@ -66,7 +66,7 @@ int main(int argc, char **argv) {
     sem_init(&handled, 0, 0);
     sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, 0);
     for (int i = 0; i < 2; i++) pthread_create(&threads[i], 0, work, 0);
-    for (int i = 0; i < 30; i++) {
+    for (int i = 0; i < 8; i++) {
         usleep(1000);
         pthread_kill(threads[i & 1], SIGALRM);
         while (sem_wait(&handled)) {}

@@ -73,7 +73,7 @@ impl Debugger {
         Ok(self.code_at(address))
     }
 
-    fn code_at(&self, address: LoadAddress) -> Code {
+    pub(crate) fn code_at(&self, address: LoadAddress) -> Code {
         let Some(loaded) = self.target.modules.at(address) else {
             return Code { address, symbol: None, function: None };
         };

@@ -6,6 +6,7 @@ use scry_symbols::unwind::Formula;
 use scry_target_api::{LoadAddress, Operator, RegisterEncoding, TargetDescription, Term};
 
 use crate::Debugger;
+use crate::eval::is_yet_to_be_stored;
 
 fn plus(base: Term, offset: i64) -> Term {
     Term::Binary(Operator::Add, base.into(), Term::Constant(offset as u64).into())
@@ -31,7 +32,10 @@ impl Debugger {
         let locate = |variable: &Variable| {
             // Globals come as constants with addresses, and other functions' locals are in other frames.
             let (function, _) = variable.owner.as_ref()?;
-            if !loaded.range().contains(&variable.module) || !function.contains(pc) {
+            if !loaded.range().contains(&variable.module)
+                || !function.contains(pc)
+                || is_yet_to_be_stored(variable, pc)
+            {
                 return None;
             }
             let frame_base = || match function.frame_base.simple(Some(pc))? {

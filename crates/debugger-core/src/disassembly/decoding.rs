@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use scry_symbols::Content;
-use scry_target_api::LoadAddress;
+use scry_target_api::{Arch, LoadAddress};
 
 use crate::Result;
-use crate::arch::{self, Decoded, Decoder, Flow, LONGEST_IT_BLOCK};
+use crate::arch::{self, Decoded, Decoder, Effect, Flow, LONGEST_IT_BLOCK};
 use crate::target::Target;
 
 impl Target {
@@ -58,8 +58,31 @@ impl Target {
 
     /// The instruction at `address` as its module's file has it, if it is in one.
     pub(crate) fn static_instruction(&mut self, address: LoadAddress) -> Option<Decoded> {
+        let decoded = self.lone_instruction(address)?;
+        Some(self.with_far_target(decoded, address))
+    }
+
+    fn lone_instruction(&mut self, address: LoadAddress) -> Option<Decoded> {
         let bytes = self.code_bytes(address, arch::of(self.arch().ok()?).ok()?.longest_instruction);
         self.decoder_at(address).ok()??.decode(&bytes, address)
+    }
+
+    /// RISC-V reaches far with two long instructions, of which the first sets the register for the second.
+    fn with_far_target(&mut self, branch: Decoded, address: LoadAddress) -> Decoded {
+        if matches!(branch.flow, Flow::Call | Flow::IndirectJump)
+            && branch.length == 4
+            && self.is_riscv()
+            && let Some(&Effect::Set { base, offset, .. }) = branch.effects.first()
+            && let Some(before) = self.lone_instruction(address - 4).filter(|before| before.length == 4)
+            && let [Effect::Constant { register, value }] = before.effects[..]
+            && register == base
+        {
+            let mask = if self.arch().ok() == Some(Arch::Riscv32) { u32::MAX.into() } else { u64::MAX };
+            let target = Some(LoadAddress(value.wrapping_add(offset).cast_unsigned() & mask));
+            let flow = if branch.flow == Flow::Call { Flow::Call } else { Flow::Jump };
+            return Decoded { flow, target, ..branch };
+        }
+        branch
     }
 
     /// Enough bytes for any instruction, or as many as can be read: at least one.
@@ -83,6 +106,7 @@ impl Target {
             };
             return Ok(Decoded::new([4, 2].into_iter().find(fits).unwrap_or(1), Flow::Trap));
         };
-        Ok(decoder.decode(&bytes, address).unwrap_or(Decoded::new(1, Flow::Trap)))
+        let decoded = decoder.decode(&bytes, address).unwrap_or(Decoded::new(1, Flow::Trap));
+        Ok(self.with_far_target(decoded, address))
     }
 }

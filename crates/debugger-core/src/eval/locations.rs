@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use scry_expr_eval::{self as expr, ErrorKind, Value, Variable};
-use scry_symbols::{ArgumentSlot, CallTarget, LocationContext, SimpleLocation, Unavailable};
+use scry_symbols::{
+    ArgumentSlot, CallTarget, LocationContext, ScopeId, SimpleLocation, TypeKind, Unavailable,
+};
 use scry_target_api::{FileAddress, LoadAddress};
 
 use super::Scope;
@@ -29,6 +31,16 @@ struct Locator<'a> {
 
 fn other(why: impl ToString) -> Unavailable {
     Unavailable::Other(why.to_string())
+}
+
+/// Whether `pc` is the entry of an optimised function, and `variable` a parameter whose place is in the
+/// frame that it has yet to make. gcc describes structures so, and a breakpoint there skips no prologue.
+pub(crate) fn is_yet_to_be_stored(variable: &Variable, pc: FileAddress) -> bool {
+    let Variable { symbol, owner: Some((function, ScopeId::BODY)), .. } = variable else { return false };
+    symbol.is_parameter
+        && function.is_optimized
+        && function.entry == pc
+        && matches!(symbol.location.simple(Some(pc)), Some(SimpleLocation::FrameOffset(..0)))
 }
 
 impl Locator<'_> {
@@ -199,10 +211,33 @@ impl Scope<'_> {
             return self.locate(&Variable { symbol, module: variable.module, owner: None });
         }
         let mut locator = self.locator(variable)?;
+        if locator.pc().is_some_and(|pc| is_yet_to_be_stored(variable, pc)) {
+            let is_here = locator.frame.is_some_and(|(_, holder)| Some(holder) == level);
+            let bias = locator.module.bias;
+            let received = is_here.then(|| self.received(variable, bias)).flatten();
+            return Ok(received.unwrap_or_else(|| {
+                Value::unavailable(variable.symbol.ty.clone(), Unavailable::OptimizedOut)
+            }));
+        }
         let value = Value::locate(&mut locator, &description, &variable.symbol.ty, &variable.symbol.location);
         // Registers are written through this frame, so those of another must not be assigned to.
         let elsewhere = locator.frame.is_some_and(|(_, holder)| Some(holder) != level);
         if elsewhere && value.address().is_none() { value.frozen(self) } else { Ok(value) }
+    }
+
+    /// A parameter from where the caller put it.
+    fn received(&mut self, parameter: &Variable, bias: u64) -> Option<Value> {
+        let (function, _) = parameter.owner.as_ref()?;
+        let all = || function.scope(ScopeId::BODY).variables.iter().filter(|it| it.is_parameter);
+        let index = all().position(|it| it.name == parameter.symbol.name)?;
+        let types: Vec<_> = all().map(|it| it.ty.clone()).collect();
+        // A parameter with no name may have no description either.
+        if !matches!(function.subprogram.ty.kind(), TypeKind::Function(it) if it.parameters.len() == types.len())
+        {
+            return None;
+        }
+        let code = self.debugger.code_at(function.entry.loaded(bias));
+        expr::received_argument(self, &code, &types, index)
     }
 
     pub(super) fn value_at_entry(&mut self, parameter: &Variable) -> expr::Result<Value> {

@@ -18,6 +18,7 @@ use scry_symbols::{Language, SourceFile, Type};
 use scry_target_api::{Arch, LoadAddress, Os, RegisterId, TargetDescription};
 
 pub(crate) use self::dollars::State;
+pub(crate) use self::locations::is_yet_to_be_stored;
 use self::position::Position;
 use crate::stack::Frame;
 

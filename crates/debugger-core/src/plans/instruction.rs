@@ -2,6 +2,7 @@
 
 use scry_target_api::Motion;
 
+use super::helper::{ThroughHelper, is_helper};
 use super::{Calls, Cause, Plan, RunTo, Verdict, Walker};
 use crate::{Flow, Result};
 
@@ -28,6 +29,9 @@ impl Plan for InstructionStep {
 pub(super) fn skip_if_call(thread: &mut Walker<'_>) -> Result<Verdict> {
     let pc = thread.pc()?;
     Ok(match thread.target.instruction_at(pc) {
+        Ok(call) if call.flow == Flow::Call && call.target.is_some_and(|to| is_helper(thread.target, to)) => {
+            Verdict::push(ThroughHelper)
+        }
         Ok(call) if call.flow == Flow::Call => Verdict::push(RunTo::resumption(thread.after(call.length)?)),
         // Code that cannot be read will fault when stepped, as it would alone.
         _ => Verdict::GoOn,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use scry_symbols::{ScopeId, SourcePosition, StepHint};
 use scry_target_api::{LoadAddress, Motion};
 
+use super::helper::{ThroughHelper, is_helper};
 use super::interest::{Interest, Judge};
 use super::passage::{Home, Passage};
 use super::task::{AwaitPoll, is_leaving};
@@ -397,6 +398,12 @@ impl Plan for LineStep {
                 self.is_resuming = true;
             }
             _ => {}
+        }
+        if is_helper(thread.target, pc) {
+            if cause == Cause::Start {
+                self.return_to(thread, 1)?;
+            }
+            return Ok(Verdict::push(ThroughHelper));
         }
         let frame = thread.innermost()?;
         // Calls are told apart by the stack alone, so that skipping one reads none of its debug information.

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use scry_target_api::LoadAddress;
 
+use super::helper::is_helper;
 use super::{Calls, Resumption, RunTo, Walker};
 use crate::Flow;
 
@@ -34,6 +35,7 @@ pub(super) fn run_through(
         let next = address + instruction.as_ref().map_or(0, |instruction| instruction.length);
         match instruction.map(|instruction| (instruction.flow, instruction.target)) {
             Some((Flow::Other, _)) => pending.push(next),
+            Some((Flow::Call, Some(target))) if is_helper(thread.target, target) => exits.push(address),
             Some((Flow::Call, _)) if calls == Calls::Skip => pending.push(next),
             Some((flow @ (Flow::Jump | Flow::ConditionalJump), Some(target))) => {
                 loops |= target <= address && is_inside(&target);

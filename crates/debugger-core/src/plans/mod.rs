@@ -14,6 +14,7 @@
 //! vanish without returning, by `longjmp` or an exception. The plans in `non_local` follow those to
 //! where they land, and the plans beneath then learn of it as [`Cause::Landed`].
 
+mod helper;
 mod inline_exit;
 mod instruction;
 mod interest;

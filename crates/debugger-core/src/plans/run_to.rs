@@ -74,6 +74,13 @@ impl RunTo {
             .cfa
             .is_some_and(|cfa| cfa >= within && (!self.is_exact || cfa - within < OTHER_STACK)))
     }
+
+    /// Whether a jump has led to the frame that is to go on, or past it. The stack pointer alone does
+    /// not tell, since that frame may have pushed arguments for `setjmp`.
+    fn has_landed_outside(&self, thread: &mut Walker<'_>, resumption: Resumption) -> Result<bool> {
+        let least = self.within.unwrap_or(resumption.sp + 1);
+        Ok(thread.sp()? >= resumption.sp || thread.innermost()?.cfa.is_some_and(|cfa| cfa >= least))
+    }
 }
 
 impl Plan for RunTo {
@@ -94,7 +101,9 @@ impl Plan for RunTo {
             return Ok(Verdict::Done);
         }
         Ok(match self.resumption {
-            Some(resumption) if cause == Cause::Landed && sp >= resumption.sp => Verdict::Landed,
+            Some(resumption) if cause == Cause::Landed && self.has_landed_outside(thread, resumption)? => {
+                Verdict::Landed
+            }
             // A handler on an alternate stack may run this very code, at a higher address.
             Some(resumption) if self.is_detour && (pc, sp) == (resumption.pc, resumption.sp) => {
                 Verdict::Vanish

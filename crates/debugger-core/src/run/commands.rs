@@ -98,15 +98,24 @@ impl Debugger {
         }
         let caller = self.target.machine_frame(id.thread, frame.machine.index + 1)?;
         let caller = caller.ok_or(Error::other("The selected frame has no caller to return to."))?;
+        if self.target.board.is_bare && caller.is_signal_trampoline {
+            return Err(Error::other(
+                "Only the processor can return from an exception.  Use \"finish\" to run to the handler's end.",
+            ));
+        }
+        let preserved = self.target.architecture()?.callee_saved;
         let result = value.map(|text| self.prepare_result(id, text)).transpose()?;
         // All are read before any is written, since writing changes what the unwinder sees.
         let mut registers = Vec::new();
         for (index, info) in self.target.description()?.registers.iter().enumerate() {
             let register = RegisterId(index);
-            if info.group == RegisterGroup::General
-                && let Some(bytes) = self.target.frame_register(id.thread, &caller, register)?
-                && self.target.register(id.thread, register)?.as_ref() != Some(&bytes)
+            if (info.group == RegisterGroup::General || info.dwarf.is_some_and(|it| preserved.contains(&it)))
+                && let Some(mut bytes) = self.target.frame_register(id.thread, &caller, register)?
+                && let live = self.target.register(id.thread, register)?.unwrap_or_default()
+                && !live.starts_with(&bytes)
             {
+                // Of a vector register, calls may preserve only the low part.
+                bytes.extend(live.into_iter().skip(bytes.len()));
                 registers.push((register, bytes));
             }
         }

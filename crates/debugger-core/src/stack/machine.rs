@@ -11,7 +11,7 @@ use scry_target_api::{Arch, LoadAddress};
 
 use super::plans::{Position, Site, ends_stack};
 use super::saved::{FrameState, Registers, Slot};
-use crate::arch::{Architecture, FLAGS, THUMB_BIT};
+use crate::arch::{Architecture, Effect, FLAGS, Flow, THUMB_BIT};
 use crate::target::Target;
 use crate::windows::THREAD_START;
 use crate::{Result, ThreadNumber};
@@ -242,6 +242,14 @@ impl Target {
         self.modules.at(address).is_some_and(|loaded| loaded.module.entry().loaded(loaded.bias) == address)
     }
 
+    /// Whether the call that returns to `back` links through another register than the usual one, as RISC-V
+    /// code does to have its frame made for it.
+    fn spares_link(&mut self, arch: &Architecture, back: LoadAddress) -> bool {
+        let Some(link) = arch.link_register.filter(|_| self.is_riscv()) else { return false };
+        self.static_instruction(back - 4)
+            .is_some_and(|call| call.flow == Flow::Call && !call.effects.contains(&Effect::Clobber(link)))
+    }
+
     /// Makes sure that unwinding ends: each caller lies further out, or on a stack not yet visited.
     fn check_progress(
         &mut self,
@@ -254,9 +262,9 @@ impl Target {
             return Ok(Some(StackEnd::TooDeep));
         }
         // `vfork` holds its return address in a register, and so has a frame of no size.
-        if caller.sp > frame.sp
-            || (caller.sp == frame.sp && !frame.follows_call && !frame.is_signal_trampoline)
-        {
+        let may_be_empty = !frame.is_signal_trampoline
+            && (!frame.follows_call || caller.position.pc != frame.pc && self.spares_link(arch, frame.pc));
+        if caller.sp > frame.sp || (caller.sp == frame.sp && may_be_empty) {
             let Position { pc, follows_call } = caller.position;
             return Ok((follows_call && pc.0 == 0).then(|| {
                 match frame.function_start.is_some_and(|start| self.is_exported_as(start, THREAD_START)) {

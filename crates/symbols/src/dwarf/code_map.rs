@@ -111,7 +111,7 @@ impl Dwarf {
             ranges.extend(entries);
         }
         self.link_ranges(&mut ranges, |(range, _)| range);
-        ranges.into_iter().filter(|(range, _)| self.is_live_code(range.start)).collect()
+        ranges.into_iter().filter(|(range, _)| self.has_live_functions(range)).collect()
     }
 
     /// clang leaves its units out of `.debug_aranges`, so each must be asked for its own ranges.

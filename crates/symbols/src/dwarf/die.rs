@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use gimli::{DwAt, DwTag, Reader as _, constants::*};
-use scry_target_api::FileAddress;
+use scry_target_api::{Arch, FileAddress};
 
 use super::{
     DieId, Dwarf, FileId, UnitId,
@@ -241,7 +241,13 @@ impl<'a> Die<'a> {
     }
 
     pub(super) fn written_address(&self, name: DwAt) -> Option<FileAddress> {
-        self.unit.address(self.attribute(name)?)
+        self.unit.address(self.attribute(name)?).map(|address| self.without_thumb_bit(address))
+    }
+
+    /// GNU as gives a Thumb function the value of its symbol, which is odd.
+    fn without_thumb_bit(&self, address: FileAddress) -> FileAddress {
+        let is_marked = self.tag() == DW_TAG_subprogram && self.unit.file.object.headers.arch == Arch::Arm;
+        FileAddress(address.0 & !u64::from(is_marked))
     }
 
     #[inline]
@@ -317,13 +323,17 @@ impl<'a> Die<'a> {
     pub(super) fn ranges(&self) -> Vec<AddressRange> {
         let single = || {
             let (low, high) = (self.written_address(DW_AT_low_pc)?, self.attribute(DW_AT_high_pc)?);
-            let range = low..self.unit.address(high).or_else(|| Some(low + high.number()?))?;
+            let range = low..self.written_address(DW_AT_high_pc).or_else(|| Some(low + high.number()?))?;
             Some(vec![range])
         };
         let list = self.attribute(DW_AT_ranges).and_then(|value| self.unit.range_list(value));
         let mut ranges = list.or_else(single).unwrap_or_default();
         self.unit.dwarf.link_ranges(&mut ranges, |range| range);
-        ranges.retain(|range| range.start < range.end && self.unit.dwarf.is_live_code(range.start));
+        let is_live = |range: &AddressRange| match self.tag() {
+            DW_TAG_subprogram | DW_TAG_compile_unit => self.unit.dwarf.has_live_functions(range),
+            _ => self.unit.dwarf.is_live_code(range.start),
+        };
+        ranges.retain(|range| range.start < range.end && is_live(range));
         ranges
     }
 }

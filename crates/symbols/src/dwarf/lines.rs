@@ -73,7 +73,10 @@ impl<'a> UnitRef<'a> {
                     rows.extend(moved_rows(&written, &part, linked));
                     sequences.push(std::mem::replace(&mut start, rows.len())..rows.len());
                 }
-            } else if rows.get(start).is_some_and(|first| self.dwarf.is_live_code(first.address)) {
+            } else if rows
+                .get(start)
+                .is_some_and(|first| self.dwarf.has_live_functions(&(first.address..address)))
+            {
                 rows.push(Row { address, line, file, column, flags: END });
                 sequences.push(start..rows.len());
                 start = rows.len();

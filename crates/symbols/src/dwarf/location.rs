@@ -221,7 +221,11 @@ impl Die<'_> {
         else {
             return Location::default();
         };
-        let Some(value) = owner.attribute(DW_AT_const_value) else { return owner.location(DW_AT_location) };
+        let Some(value) = owner.attribute(DW_AT_const_value) else {
+            return Some(owner.location(DW_AT_location))
+                .filter(|at| !self.was_dropped(at))
+                .unwrap_or_default();
+        };
         let constant = match value {
             Value::Block(bytes) => Some(Constant::Bytes(bytes.into())),
             _ => (self
@@ -230,6 +234,21 @@ impl Die<'_> {
             .or_else(|| Some(Constant::Bytes(owner.unit.string(value)?.into()))),
         };
         Location(constant.map(|constant| Arc::new(constant) as _))
+    }
+
+    /// A linker gives the address 0 to a variable that it drops. In firmware something else is really there.
+    fn was_dropped(&self, location: &Location) -> bool {
+        let zero = FileAddress(0);
+        if !matches!(location.simple(None), Some(SimpleLocation::Static(address)) if address == zero) {
+            return false;
+        }
+        let name = self.owned_name();
+        self.unit.dwarf.object().static_symbols().at(zero).is_none_or(|symbol| {
+            // A `static` variable's symbol may be mangled, or joined by a dot to a number or its function.
+            !symbol.name.split('.').any(|part| part == name)
+                && !symbol.name.contains(&format!("{}{name}", name.len()))
+                && self.linkage_name().is_none_or(|linkage| symbol.name != linkage)
+        })
     }
 
     /// An attribute that gives a number by an expression, or by naming a variable.

@@ -210,6 +210,15 @@ impl Dwarf {
         self.code.iter().any(|range| range.contains(&address)) && (address.0 > 1 || starts_function())
     }
 
+    /// The same for a range of whole functions. Firmware may have a function at 0, beneath all the dropped ones.
+    fn has_live_functions(&self, range: &AddressRange) -> bool {
+        let ends_within_another = || {
+            let symbol = self.object().static_symbols().at(range.end);
+            symbol.is_some_and(|symbol| symbol.size > 0 && symbol.address < range.end)
+        };
+        self.is_live_code(range.start) && (range.start.0 > 1 || !ends_within_another())
+    }
+
     /// Whether `address` is what a linker leaves for a variable that it dropped.
     fn is_dropped_data(&self, address: FileAddress) -> bool {
         let is_tombstone = [0, u32::MAX.into(), u64::MAX].contains(&address.0);

@@ -123,7 +123,10 @@ impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
             Some(section) => section.executable,
             None => start.0 != 0 && self.module.contains(start),
         };
-        is_code && entry.len() > 0
+        // Firmware's code may start at 0, or follow a vector table there.
+        let is_function =
+            || self.module.symbol_at(start).is_some_and(|it| it.is_code() && it.size == entry.len());
+        is_code && entry.len() > 0 && (start.0 != 0 || is_function())
     }
 
     fn row(&self, offset: usize, pc: FileAddress) -> Option<TableRow> {

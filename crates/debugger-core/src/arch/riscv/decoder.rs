@@ -57,7 +57,7 @@ impl Decoder for RiscvDecoder {
             (AMO, 3) => Some(Exclusive::Store),
             _ => None,
         };
-        let mut effects = self.effects(word);
+        let mut effects = self.effects(word, address);
         if flow == Flow::Call && bits(word, 11, 7) == u32::from(RA) {
             effects.extend((T0..F0).filter(|number| !CALLEE_SAVED.contains(number)).map(Effect::Clobber));
         }
@@ -116,7 +116,7 @@ impl RiscvDecoder {
         }
     }
 
-    fn effects(&self, word: u32) -> Vec<Effect> {
+    fn effects(&self, word: u32, address: LoadAddress) -> Vec<Effect> {
         let [register, base, other] = [7, 15, 20].map(|low| bits(word, low + 4, low) as u16);
         let (opcode, function, offset) = (word & 0x7f, bits(word, 14, 12), signed(word >> 20, 12));
         let stored_at = signed(word >> 25 << 5 | bits(word, 11, 7), 12);
@@ -132,6 +132,10 @@ impl RiscvDecoder {
             _ if register == 0 => return Vec::new(),
             LOAD if is_whole => Effect::Load { register, base, offset },
             LUI => Effect::Constant { register, value: signed(word & !0xfff, 32) },
+            AUIPC => Effect::Constant {
+                register,
+                value: signed(word & !0xfff, 32).wrapping_add_unsigned(address.0),
+            },
             OP_IMM if function == 0 && base == 0 => Effect::Constant { register, value: offset },
             OP_IMM if function == 0 => Effect::Set { register, base, offset },
             // Compilers finish a large constant with `addiw`, and never use that on an address.
@@ -141,7 +145,7 @@ impl RiscvDecoder {
             }
             // Comparisons, conversions and moves to an integer register.
             OP_FP if matches!(word >> 27, 0x14 | 0x18 | 0x1c) => Effect::Clobber(register),
-            LOAD | AUIPC | OP_IMM | OP_IMM_32 | OP | OP_32 | AMO | JAL | SYSTEM => Effect::Clobber(register),
+            LOAD | OP_IMM | OP_IMM_32 | OP | OP_32 | AMO | JAL | SYSTEM => Effect::Clobber(register),
             _ => return Vec::new(),
         };
         vec![effect]
