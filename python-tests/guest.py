@@ -24,6 +24,7 @@ ADB_PORT = 5555
 SERVER_PORTS = range(2300, 2400)
 # Everything in the guest is emulated.
 PATIENCE_S = 300
+PATIENT = f"set remotetimeout {PATIENCE_S}"
 
 # It also runs 32-bit programs. The standard cipher for signing pointers is slow to emulate.
 PROCESSOR = "max,pauth-impdef=on,sme=off,sve-max-vq=2"

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from guest import ADB_PORT
+from guest import ADB_PORT, PATIENT
 from guest_image import debian_package, output_of
 from harness import execute, require
 from served import LOOPBACK, child
@@ -59,7 +59,7 @@ def phone(guest, build, tmp_path_factory):
         execute([*adb, "connect", SERIAL], home).expect("connected")
         execute([*adb, "-s", SERIAL, "wait-for-device"], home)
         (home / "scry-server-aarch64").symlink_to(guest.server_binary)
-        settings = [f"set android server {home}", "set remotetimeout 100", f"platform connect adb://{SERIAL}"]
+        settings = [f"set android server {home}", PATIENT, f"platform connect adb://{SERIAL}"]
         yield lambda program, *commands: guest.batch(home)(
             program, *settings, *commands, env=dict.fromkeys(DEFAULTS, "")
         )

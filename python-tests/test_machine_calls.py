@@ -6,6 +6,7 @@ import re
 import pytest
 
 from conventions import SOURCE, check_shapes, check_the_rest, shapes
+from guest import PATIENT
 from harness import PROGRAMS
 from machines import AARCH64, ARM, I386, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
@@ -101,9 +102,10 @@ def test_conditions_are_patched_in_on_aarch64(guest, build, tmp_path):
     source = "calls/patched_aarch64.c"
     program = build(source, "-O1", "-mbranch-protection=bti", compiler="aarch64-linux-gnu-gcc")
     sites = re.findall(r"^ +SITE\((\w+)\)", (PROGRAMS / source).read_text(), re.MULTILINE)
+    address = guest.serve(guest.push(program))
     out = guest.batch(tmp_path)(
         program,
-        *(f"set sysroot {guest.root}", f"target remote {(address := guest.serve(guest.push(program)))}"),
+        *(PATIENT, f"set sysroot {guest.root}", f"target remote {address}"),
         *(f"break *at_{site} if never" for site in sites),
         *("break check if i == 15000", "continue", "print counter", "delete $bpnum", "continue"),
     )

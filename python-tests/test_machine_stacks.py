@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from machines import AARCH64, ARM, I386, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
 NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")

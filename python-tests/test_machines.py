@@ -4,9 +4,9 @@ import re
 import shlex
 
 import pytest
-from machines import AARCH64, ARM, I386, MACHINES, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
 from harness import PROGRAMS, execute, line_of, require
+from machines import AARCH64, ARM, I386, MACHINES, RISCV32, RISCV64, THUMB, WITHOUT_LIBC
 
 HOSTED, ODDITIES, WATCHED = "machines/hosted.cpp", "machines/oddities.c", "machines/watched.c"
 

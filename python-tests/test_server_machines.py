@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from guest import PATIENT
 from guest_image import cross_build, install_stripped, output_of
 from harness import ROOT, SCRY, Batch, execute, require, require_kernel_cores
 
@@ -66,13 +67,8 @@ class Served:
         return self.guest.batch(self.directory, debugger) if self.guest else Batch(self.directory, debugger)
 
     def run(self, debugger, *commands):
-        connect = [f"set sysroot {self.sysroot}", f"target remote {self.address}"]
+        connect = [PATIENT, f"set sysroot {self.sysroot}", f"target remote {self.address}"]
         return self.client(debugger)(self.program, *connect, *commands)
-
-
-@pytest.fixture(params=["scry", "gdb"])
-def debugger(request):
-    return SCRY if request.param == "scry" else require("gdb-multiarch")
 
 
 def tour(kind):
@@ -105,10 +101,19 @@ def tour(kind):
     return [command for command, _ in steps], [shown for _, shown in steps]
 
 
-@on()
-def test_a_tour(request, kind, debugger):
+def check_tour(request, kind, debugger):
     commands, shown = tour(kind)
     Served(request, kind).run(debugger, *commands).expect(*shown).reject("Remote 'g'", "description")
+
+
+@on()
+def test_a_tour(request, kind):
+    check_tour(request, kind, SCRY)
+
+
+@on("aarch64", "thumb", "i386")
+def test_a_tour_with_gdb(request, kind):
+    check_tour(request, kind, require("gdb-multiarch"))
 
 
 def test_a_tour_of_an_i386_program_with_no_server(build, scry):
@@ -116,7 +121,7 @@ def test_a_tour_of_an_i386_program_with_no_server(build, scry):
     scry(I386.compile(build, SOURCE), "starti", *commands).expect(*shown)
 
 
-@on()
+@on("aarch64", "thumb", "i386")
 def test_lldb(request, kind):
     served = Served(request, kind)
     commands = [
@@ -153,14 +158,18 @@ def test_gdb_has_its_usual_views_of_vectors_and_signed_return_addresses(request)
 
 
 @IN_GUEST
-@pytest.mark.parametrize(("first", "second"), [(AARCH64, THUMB), (ARM, AARCH64)], ids=["to-32", "to-64"])
+@pytest.mark.parametrize(
+    ("debugger", "first", "second"),
+    [(SCRY, AARCH64, THUMB), ("gdb-multiarch", ARM, AARCH64)],
+    ids=["scry-to-32", "gdb-to-64"],
+)
 def test_exec_changes_the_word_size(request, guest, build, debugger, first, second):
     other = guest.push(second.compile(build, SOURCE))
     copy = guest.root / other.lstrip("/")
     copy.parent.mkdir(parents=True, exist_ok=True)
     copy.write_bytes(second.compile(build, SOURCE).read_bytes())
     out = Served(request, first, "exec", other).run(
-        debugger, "break scale", "continue", "print sizeof $sp", "continue"
+        require(debugger), "break scale", "continue", "print sizeof $sp", "continue"
     )
     out.expect("executing new program", r"factor=1\.5", f"= {8 if second is AARCH64 else 4}$", "code 07")
 

@@ -3,8 +3,8 @@
 import functools
 
 import pytest
-from conventions import SOURCE, check_shapes, check_the_rest, shapes
 
+from conventions import SOURCE, check_shapes, check_the_rest, shapes
 from harness import PROGRAMS, execute, require
 from wine import ON_WINE
 

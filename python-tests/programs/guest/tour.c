@@ -30,8 +30,11 @@ static void *work(void *crashes) {
 
 int main(int count, char **words) {
     pthread_t thread;
+    pthread_attr_t small; /* The usual stack would be most of a core file. */
     if (count > 2 && strcmp(words[1], "exec") == 0) execv(words[2], words + 2);
-    pthread_create(&thread, NULL, work, words[1]);
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 256 << 10);
+    pthread_create(&thread, &small, work, words[1]);
     pthread_join(thread, NULL);
     return 7;
 }
