@@ -12,23 +12,26 @@ from served import child
 BASE = 0x400000
 # For each machine in clang's spelling: QEMU's, and its number in ELF.
 MACHINES = {"x86_64": ("x86_64", 62), "aarch64": ("aarch64", 183), "i686": ("i386", 3)}
+LINK_OPTIONS = [
+    *("/nodefaultlib", "/entry:start", "/subsystem:console"),
+    *("/filealign:4096", "/stack:2000000,2000000", f"/base:{BASE}"),
+]
 
 
-def build_bare(source: str, folder: Path, machine: str, *flags: str) -> Path:
+def build_bare(source: str, folder: Path, machine: str, *flags: str, dwarf: bool = True) -> Path:
     """Builds an image in Microsoft's ABI that starts at `start`, and whose file is laid out as its memory."""
     object_file, image = folder / "bare.obj", folder / f"{Path(source).stem}.exe"
     clang = [
         require("clang-19"),
         f"--target={machine}-pc-windows-msvc",
         "-g",
-        "-gdwarf",
+        "-gdwarf" if dwarf else "-gcodeview",
         "-mno-stack-arg-probe",
     ]
-    link = [require("lld-link-19"), "/debug:dwarf", "/nodefaultlib", "/entry:start", "/subsystem:console"]
-    layout = ["/filealign:4096", "/stack:2000000,2000000", f"/base:{BASE}"]
+    link = [require("lld-link-19"), "/debug:dwarf" if dwarf else "/debug", *LINK_OPTIONS]
     steps: list[Sequence[Word]] = [
         [*clang, *flags, "-c", PROGRAMS / source, "-o", object_file],
-        [*link, *layout, object_file, f"/out:{image}"],
+        [*link, object_file, f"/out:{image}"],
     ]
     for step in steps:
         built = execute(step, folder)

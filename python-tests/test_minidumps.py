@@ -157,6 +157,19 @@ def test_mi_and_dap_open_dumps(crashed, tmp_path):
 
 
 @ON_WINE
+def test_a_thread_that_was_given_the_registers_of_the_crash_is_left_out(crashed, scry, tmp_path):
+    """Wine does that to a thread that writes the dump of another's crash."""
+    program, dump = crashed()
+    data = bytearray(dump.read_bytes())
+    streams = {kind: at for kind, _, at in struct.iter_unpack("<3I", data[32 : 32 + 12 * data[8]])}
+    for thread in range(2):
+        struct.pack_into("8s", data, streams[3] + 44 + 48 * thread, data[streams[6] + 160 :][:8])
+    (tmp_path / "twice.dmp").write_bytes(data)
+    seen = scry(program, "core-file twice.dmp", "info threads").expect("no registers for 1 of its 2 threads")
+    assert len(re.findall(r"^[* ] \d+ .*settle", seen.text, re.MULTILINE)) == 1
+
+
+@ON_WINE
 def test_damaged_dumps_give_what_is_left(crashed, scry, tmp_path):
     program, dump = crashed()
     data, chance = dump.read_bytes(), random.Random(8)
@@ -223,14 +236,19 @@ def test_dumps_of_other_machines(scry, tmp_path, machine, processor, fields):
     assert re.findall(shown, dead.text, re.MULTILINE) == re.findall(shown, live.text, re.MULTILINE)
 
 
+def dump_with_lldb(program, style, folder):
+    save = f"process save-core --plugin-name=minidump --style={style} crash.dmp"
+    execute([require("lldb-19"), "-b", "-x", "-o", "run", "-k", save, "-k", "kill", "-k", "quit", program], folder)
+
+
+def test_a_container_is_not_called_corrupt_for_what_the_dump_lacks(build, scry, tmp_path):
+    dump_with_lldb(build("windows/heap.cpp"), "stack", tmp_path)
+    scry(None, "core-file crash.dmp", "print numbers").expect("std::vector is not all in the dump")
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_a_linux_dump(build, scry, tmp_path, level):
-    program = build("windows/linux_crash.c", level)
-    save = "process save-core --plugin-name=minidump --style=modified-memory crash.dmp"
-    execute(
-        [require("lldb-19"), "-b", "-x", "-o", "run", "-k", save, "-k", "kill", "-k", "quit", program],
-        tmp_path,
-    )
+    dump_with_lldb(build("windows/linux_crash.c", level), "modified-memory", tmp_path)
     scry(None, "core-file crash.dmp", "bt", "print changed", "thread 2", "bt", "info proc mappings").expect(
         r"^Program terminated with signal SIGSEGV, Segmentation fault.\n#0 .*store \(.*value=42\)",
         r"^#1 .* in main ",

@@ -93,6 +93,9 @@ pub trait Context {
     /// Reads up to the first byte that cannot be read, and returns how many it read.
     fn read_memory(&mut self, address: LoadAddress, buffer: &mut [u8]) -> usize;
 
+    /// Whether the target is a dump that leaves out most memory.
+    fn omits_memory(&self) -> bool;
+
     /// What reading `address` may do.
     fn nature(&self, address: LoadAddress) -> Nature;
 

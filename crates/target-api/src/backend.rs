@@ -379,6 +379,11 @@ pub trait Backend {
         None
     }
 
+    /// Whether it is a dump that leaves out most memory, so that a pointer which cannot be read may be sound.
+    fn omits_memory(&self) -> bool {
+        false
+    }
+
     /// Where a Windows thread's environment block (TEB) is.
     fn environment_block(&mut self, _thread: ThreadId) -> Result<LoadAddress> {
         Err(Error::Unsupported("finding a thread's environment block"))

@@ -13,6 +13,8 @@ const X86_SEGMENTS: u64 = 4;
 const X64_FLOAT: u64 = 8;
 const X86_EXTENDED: u64 = 0x20;
 const ARM_FLOAT: u64 = 4;
+/// `CONTEXT_EXCEPTION_ACTIVE`, `CONTEXT_UNWOUND_TO_CALL` and the like.
+const HOW_STOPPED: u64 = 0xf800_0000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {
@@ -55,9 +57,17 @@ impl Form {
 
     /// The form that a context's own flags name.
     pub(super) fn of_context(context: &[u8]) -> Option<Form> {
-        let marks =
-            [(Form::X64, 20), (Form::X86, 16), (Form::Arm64, 22), (Form::OldArm64, 31), (Form::Arm, 30)];
-        marks.into_iter().find(|&(form, bit)| form.flags(context) >> 8 == 1 << (bit - 8)).map(|mark| mark.0)
+        // Each with its bit, the bits that may be set besides, and its usual size.
+        let marks = [
+            (Form::X64, 20, HOW_STOPPED, 1232),
+            (Form::X86, 16, HOW_STOPPED, 716),
+            (Form::Arm64, 22, HOW_STOPPED, 912),
+            (Form::OldArm64, 31, 0, 796),
+            (Form::Arm, 30, 0, 368),
+        ];
+        let named = marks.into_iter().filter(|&(form, bit, others, _)| form.flags(context) & !(others | 0xff) == 1 << bit);
+        // Where one form has its flags, another has a register, which may hold anything.
+        named.min_by_key(|&(.., size)| size != context.len()).map(|(form, ..)| form)
     }
 
     fn arch(self) -> Arch {
@@ -148,5 +158,24 @@ impl Registers {
             Place::Fxsave { offset, register, parts } => KernelLayout::of(self.form.arch())
                 .read(register, context.get(offset..).filter(|_| has(parts))?),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_form_is_known_whatever_its_registers_and_however_its_thread_stopped() {
+        let form = |size, at_start: u32, at_48: u32| {
+            let mut context = vec![0; size];
+            context[..4].copy_from_slice(&at_start.to_le_bytes());
+            context[48..52].copy_from_slice(&at_48.to_le_bytes());
+            Form::of_context(&context)
+        };
+        assert_eq!(form(1232, 0x1_0000, 0xc810_005f), Some(Form::X64));
+        assert_eq!(form(912, 0x2040_0007, 0x10_0000), Some(Form::Arm64));
+        assert_eq!(form(796, 0x8000_0006, 0), Some(Form::OldArm64));
+        assert_eq!(form(912, 0, 0), None);
     }
 }

@@ -181,6 +181,9 @@ fn crash(streams: &Streams<'_>, threads: &mut Vec<Thread>) -> Option<Crash> {
     let (tid, exception) = (number(&stream, 0, 4), Exception::parse(stream.get(8..160)?, 8)?);
     let context = streams.located(&stream, 160);
     if Form::of_context(&context).is_some() {
+        // Wine gives these to the thread that writes the dump too, whose own are then unknown.
+        let copies = threads.iter_mut().filter(|thread| thread.tid != tid && thread.context == context);
+        copies.for_each(|thread| thread.context.clear());
         match threads.iter_mut().find(|thread| thread.tid == tid) {
             Some(thread) => thread.context = context,
             None => threads.insert(0, Thread { tid, context, ..Thread::default() }),
@@ -276,6 +279,10 @@ impl Backend for Minidump {
 
     fn exception(&mut self, thread: ThreadId) -> Option<Exception> {
         Some(self.crash_of(thread, Os::Windows)?.exception.clone())
+    }
+
+    fn omits_memory(&self) -> bool {
+        !self.is_full
     }
 
     fn environment_block(&mut self, thread: ThreadId) -> Result<LoadAddress> {

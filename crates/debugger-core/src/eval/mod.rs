@@ -188,6 +188,10 @@ impl Context for Scope<'_> {
         count
     }
 
+    fn omits_memory(&self) -> bool {
+        self.debugger.target.omits_memory()
+    }
+
     fn nature(&self, address: LoadAddress) -> expr::Nature {
         self.debugger.target.nature(address)
     }

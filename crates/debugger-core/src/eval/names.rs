@@ -87,7 +87,24 @@ impl Scope<'_> {
         if self.language() == Language::Rust || self.position.is_none() {
             queries.push(vec![name.to_owned()]);
         }
+        queries.extend(self.in_unlisted_import(name).map(|query| vec![query]));
         queries
+    }
+
+    /// Where using-directives are not recorded, a type that only one namespace has is taken to be in scope,
+    /// with its members. Variables and functions are not: a local one may be missing from the records too.
+    fn in_unlisted_import(&self, name: &str) -> Option<String> {
+        let Position { module: LoadedModule { module, .. }, pc, .. } = self.position.as_ref()?;
+        module.unit_at(*pc).filter(|unit| unit.language == Language::Cpp && !unit.lists_imports)?;
+        let head = name.split("::").next().filter(|head| !head.is_empty())?;
+        let head = if head.contains('<') { name } else { head };
+        let types = module.find_types(head).ok()?;
+        let mut namespaces = types.iter().filter_map(|ty| {
+            let namespace = ty.qualified_name()?.strip_suffix(ty.name()?)?.strip_suffix("::")?;
+            module.has_namespace(&format!("::{namespace}")).ok()?.then_some(namespace)
+        });
+        let only = namespaces.next()?;
+        namespaces.all(|other| other == only).then(|| format!("::{only}::{name}"))
     }
 
     pub(super) fn bindings(&mut self, name: &str, reach: Reach<'_>) -> Result<Vec<Binding>> {

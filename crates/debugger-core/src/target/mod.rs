@@ -61,6 +61,10 @@ impl Target {
         self.backend.as_ref().map(|backend| backend.capabilities()).unwrap_or_default()
     }
 
+    pub(crate) fn omits_memory(&self) -> bool {
+        self.backend.as_ref().is_some_and(|backend| backend.omits_memory())
+    }
+
     /// The backend, and the process that it holds.
     pub(crate) fn link(&mut self) -> Result<(&mut dyn Backend, Pid)> {
         match (&mut self.backend, &self.process) {

@@ -83,14 +83,15 @@ impl Collection {
     /// The items of the object whose roots have these values.
     pub(super) fn items(&self, cx: &mut dyn Context, title: &Title, roots: &[Value]) -> Result<Items> {
         let roots = roots.iter().map(|root| Ok(root.to_bits(cx)? as u64)).collect::<Result<Vec<_>>>()?;
-        let count = (self.open)(&mut Memory::new(cx), &roots).map_err(|error| title.blame(error))?.length();
-        ensure(count < ADDRESS_SPACE, "its size is impossible").map_err(|error| title.blame(error))?;
+        let blame = title.blame(cx);
+        let count = (self.open)(&mut Memory::new(cx), &roots).map_err(blame)?.length();
+        ensure(count < ADDRESS_SPACE, "its size is impossible").map_err(blame)?;
         Ok(Items { count, kind: self.kind, title: title.clone(), roots, open: self.open.clone() })
     }
 
     pub(super) fn present(&self, cx: &mut dyn Context, title: &Title) -> Result<Presentation> {
         let roots = self.roots.iter().map(|root| value_of(cx, root)).collect::<Result<Vec<_>>>();
-        let roots = roots.map_err(|error| title.blame(error))?;
+        let roots = roots.map_err(title.blame(cx))?;
         let items = self.items(cx, title, &roots)?;
         Ok(Presentation::new(title.heading(items.count, None), Contents::Items(items)))
     }
@@ -161,8 +162,8 @@ impl Items {
         mut visit: impl FnMut(&mut dyn Context, Item) -> Result<bool>,
     ) -> Result<()> {
         let range = range.start.min(self.count)..range.end.min(self.count);
+        let blame = self.title.blame(cx);
         let memory = &mut Memory::new(cx);
-        let blame = |error| self.title.blame(error);
         let mut cursor = (self.open)(memory, &self.roots).map_err(blame)?;
         cursor.skip(memory, range.start).map_err(blame)?;
         for _ in range {

@@ -103,11 +103,12 @@ impl Title {
     }
 
     /// Turns a failure to read an object into a statement about the object.
-    fn blame(&self, error: Error) -> Error {
-        if error.kind() != ErrorKind::Memory {
-            return error;
+    fn blame(&self, cx: &dyn Context) -> impl Fn(Error) -> Error + Copy + use<'_> {
+        let cause = if cx.omits_memory() { "is not all in the dump, or is corrupt" } else { "is uninitialised or corrupt" };
+        move |error| match error.kind() {
+            ErrorKind::Memory => corrupt(format!("{} {cause} ({error})", self.name)),
+            _ => error,
         }
-        corrupt(format!("{} is uninitialised or corrupt ({error})", self.name))
     }
 }
 
@@ -187,7 +188,7 @@ pub(crate) fn present(cx: &mut dyn Context, value: &Value) -> Option<Result<Pres
         Shape::Collection(collection) => return Some(collection.present(cx, &title)),
         Shape::Wrapper(wrapper) => (wrapper.show)(cx, &title.name),
     };
-    Some(presentation.map_err(|error| title.blame(error)))
+    Some(presentation.map_err(title.blame(cx)))
 }
 
 /// The error for memory that does not hold what its type promises.

@@ -151,9 +151,8 @@ impl<'a> UnitRef<'a> {
         &self.outline().description
     }
 
-    /// rustc calls itself clang too.
     pub(super) fn is_from_llvm(self) -> bool {
-        self.description().producer.contains("clang")
+        is_llvm(&self.description().producer)
     }
 
     pub(super) fn viewpoint(self) -> Viewpoint {
@@ -215,6 +214,11 @@ impl<'a> UnitRef<'a> {
         };
         self.file_names().keys().copied().filter(matches).collect()
     }
+}
+
+/// rustc calls itself clang too.
+fn is_llvm(producer: &str) -> bool {
+    producer.contains("clang")
 }
 
 /// CodeView has only whole paths, which are shown from `directory` if they lie beneath it.
@@ -306,6 +310,7 @@ impl Findings {
                 file,
                 directory,
                 language,
+                lists_imports: !is_llvm(&producer),
                 producer,
                 format: "CodeView".into(),
             }),

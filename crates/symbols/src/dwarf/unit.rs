@@ -282,6 +282,7 @@ impl<'a> UnitRef<'a> {
                 producer: String::from_utf8_lossy(self.root_string(DW_AT_producer).unwrap_or_default())
                     .into(),
                 format: format!("DWARF {}", self.header.encoding.version),
+                lists_imports: true,
             })
         };
         self.header.description.get_or_init(describe).clone()

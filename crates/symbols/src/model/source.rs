@@ -111,4 +111,6 @@ pub struct CompileUnit {
     pub producer: String,
     /// The format of its debug information, such as `DWARF 5`.
     pub format: String,
+    /// Whether any using-directives in its source would have been recorded.
+    pub lists_imports: bool,
 }

@@ -91,7 +91,7 @@ fn lines_and_inlined_calls_agree_with_llvm() {
 #[test]
 fn every_machine_is_read() {
     for (machine, arch, stack) in
-        [("x86_64", Arch::X86_64, 7), ("aarch64", Arch::Aarch64, 31), ("i686", Arch::X86, 5)]
+        [("x86_64", Arch::X86_64, None), ("aarch64", Arch::Aarch64, Some(31)), ("i686", Arch::X86, Some(5))]
     {
         let Some(build) = microsoft(machine, "", "zoo.cpp") else { return };
         let module = open(&build, "prog.exe", &[]);
@@ -103,11 +103,12 @@ fn every_machine_is_read() {
         let function = location.function.as_ref().unwrap();
         let this = &function.scope(location.frame).variables[0];
         assert_eq!((&*this.name, this.ty.size()), ("this", Some(arch.pointer_size() as u64)));
-        let place = this.location.simple(Some(location.address));
-        assert!(
-            matches!(place, Some(SimpleLocation::RegisterOffset(base, _)) if base == stack),
-            "{machine}: {place:?}"
-        );
+        let base = match this.location.simple(Some(location.address)) {
+            Some(SimpleLocation::RegisterOffset(base, _)) => Some(base),
+            Some(SimpleLocation::CfaOffset(..0)) => None,
+            place => panic!("{machine}: {place:?}"),
+        };
+        assert_eq!(base, stack, "{machine}");
         assert_eq!(module.main_function_name().unwrap(), "main");
         assert_eq!(module.take_warnings(), [""; 0]);
     }

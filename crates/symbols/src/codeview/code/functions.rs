@@ -7,6 +7,7 @@ use scry_target_api::FileAddress;
 use super::{
     Spot,
     lines::{Row, rows_in},
+    merged_sites::split_off,
     scopes::{Draft, MAX_DEPTH},
     variables::{Form, Frame, Reader},
 };
@@ -21,9 +22,11 @@ use crate::{
     },
     names::{Component, function_name, split},
     range_map::merged,
+    unwind::pdata_prologue_end,
 };
 
 const NEVER_RETURNS: u8 = 0x08;
+const UNKNOWN_CALLEE: &str = "??";
 
 impl CodeView {
     pub(in crate::codeview) fn function(&self, address: FileAddress) -> Option<Arc<Function>> {
@@ -32,12 +35,15 @@ impl CodeView {
         cached(&self.functions, procedure.entry(), lower)
     }
 
-    /// Where a function that was not optimised has its parameters in their places.
+    /// Where a function has its parameters in their places.
     pub(in crate::codeview) fn prologue_end(&self, entry: FileAddress) -> Option<FileAddress> {
         let (function, (unit, procedure)) = (self.function(entry)?, self.procedure_at(entry)?);
         let rows = rows_in(&unit.lines().outermost, &procedure.parts[0].0);
         let first_line = rows.iter().find(|row| row.line != 0).map(|row| row.range.start);
-        if function.is_optimized || first_line != Some(entry) {
+        if function.is_optimized && first_line == Some(entry) && unit.is_from_llvm() {
+            // What is on the stack has no home until then. Microsoft's compiler may branch before its prologue.
+            return pdata_prologue_end(&self.binary, entry);
+        } else if function.is_optimized || first_line != Some(entry) {
             return first_line
                 .filter(|&start| start != entry && rows.first().is_some_and(|row| row.hint.is_some()));
         }
@@ -68,10 +74,8 @@ impl<'a> UnitRef<'a> {
         let cold = procedure.parts[1..].iter().map(|(range, _)| range.clone());
         // The end is the epilogue's first instruction, before which the frame is still whole.
         let hot = entry + u64::from(body_start)..(entry + (u64::from(body_end) + 1)).min(code.end);
-        let frame = Frame {
-            flags: frame_flags(self.symbols_from(offset)).unwrap_or(0),
-            body: (body_end > 0).then(|| cold.chain([hot]).collect()),
-        };
+        let mut frame = Frame::read(self.symbols_from(offset)).unwrap_or_default();
+        frame.body = (body_end > 0).then(|| cold.chain([hot]).collect());
         let builder = Builder {
             unit: self,
             procedure,
@@ -91,8 +95,10 @@ impl<'a> UnitRef<'a> {
             records.next();
             builder.read_scope(&mut records, &mut body, rows_in(&self.lines().outermost, range), 0);
         }
-        builder.reader.mark_parameters(&mut body.locals, &self.pdb.prototype(ty).unwrap_or_default());
-        let is_optimized = builder.reader.frame.is_optimized() || body.has_register_variables();
+        let prototype = self.pdb.prototype(ty).unwrap_or_default();
+        let has_all_parameters = builder.reader.has_all_parameters(&body.locals, &prototype);
+        builder.reader.mark_parameters(&mut body.locals, &prototype);
+        let is_optimized = builder.reader.frame.is_optimized() || body.has_register_variables(self.pdb);
         let rows = rows_in(&self.lines().outermost, &code);
         let after_prologue = rows.iter().map(|row| row.range.start).find(|&start| start > entry);
         let after_prologue = after_prologue.or_else(|| Some(body.locals.first()?.extent()?[0].start));
@@ -113,6 +119,10 @@ impl<'a> UnitRef<'a> {
             is_noreturn: flags & NEVER_RETURNS != 0,
             ..self.subprogram(&name, linkage_name, ty, opening.and_then(|row| self.position(row)))
         };
+        // DWARF marks a function from which LLVM has taken a parameter, and CodeView does not.
+        if is_optimized && self.is_from_llvm() && !subprogram.is_external && !has_all_parameters {
+            subprogram.ty = self.pdb.changed_function_type(&prototype, self.viewpoint());
+        }
         if has_self && let Some(name) = method_name(&subprogram) {
             subprogram.qualified_name = name;
         }
@@ -164,12 +174,6 @@ impl<'a> UnitRef<'a> {
             Arc::new(self.subprogram(&source_name(name, self.description().language), None, ty, start))
         })
     }
-}
-
-/// The flags of the `S_FRAMEPROC` of the function that `records` start with, which may come after its blocks.
-fn frame_flags(records: Records<'_>) -> Option<u32> {
-    let mut inside = records.skip(1).take_while(|record| !matches!(record.kind, S_GPROC32 | S_LPROC32));
-    inside.find(|record| record.kind == S_FRAMEPROC)?.body.after(22)?.u32()
 }
 
 /// A PDB has no linker's name for most Rust methods, so only `self` tells whose `impl` block one is in.
@@ -244,26 +248,37 @@ impl<'a> Builder<'a> {
                 site.rows.sort_by_key(|row| row.range.start);
                 child.ranges = site.rows.iter().map(|row| row.range.clone()).collect();
                 self.read_scope(records, &mut child, &site.rows, depth);
-                self.reader
-                    .mark_parameters(&mut child.locals, &self.unit.pdb.prototype(ty).unwrap_or_default());
-                let Some(entry) = child.ranges.iter().map(|range| range.start).min() else { return Some(()) };
-                // No record says where a call is written, but its code has that line in the caller's table.
-                let before = &rows[..rows.partition_point(|row| row.range.start <= entry)];
-                let called_at = before.last().or(rows.first()).and_then(|row| self.unit.position(row));
-                child.inlined =
-                    Some(InlinedCall { callee: self.unit.callee(site.callee, ty, &name), called_at, entry });
+                let prototype = self.unit.pdb.prototype(ty).unwrap_or_default();
+                if let Some(mut other) = split_off(self.unit, &self.reader, &site, &prototype, &mut child) {
+                    other.inlined = self.call(self.unit.callee(0, 0, UNKNOWN_CALLEE), &other, rows);
+                    add_child(parent, other, depth);
+                }
+                self.reader.mark_parameters(&mut child.locals, &prototype);
+                child.inlined = self.call(self.unit.callee(site.callee, ty, &name), &child, rows);
             }
             _ => return None,
         }
-        child.ranges = merged(child.ranges);
-        // Microsoft's compiler may leave the code of an inner call out of the call around it.
-        if depth > 1 {
-            parent.ranges.extend_from_slice(&child.ranges);
-        }
-        if child.ranges.iter().any(|range: &AddressRange| !range.is_empty()) {
-            parent.children.push(child);
-        }
+        add_child(parent, child, depth);
         Some(())
+    }
+
+    /// No record says where a call is written, but its code has that line among the `rows` of the caller.
+    fn call(&self, callee: Arc<Subprogram>, code: &Draft<'_>, rows: &[Row]) -> Option<InlinedCall> {
+        let entry = code.ranges.iter().map(|range| range.start).min()?;
+        let before = &rows[..rows.partition_point(|row| row.range.start <= entry)];
+        let called_at = before.last().or(rows.first()).and_then(|row| self.unit.position(row));
+        Some(InlinedCall { callee, called_at, entry })
+    }
+}
+
+fn add_child<'a>(parent: &mut Draft<'a>, mut child: Draft<'a>, depth: usize) {
+    child.ranges = merged(child.ranges);
+    // Microsoft's compiler may leave the code of an inner call out of the call around it.
+    if depth > 1 {
+        parent.ranges.extend_from_slice(&child.ranges);
+    }
+    if child.ranges.iter().any(|range: &AddressRange| !range.is_empty()) {
+        parent.children.push(child);
     }
 }
 

@@ -19,6 +19,10 @@ pub(in crate::codeview) enum Spot {
     /// In memory, at an offset from the register with this DWARF number.
     RegisterOffset(u16, i64),
     CfaOffset(i64),
+    /// At an offset from the CFA, until an epilogue moves the stack pointer, which has this number, past it.
+    StackSlot(i64, u16),
+    /// In memory, unless that is among the arguments on the stack. Then it is in the second spot.
+    UnlessArgument(Box<Spot>, Box<Spot>),
     /// In memory, at an offset from the address that is kept in another spot, in this many bytes.
     Behind(Box<Spot>, i64, u64),
     /// The address that is kept in another spot, in this many bytes, less an offset.
@@ -70,6 +74,20 @@ impl Spot {
                 Place::Memory(LoadAddress(base.wrapping_add_signed(offset)))
             }
             Spot::CfaOffset(offset) => Place::Memory(context.cfa()? + offset as u64),
+            Spot::StackSlot(offset, stack_pointer) => {
+                let address = context.cfa()? + offset as u64;
+                if address.0 < ByteOrder::Little.decode(&context.register(stack_pointer)?) as u64 {
+                    return Err(Unavailable::OptimizedOut);
+                }
+                Place::Memory(address)
+            }
+            Spot::UnlessArgument(ref slot, ref otherwise) => {
+                let piece = slot.piece(context, size)?;
+                return match piece.place {
+                    Place::Memory(address) if address >= context.cfa()? => otherwise.piece(context, size),
+                    _ => Ok(piece),
+                };
+            }
             Spot::Behind(ref spot, offset, word) => {
                 Place::Memory(spot.pointer(context, word)? + offset as u64)
             }
@@ -156,7 +174,7 @@ impl Locator for Homes {
         Some(match *whole.filter(|_| parts.is_empty())? {
             Spot::Register(Register { number, offset: 0, .. }) => SimpleLocation::Register(number),
             Spot::RegisterOffset(number, offset) => SimpleLocation::RegisterOffset(number, offset),
-            Spot::CfaOffset(offset) => SimpleLocation::CfaOffset(offset),
+            Spot::CfaOffset(offset) | Spot::StackSlot(offset, _) => SimpleLocation::CfaOffset(offset),
             Spot::Static(address) => SimpleLocation::Static(address),
             Spot::ThreadLocal(offset) => SimpleLocation::ThreadLocal(offset),
             _ => return None,

@@ -4,6 +4,7 @@ mod functions;
 mod inline_sites;
 mod lines;
 mod location;
+mod merged_sites;
 mod registers;
 mod scopes;
 mod variables;

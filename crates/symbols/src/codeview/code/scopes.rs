@@ -1,7 +1,7 @@
 //! A function's scopes while they are being read, and the blocks that CodeView leaves out.
 
 use super::variables::{Local, Reader};
-use crate::{AddressRange, Import, InlinedCall, Scope, ScopeId, Type, range_map::merged};
+use crate::{AddressRange, Import, InlinedCall, Scope, ScopeId, Type, codeview::CodeView, range_map::merged};
 
 /// Heavily inlined Rust nests about a hundred scopes. Those deeper than this are left out.
 pub(super) const MAX_DEPTH: usize = 400;
@@ -22,14 +22,14 @@ fn covers(outer: &[AddressRange], inner: &[AddressRange]) -> bool {
     inner.iter().all(|a| outer.iter().any(|b| b.start <= a.start && a.end <= b.end))
 }
 
-fn overlaps(a: &[AddressRange], b: &[AddressRange]) -> bool {
+pub(super) fn overlaps(a: &[AddressRange], b: &[AddressRange]) -> bool {
     a.iter().any(|a| b.iter().any(|b| a.start < b.end && b.start < a.end))
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn has_register_variables(&self) -> bool {
-        self.locals.iter().any(Local::is_in_register)
-            || self.children.iter().any(Draft::has_register_variables)
+    pub(super) fn has_register_variables(&self, pdb: &CodeView) -> bool {
+        self.locals.iter().any(|local| local.is_in_register(pdb))
+            || self.children.iter().any(|child| child.has_register_variables(pdb))
     }
 
     /// A block can only be one run of code, so LLVM hands the variables of any other to the scope around

@@ -6,7 +6,7 @@ use scry_target_api::Arch;
 
 use super::{
     location::{Home, Spot, location},
-    registers::{VIRTUAL_FRAME, X86_FRAME_POINTER, frame_register, register},
+    registers::{VIRTUAL_FRAME, X64_STACK_POINTER, X86_FRAME_POINTER, frame_register, register},
 };
 use crate::{
     AddressRange, Language, Variable,
@@ -14,7 +14,7 @@ use crate::{
         CodeView,
         globals::Datum,
         kinds::*,
-        records::{Cursor, Record},
+        records::{Cursor, Record, Records},
         types::{Prototype, Viewpoint},
     },
     names::split,
@@ -31,12 +31,22 @@ const HIDDEN_PARAMETERS: [&str; 4] = ["is_most_derived", "should_call_delete", "
 #[derive(Default)]
 pub(super) struct Frame {
     /// The flags of its `S_FRAMEPROC`.
-    pub flags: u32,
+    flags: u32,
+    /// How far LLVM's prologue moves the stack pointer. Microsoft's compiler leaves its pushes out.
+    size: u64,
     /// The code between its prologue and its epilogue, where the compiler says.
     pub body: Option<Vec<AddressRange>>,
 }
 
 impl Frame {
+    /// Reads the `S_FRAMEPROC` of the function that `records` start with, which may come after its blocks.
+    pub(super) fn read(records: Records<'_>) -> Option<Frame> {
+        let mut inside = records.skip(1).take_while(|record| !matches!(record.kind, S_GPROC32 | S_LPROC32));
+        let body = inside.find(|record| record.kind == S_FRAMEPROC)?.body;
+        let field = |offset| body.after(offset)?.u32();
+        Some(Frame { flags: field(22)?, size: u64::from(field(0)?) + u64::from(field(12)?), body: None })
+    }
+
     pub(super) fn is_optimized(&self) -> bool {
         self.flags & OPTIMIZED_FOR_SPEED != 0
     }
@@ -61,7 +71,7 @@ pub(super) struct Local<'a> {
     pub form: Form,
     pub is_parameter: bool,
     pub homes: Vec<Home>,
-    ty: u32,
+    pub ty: u32,
     is_artificial: bool,
 }
 
@@ -72,8 +82,12 @@ impl Local<'_> {
         Some(merged(lists.concat())).filter(|ranges| !ranges.is_empty())
     }
 
-    pub(super) fn is_in_register(&self) -> bool {
-        self.form == Form::Ranged && self.homes.iter().any(|home| matches!(home.spot, Spot::Register(_)))
+    /// Whether it is kept as only an optimiser would keep it. The address of a result that is built in place,
+    /// or of an array of variable length, may be in a register all the same.
+    pub(super) fn is_in_register(&self, pdb: &CodeView) -> bool {
+        self.form == Form::Ranged
+            && self.homes.iter().any(|home| matches!(home.spot, Spot::Register(_)))
+            && (self.is_parameter || pdb.referent(self.ty).is_none())
     }
 
     fn map_spots(&mut self, wrap: impl Fn(Box<Spot>) -> Spot) {
@@ -209,6 +223,12 @@ impl<'a> Reader<'a> {
         let is_realigned = self.frame.base(arch, true) != self.frame.base(arch, false);
         match base.map(|code| (code, register(arch, code))) {
             Some((VIRTUAL_FRAME, _)) if !is_realigned => Spot::CfaOffset(i64::from(offset) - 4),
+            // LLVM's ranges run on through the epilogue, where the stack pointer has moved.
+            Some((X64_STACK_POINTER, Some(base)))
+                if self.is_from_llvm && self.frame.base(arch, true) == Some(X64_STACK_POINTER) =>
+            {
+                Spot::StackSlot(i64::from(offset) - self.frame.size as i64 - 8, base.number)
+            }
             Some((_, Some(base))) => Spot::RegisterOffset(base.number, offset.into()),
             _ => Spot::Unknown("the base of its frame is not known"),
         }
@@ -256,7 +276,21 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn is_given_as(&self, local: &Local<'_>, ty: u32) -> bool {
+    /// Whether each parameter that takes any room is somewhere. One that is not may have been dropped, so
+    /// that the others have moved up.
+    pub(super) fn has_all_parameters(&self, locals: &[Local<'_>], prototype: &Prototype) -> bool {
+        let is_rust = self.viewpoint.language == Language::Rust;
+        let mut placed: Vec<_> = locals.iter().filter(|local| local.extent().is_some()).collect();
+        placed.retain(|local| local.is_parameter || is_rust);
+        let types = prototype.this.iter().chain(&prototype.parameters);
+        types.filter(|&&ty| self.pdb.size_of(ty, self.viewpoint) != Some(0)).all(|&ty| {
+            let is_this = |local: &Local<'_>| Some(ty) == prototype.this && local.name == "this";
+            let index = placed.iter().position(|local| self.is_given_as(local, ty) || is_this(local));
+            index.map(|index| placed.remove(index)).is_some()
+        })
+    }
+
+    pub(super) fn is_given_as(&self, local: &Local<'_>, ty: u32) -> bool {
         [Some(local.ty), self.pdb.referent(local.ty)]
             .into_iter()
             .flatten()
@@ -292,6 +326,21 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// On x64 a large value is passed by its address, but LLVM records the slot of that address as the home of
+    /// a Rust parameter. An optimiser may pass 16 bytes themselves instead, and leaves no mark.
+    fn follow_rust_argument(&self, local: &mut Local<'_>) {
+        let Some(size @ 9..) = self.pdb.size_of(local.ty, self.viewpoint) else { return };
+        for home in local.homes.iter_mut().filter(|home| home.part.is_none()) {
+            if matches!(home.spot, Spot::RegisterOffset(..) | Spot::StackSlot(..)) {
+                let argument = match size {
+                    16 => Spot::Unknown("its slot on the stack holds either it or its address"),
+                    _ => self.behind(home.spot.clone(), Some(0)),
+                };
+                home.spot = Spot::UnlessArgument(Box::new(home.spot.clone()), Box::new(argument));
+            }
+        }
+    }
+
     pub(super) fn variable(&self, mut local: Local<'_>, is_optimized: bool) -> Variable {
         // LLVM records a variable as a constant if it is one at any point, even as the first value of a sum.
         let is_fixed = match self.viewpoint.language {
@@ -301,7 +350,10 @@ impl<'a> Reader<'a> {
         if self.is_from_llvm && (is_optimized || !is_fixed) {
             local.homes.retain(|home| !matches!(home.spot, Spot::Constant(_)));
         }
-        if self.viewpoint.language != Language::Cpp {
+        if self.viewpoint.language == Language::Rust && self.pdb.binary.headers.arch == Arch::X86_64 {
+            self.follow_rust_argument(&mut local);
+        }
+        if self.viewpoint.language != Language::Cpp || self.is_from_llvm && self.pdb.is_stand_in(local.ty) {
             self.remove_reference(&mut local);
         }
         Variable {

@@ -183,16 +183,31 @@ impl CodeView {
                 unnamed(TypeKind::Pointer(self.type_at(target, viewpoint)), Some(word), Language::Cpp);
             members.fields = match is_function {
                 true => {
-                    vec![Field::new("function", finished(function), 0), Field::new("adjustment", int, word)]
+                    vec![Field::new("function", finished(function), 0), Field::new("adjustment", int.clone(), word)]
                 }
-                false => vec![Field::new("offset", int, 0)],
+                false => vec![Field::new("offset", int.clone(), 0)],
             };
+            // The forms for virtual bases, and for classes that were not yet defined, have more parts.
+            let more: &[_] = match body.after(4)?.u16()? {
+                3 | 7 => &["virtual_base"],
+                4 | 8 => &["base_table", "virtual_base"],
+                _ => &[],
+            };
+            let offsets = (if is_function { word + 4 } else { 4 }..).step_by(4);
+            members.fields.extend(more.iter().zip(offsets).map(|(&name, at)| Field::new(name, int.clone(), at)));
         }
         Some(Type::complete(info, members))
     }
 
     fn pointer_size(&self, flags: u32) -> u64 {
-        Some(u64::from(flags >> 13 & 0x3f)).filter(|&size| size > 0).unwrap_or(self.word_size())
+        let is_reference = matches!(flags >> 5 & 7, 1 | 4);
+        Some(u64::from(flags >> 13 & 0x3f)).filter(|&size| size > 0 && !is_reference).unwrap_or(self.word_size())
+    }
+
+    /// The type of a function that an optimiser may have given other parameters.
+    pub(super) fn changed_function_type(&self, prototype: &Prototype, viewpoint: Viewpoint) -> Type {
+        let signature = Signature { follows_abi: false, ..self.signature(prototype, viewpoint) };
+        finished(unnamed(TypeKind::Function(signature), None, viewpoint.language))
     }
 
     fn signature(&self, prototype: &Prototype, viewpoint: Viewpoint) -> Signature {

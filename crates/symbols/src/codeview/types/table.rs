@@ -222,6 +222,12 @@ impl CodeView {
         matches!(mode, 1 | 4).then_some(referent)
     }
 
+    /// Whether a reference is one that LLVM made up to say where a value is. It gives those the value's size.
+    pub(in crate::codeview) fn is_stand_in(&self, index: u32) -> bool {
+        let flags = self.referent(index).and_then(|_| self.type_records().get(index)?.body.after(4)?.u32());
+        flags.is_some_and(|flags| u64::from(flags >> 13 & 0xff) != self.word_size())
+    }
+
     pub(in crate::codeview) fn prototype(&self, index: u32) -> Option<Prototype> {
         let Record { kind, mut body, .. } = self.type_records().get(index)?;
         let mut prototype = Prototype { result: body.u32()?, ..Prototype::default() };

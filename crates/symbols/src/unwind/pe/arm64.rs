@@ -217,12 +217,23 @@ fn undo(codes: &[Code]) -> Frame {
     frame
 }
 
+/// [`recorded`] or [`packed`], as the second word of a function's entry says.
+fn codes_at(image: &impl Image, data: u32, index: u32) -> Option<(u32, Vec<Code>)> {
+    if data & 3 == 0 { recorded(image.bytes(data)?, index) } else { packed(data, index) }
+}
+
+pub(super) fn prologue_size(image: &impl Image, start: u32) -> Option<u32> {
+    let data = word(entry_before::<8>(image, start).filter(|entry| word(*entry, 0) == Some(start))?, 1)?;
+    // Each instruction of a prologue leaves one more code to undo.
+    let follows_one = |&index: &u32| codes_at(image, data, index).is_some_and(|(_, it)| length(&it) == index);
+    (1..).take_while(follows_one).last().map(|count| 4 * count)
+}
+
 pub(super) fn row(image: &impl Image, address: u32) -> Option<Row> {
     let entry = entry_before::<8>(image, address)?;
     let (start, data) = (word(entry, 0)?, word(entry, 1)?);
     let index = (address - start) / 4;
-    let (size, codes) =
-        if data & 3 == 0 { recorded(image.bytes(data)?, index) } else { packed(data, index) }?;
+    let (size, codes) = codes_at(image, data, index)?;
     let function = Some(start..start.checked_add(4 * size)?).filter(|_| index < size)?;
     let frame = undo(&codes);
     let return_address = if frame.was_interrupted { PC } else { LR };

@@ -10,7 +10,7 @@ use object::pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION;
 use scry_target_api::{Arch, FileAddress};
 
 use super::{Formula, Plan, PlanSource, Rule, TableRow};
-use crate::Module;
+use crate::{Module, file::ObjectFile};
 
 /// What the tables are read from. Addresses are relative to the image's base.
 trait Image {
@@ -19,13 +19,13 @@ trait Image {
     fn bytes(&self, address: u32) -> Option<&[u8]>;
 }
 
-impl Image for Module {
+impl Image for ObjectFile {
     fn functions(&self) -> &[u8] {
-        self.binary.image_directory(IMAGE_DIRECTORY_ENTRY_EXCEPTION).map_or(&[], |(_, bytes)| bytes)
+        self.image_directory(IMAGE_DIRECTORY_ENTRY_EXCEPTION).map_or(&[], |(_, bytes)| bytes)
     }
 
     fn bytes(&self, address: u32) -> Option<&[u8]> {
-        self.bytes_at(self.binary.image_address(address))
+        self.bytes_at(self.image_address(address))
     }
 }
 
@@ -39,8 +39,8 @@ struct Row {
 pub(super) fn row(module: &Module, address: FileAddress) -> Option<TableRow> {
     let address = u32::try_from(address - module.image_base()?).ok()?;
     let Row { plan, range, function } = match module.arch() {
-        Arch::X86_64 => x64::row(module, address),
-        Arch::Aarch64 => arm64::row(module, address),
+        Arch::X86_64 => x64::row(&*module.binary, address),
+        Arch::Aarch64 => arm64::row(&*module.binary, address),
         _ => None,
     }?;
     let [range, function] = [range, function]
@@ -48,12 +48,23 @@ pub(super) fn row(module: &Module, address: FileAddress) -> Option<TableRow> {
     Some(TableRow { plan, range, function, exception_table: None })
 }
 
+/// The instruction after those with which the function at `entry` builds its frame, if it has one.
+pub(crate) fn prologue_end(image: &ObjectFile, entry: FileAddress) -> Option<FileAddress> {
+    let address = u32::try_from(entry - image.image_address(0)).ok()?;
+    let size = match image.headers.arch {
+        Arch::X86_64 => x64::prologue_size(image, address),
+        Arch::Aarch64 => arm64::prologue_size(image, address),
+        _ => None,
+    }?;
+    Some(entry + u64::from(size))
+}
+
 impl Module {
     /// The plan for an instruction in an epilogue that the tables leave to be read from the code, as
     /// x64's do. `address` must be where an instruction starts.
     pub fn epilogue_plan(&self, address: FileAddress) -> Option<Plan> {
         let address = u32::try_from(address - self.image_base()?).ok()?;
-        (self.arch() == Arch::X86_64).then(|| x64::epilogue(self, address))?
+        (self.arch() == Arch::X86_64).then(|| x64::epilogue(&*self.binary, address))?
     }
 }
 

@@ -126,6 +126,10 @@ fn function(image: &impl Image, address: u32) -> Option<(std::ops::Range<u32>, I
     Some((range, Info::read(image, word(entry, 2)?)?))
 }
 
+pub(super) fn prologue_size(image: &impl Image, entry: u32) -> Option<u32> {
+    function(image, entry).filter(|(range, _)| range.start == entry).map(|(_, info)| info.prologue_size)
+}
+
 pub(super) fn row(image: &impl Image, address: u32) -> Option<Row> {
     let (function, mut info) = function(image, address)?;
     let ends = info.codes.iter().map(|code| function.start.saturating_add(code.0.min(info.prologue_size)));
