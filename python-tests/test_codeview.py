@@ -112,7 +112,7 @@ def test_classes_have_their_dynamic_types_and_virtual_functions(wine, abi, tmp_p
         "tagged->id()": "15",
         "((zoo::Cat *) &animal)->id()": "15",
         # clang records no using-directives, so a type needs no namespace where only one has it.
-        "((Cat *) &animal)->age + Cat::count() + (int) Diet::Meat": "208",
+        "((Cat *) &animal)->age + Cat::count() - sink + (int) Diet::Meat": "208",
         "keepers": 'No symbol "keepers" in current context.…',
         '((zoo::Cat *) &animal)->feed("a") - zoo::Cat::count()': "95",
         "zoo::secret + zoo::limit + sizeof(zoo::Cat::Age)": "91",

@@ -22,16 +22,18 @@ def test_a_breakpoint_is_where_the_arguments_on_the_stack_are_known(scry, tmp_pa
     debug(scry, image, machine, "break crowded", "continue").expect(r"^Breakpoint 1, crowded \(a=1, .*last=\{a = 1,")
 
 
-def test_no_value_is_wrong_in_an_epilogue_and_no_call_misses_its_parameters(scry, tmp_path):
-    image = build_bare("codeview/arguments.c", tmp_path, "x86_64", "-O2", dwarf=False)
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+def test_no_value_is_wrong_in_an_epilogue_and_no_call_misses_its_parameters(scry, tmp_path, machine):
+    image = build_bare("codeview/arguments.c", tmp_path, machine, "-O2", dwarf=False)
     last_line = line_of("codeview/arguments.c", "return ninth")
     loop = ["up", "set $back = $pc", "down", "while $pc != $back", "info args", "info locals", "stepi", "end"]
     (tmp_path / "steps").write_text("\n".join(loop))
     calls = ["set var sink = 0", "print shifted(1, 5)", "print intact(1, 5)"]
-    out = debug(scry, image, "x86_64", f"break {last_line}", "continue", f"source {tmp_path}/steps", *calls)
+    out = debug(scry, image, machine, f"break {last_line}", "continue", f"source {tmp_path}/steps", *calls)
     for name, value in {"ninth": "9", "last": "{a = 1, b = 2, c = 3}", "copy": "41"}.items():
         assert set(re.findall(rf"^{name} = (.*)", out.text, re.M)) - {GONE} == {value}
-    out.expect(r"optimiser.*\n\$1 = 15$")
+    if machine == "x86_64":
+        out.expect(r"optimiser.*\n\$1 = 15$")
 
 
 def test_an_address_in_a_register_does_not_make_a_function_optimised(scry, tmp_path):

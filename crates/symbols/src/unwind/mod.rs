@@ -16,7 +16,7 @@ mod landing_pads;
 mod pe;
 mod plan;
 
-pub(crate) use pe::prologue_end as pdata_prologue_end;
+pub(crate) use pe::Prologue;
 pub use plan::{Formula, Plan, PlanSource, Rule};
 
 use std::sync::OnceLock;

@@ -91,7 +91,7 @@ fn lines_and_inlined_calls_agree_with_llvm() {
 #[test]
 fn every_machine_is_read() {
     for (machine, arch, stack) in
-        [("x86_64", Arch::X86_64, None), ("aarch64", Arch::Aarch64, Some(31)), ("i686", Arch::X86, Some(5))]
+        [("x86_64", Arch::X86_64, None), ("aarch64", Arch::Aarch64, None), ("i686", Arch::X86, Some(5))]
     {
         let Some(build) = microsoft(machine, "", "zoo.cpp") else { return };
         let module = open(&build, "prog.exe", &[]);

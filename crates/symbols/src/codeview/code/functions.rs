@@ -22,7 +22,7 @@ use crate::{
     },
     names::{Component, function_name, split},
     range_map::merged,
-    unwind::pdata_prologue_end,
+    unwind::Prologue,
 };
 
 const NEVER_RETURNS: u8 = 0x08;
@@ -42,7 +42,7 @@ impl CodeView {
         let first_line = rows.iter().find(|row| row.line != 0).map(|row| row.range.start);
         if function.is_optimized && first_line == Some(entry) && unit.is_from_llvm() {
             // What is on the stack has no home until then. Microsoft's compiler may branch before its prologue.
-            return pdata_prologue_end(&self.binary, entry);
+            return Prologue::of(&self.binary, entry).map(|prologue| prologue.end);
         } else if function.is_optimized || first_line != Some(entry) {
             return first_line
                 .filter(|&start| start != entry && rows.first().is_some_and(|row| row.hint.is_some()));
@@ -74,8 +74,11 @@ impl<'a> UnitRef<'a> {
         let cold = procedure.parts[1..].iter().map(|(range, _)| range.clone());
         // The end is the epilogue's first instruction, before which the frame is still whole.
         let hot = entry + u64::from(body_start)..(entry + (u64::from(body_end) + 1)).min(code.end);
-        let mut frame = Frame::read(self.symbols_from(offset)).unwrap_or_default();
-        frame.body = (body_end > 0).then(|| cold.chain([hot]).collect());
+        let frame = Frame {
+            flags: frame_flags(self.symbols_from(offset)).unwrap_or(0),
+            depth: Prologue::of(&self.pdb.binary, entry).and_then(|prologue| prologue.depth),
+            body: (body_end > 0).then(|| cold.chain([hot]).collect()),
+        };
         let builder = Builder {
             unit: self,
             procedure,
@@ -174,6 +177,12 @@ impl<'a> UnitRef<'a> {
             Arc::new(self.subprogram(&source_name(name, self.description().language), None, ty, start))
         })
     }
+}
+
+/// The flags of the `S_FRAMEPROC` of the function that `records` start with, which may come after its blocks.
+fn frame_flags(records: Records<'_>) -> Option<u32> {
+    let mut inside = records.skip(1).take_while(|record| !matches!(record.kind, S_GPROC32 | S_LPROC32));
+    inside.find(|record| record.kind == S_FRAMEPROC)?.body.after(22)?.u32()
 }
 
 /// A PDB has no linker's name for most Rust methods, so only `self` tells whose `impl` block one is in.

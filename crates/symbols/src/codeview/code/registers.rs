@@ -5,7 +5,6 @@ use scry_target_api::Arch;
 /// On x86, what stands for the address of a function's return address.
 pub(super) const VIRTUAL_FRAME: u16 = 30006;
 pub(super) const X86_FRAME_POINTER: u16 = 22;
-pub(super) const X64_STACK_POINTER: u16 = 335;
 
 /// A register, or a run of its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +27,7 @@ pub(super) fn register(arch: Arch, code: u16) -> Option<Register> {
 /// The register that `S_FRAMEPROC` means by two of its bits.
 pub(super) fn frame_register(arch: Arch, bits: u32) -> Option<u16> {
     let choices = match arch {
-        Arch::X86_64 => [X64_STACK_POINTER, 334, 341],
+        Arch::X86_64 => [335, 334, 341],
         Arch::Aarch64 => [81, 79, 69],
         _ => [VIRTUAL_FRAME, X86_FRAME_POINTER, 20],
     };

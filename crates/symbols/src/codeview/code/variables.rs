@@ -6,7 +6,7 @@ use scry_target_api::Arch;
 
 use super::{
     location::{Home, Spot, location},
-    registers::{VIRTUAL_FRAME, X64_STACK_POINTER, X86_FRAME_POINTER, frame_register, register},
+    registers::{VIRTUAL_FRAME, X86_FRAME_POINTER, frame_register, register},
 };
 use crate::{
     AddressRange, Language, Variable,
@@ -14,7 +14,7 @@ use crate::{
         CodeView,
         globals::Datum,
         kinds::*,
-        records::{Cursor, Record, Records},
+        records::{Cursor, Record},
         types::{Prototype, Viewpoint},
     },
     names::split,
@@ -28,25 +28,16 @@ const OPTIMIZED_FOR_SPEED: u32 = 1 << 20;
 const HIDDEN_PARAMETERS: [&str; 4] = ["is_most_derived", "should_call_delete", "$initVBases", "__$ReturnUdt"];
 
 /// What a function's variables count their offsets from.
-#[derive(Default)]
 pub(super) struct Frame {
     /// The flags of its `S_FRAMEPROC`.
-    flags: u32,
-    /// How far LLVM's prologue moves the stack pointer. Microsoft's compiler leaves its pushes out.
-    size: u64,
+    pub flags: u32,
+    /// The stack pointer's number and its distance under the CFA, if that is the same all through the body.
+    pub depth: Option<(u16, i64)>,
     /// The code between its prologue and its epilogue, where the compiler says.
     pub body: Option<Vec<AddressRange>>,
 }
 
 impl Frame {
-    /// Reads the `S_FRAMEPROC` of the function that `records` start with, which may come after its blocks.
-    pub(super) fn read(records: Records<'_>) -> Option<Frame> {
-        let mut inside = records.skip(1).take_while(|record| !matches!(record.kind, S_GPROC32 | S_LPROC32));
-        let body = inside.find(|record| record.kind == S_FRAMEPROC)?.body;
-        let field = |offset| body.after(offset)?.u32();
-        Some(Frame { flags: field(22)?, size: u64::from(field(0)?) + u64::from(field(12)?), body: None })
-    }
-
     pub(super) fn is_optimized(&self) -> bool {
         self.flags & OPTIMIZED_FOR_SPEED != 0
     }
@@ -223,13 +214,13 @@ impl<'a> Reader<'a> {
         let is_realigned = self.frame.base(arch, true) != self.frame.base(arch, false);
         match base.map(|code| (code, register(arch, code))) {
             Some((VIRTUAL_FRAME, _)) if !is_realigned => Spot::CfaOffset(i64::from(offset) - 4),
-            // LLVM's ranges run on through the epilogue, where the stack pointer has moved.
-            Some((X64_STACK_POINTER, Some(base)))
-                if self.is_from_llvm && self.frame.base(arch, true) == Some(X64_STACK_POINTER) =>
-            {
-                Spot::StackSlot(i64::from(offset) - self.frame.size as i64 - 8, base.number)
-            }
-            Some((_, Some(base))) => Spot::RegisterOffset(base.number, offset.into()),
+            Some((_, Some(base))) => match self.frame.depth {
+                // LLVM's ranges run on through the epilogue, where the stack pointer has moved.
+                Some((stack_pointer, depth)) if self.is_from_llvm && base.number == stack_pointer => {
+                    Spot::StackSlot(i64::from(offset) - depth, stack_pointer)
+                }
+                _ => Spot::RegisterOffset(base.number, offset.into()),
+            },
             _ => Spot::Unknown("the base of its frame is not known"),
         }
     }

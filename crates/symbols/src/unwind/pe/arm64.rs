@@ -6,7 +6,7 @@ use super::{Frame, Image, Row, entry_before, word};
 const X19: u16 = 19;
 const FP: u16 = 29;
 const LR: u16 = 30;
-const SP: u16 = 31;
+pub(super) const SP: u16 = 31;
 const PC: u16 = 32;
 const V0: u16 = 64;
 const D8: u16 = V0 + 8;

@@ -36,27 +36,44 @@ struct Row {
     function: std::ops::Range<u32>,
 }
 
+fn relative_row(image: &ObjectFile, address: u32) -> Option<Row> {
+    match image.headers.arch {
+        Arch::X86_64 => x64::row(image, address),
+        Arch::Aarch64 => arm64::row(image, address),
+        _ => None,
+    }
+}
+
 pub(super) fn row(module: &Module, address: FileAddress) -> Option<TableRow> {
     let address = u32::try_from(address - module.image_base()?).ok()?;
-    let Row { plan, range, function } = match module.arch() {
-        Arch::X86_64 => x64::row(&*module.binary, address),
-        Arch::Aarch64 => arm64::row(&*module.binary, address),
-        _ => None,
-    }?;
+    let Row { plan, range, function } = relative_row(&module.binary, address)?;
     let [range, function] = [range, function]
         .map(|range| module.binary.image_address(range.start)..module.binary.image_address(range.end));
     Some(TableRow { plan, range, function, exception_table: None })
 }
 
-/// The instruction after those with which the function at `entry` builds its frame, if it has one.
-pub(crate) fn prologue_end(image: &ObjectFile, entry: FileAddress) -> Option<FileAddress> {
-    let address = u32::try_from(entry - image.image_address(0)).ok()?;
-    let size = match image.headers.arch {
-        Arch::X86_64 => x64::prologue_size(image, address),
-        Arch::Aarch64 => arm64::prologue_size(image, address),
-        _ => None,
-    }?;
-    Some(entry + u64::from(size))
+/// The instructions with which a function of a PE image builds its frame.
+pub(crate) struct Prologue {
+    /// The instruction after them.
+    pub end: FileAddress,
+    /// The stack pointer's number, and how far they leave it under the CFA, unless they set a frame pointer.
+    pub depth: Option<(u16, i64)>,
+}
+
+impl Prologue {
+    pub(crate) fn of(image: &ObjectFile, entry: FileAddress) -> Option<Prologue> {
+        let address = u32::try_from(entry - image.image_address(0)).ok()?;
+        let (size, stack_pointer) = match image.headers.arch {
+            Arch::X86_64 => (x64::prologue_size(image, address)?, x64::RSP),
+            Arch::Aarch64 => (arm64::prologue_size(image, address)?, arm64::SP),
+            _ => return None,
+        };
+        let depth = match relative_row(image, address.checked_add(size)?)?.plan.cfa {
+            Formula::Register(base, depth) if base == stack_pointer => Some((base, depth)),
+            _ => None,
+        };
+        Some(Prologue { end: entry + u64::from(size), depth })
+    }
 }
 
 impl Module {

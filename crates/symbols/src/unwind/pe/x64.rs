@@ -2,7 +2,7 @@
 
 use super::{Frame, Image, Plan, Row, entry_before, word};
 
-const RSP: u16 = 7;
+pub(super) const RSP: u16 = 7;
 const RIP: u16 = 16;
 const XMM0: u16 = 17;
 /// The DWARF number of each register, in the order of the processor's encoding.
