@@ -16,6 +16,7 @@ mod landing_pads;
 mod pe;
 mod plan;
 
+pub(crate) use pe::Prologue;
 pub use plan::{Formula, Plan, PlanSource, Rule};
 
 use std::sync::OnceLock;

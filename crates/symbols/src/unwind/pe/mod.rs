@@ -10,7 +10,7 @@ use object::pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION;
 use scry_target_api::{Arch, FileAddress};
 
 use super::{Formula, Plan, PlanSource, Rule, TableRow};
-use crate::Module;
+use crate::{Module, file::ObjectFile};
 
 /// What the tables are read from. Addresses are relative to the image's base.
 trait Image {
@@ -19,13 +19,13 @@ trait Image {
     fn bytes(&self, address: u32) -> Option<&[u8]>;
 }
 
-impl Image for Module {
+impl Image for ObjectFile {
     fn functions(&self) -> &[u8] {
-        self.binary.image_directory(IMAGE_DIRECTORY_ENTRY_EXCEPTION).map_or(&[], |(_, bytes)| bytes)
+        self.image_directory(IMAGE_DIRECTORY_ENTRY_EXCEPTION).map_or(&[], |(_, bytes)| bytes)
     }
 
     fn bytes(&self, address: u32) -> Option<&[u8]> {
-        self.bytes_at(self.binary.image_address(address))
+        self.bytes_at(self.image_address(address))
     }
 }
 
@@ -36,16 +36,44 @@ struct Row {
     function: std::ops::Range<u32>,
 }
 
+fn relative_row(image: &ObjectFile, address: u32) -> Option<Row> {
+    match image.headers.arch {
+        Arch::X86_64 => x64::row(image, address),
+        Arch::Aarch64 => arm64::row(image, address),
+        _ => None,
+    }
+}
+
 pub(super) fn row(module: &Module, address: FileAddress) -> Option<TableRow> {
     let address = u32::try_from(address - module.image_base()?).ok()?;
-    let Row { plan, range, function } = match module.arch() {
-        Arch::X86_64 => x64::row(module, address),
-        Arch::Aarch64 => arm64::row(module, address),
-        _ => None,
-    }?;
+    let Row { plan, range, function } = relative_row(&module.binary, address)?;
     let [range, function] = [range, function]
         .map(|range| module.binary.image_address(range.start)..module.binary.image_address(range.end));
     Some(TableRow { plan, range, function, exception_table: None })
+}
+
+/// The instructions with which a function of a PE image builds its frame.
+pub(crate) struct Prologue {
+    /// The instruction after them.
+    pub end: FileAddress,
+    /// The stack pointer's number, and how far they leave it under the CFA, unless they set a frame pointer.
+    pub depth: Option<(u16, i64)>,
+}
+
+impl Prologue {
+    pub(crate) fn of(image: &ObjectFile, entry: FileAddress) -> Option<Prologue> {
+        let address = u32::try_from(entry - image.image_address(0)).ok()?;
+        let (size, stack_pointer) = match image.headers.arch {
+            Arch::X86_64 => (x64::prologue_size(image, address)?, x64::RSP),
+            Arch::Aarch64 => (arm64::prologue_size(image, address)?, arm64::SP),
+            _ => return None,
+        };
+        let depth = match relative_row(image, address.checked_add(size)?)?.plan.cfa {
+            Formula::Register(base, depth) if base == stack_pointer => Some((base, depth)),
+            _ => None,
+        };
+        Some(Prologue { end: entry + u64::from(size), depth })
+    }
 }
 
 impl Module {
@@ -53,7 +81,7 @@ impl Module {
     /// x64's do. `address` must be where an instruction starts.
     pub fn epilogue_plan(&self, address: FileAddress) -> Option<Plan> {
         let address = u32::try_from(address - self.image_base()?).ok()?;
-        (self.arch() == Arch::X86_64).then(|| x64::epilogue(self, address))?
+        (self.arch() == Arch::X86_64).then(|| x64::epilogue(&*self.binary, address))?
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Frame, Image, Plan, Row, entry_before, word};
 
-const RSP: u16 = 7;
+pub(super) const RSP: u16 = 7;
 const RIP: u16 = 16;
 const XMM0: u16 = 17;
 /// The DWARF number of each register, in the order of the processor's encoding.
@@ -124,6 +124,10 @@ fn function(image: &impl Image, address: u32) -> Option<(std::ops::Range<u32>, I
     let entry = entry_before::<12>(image, address)?;
     let range = Some(word(entry, 0)?..word(entry, 1)?).filter(|range| range.contains(&address))?;
     Some((range, Info::read(image, word(entry, 2)?)?))
+}
+
+pub(super) fn prologue_size(image: &impl Image, entry: u32) -> Option<u32> {
+    function(image, entry).filter(|(range, _)| range.start == entry).map(|(_, info)| info.prologue_size)
 }
 
 pub(super) fn row(image: &impl Image, address: u32) -> Option<Row> {
