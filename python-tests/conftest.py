@@ -1,6 +1,7 @@
 """Fixtures shared by all the tests."""
 
 import functools
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -40,6 +41,15 @@ def shapes(build: Callable[..., Path]) -> Path:
 def scry(tmp_path: Path) -> Batch:
     """Scry in batch mode, in the test's own directory."""
     return Batch(tmp_path)
+
+
+@pytest.fixture
+def capped(tmp_path: Path) -> Batch:
+    """Scry in batch mode, which the kernel ends if it takes 1 GiB of data or 20 s of processor time."""
+    wrapper = tmp_path / "capped"
+    wrapper.write_text(f'#!/bin/sh\nulimit -d 1048576; ulimit -t 20\nexec {shlex.quote(str(SCRY))} "$@"\n')
+    wrapper.chmod(0o755)
+    return Batch(tmp_path, wrapper)
 
 
 @pytest.fixture

@@ -95,6 +95,17 @@ def test_a_broken_download_is_not_kept_and_the_next_server_is_asked(stripped, tm
             assert scry(stripped, *SESSION, env=servers(broken, good)).values == ["3", "123456"]
 
 
+def test_a_cut_download_of_unknown_length_or_cache_entry_is_fetched_again(stripped, tmp_path, scry):
+    body = (tmp_path / "served/prog.debug").read_bytes()
+    cached = tmp_path / "cache/debuginfod_client/abcdef01/debuginfo"
+    with answering(lambda request: request.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + body[:999])) as broken:
+        scry(stripped, "break post", env=servers(broken)).expect(f"from {broken} is damaged")
+    assert not cached.exists()
+    cached.write_bytes(body[:999])
+    with answering(lambda request: request.send_file(body)) as good:
+        assert scry(stripped, *SESSION, env=servers(good)).values == ["3", "123456"]
+
+
 def test_a_server_that_sends_another_build_is_not_believed(stripped, tmp_path, scry):
     shell(tmp_path, "gcc -g -O1 ledger.c -o other")
     with answering(lambda request: request.send_file((tmp_path / "other").read_bytes())) as url:

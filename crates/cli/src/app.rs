@@ -127,6 +127,7 @@ impl App {
 
     /// One turn of the loop.
     pub(crate) fn turn(&mut self) -> Result<()> {
+        self.debugger.notice_overwritten_files();
         let mut served = false;
         for front_end in self.front_ends.clone() {
             served |= front_end.serve(self);

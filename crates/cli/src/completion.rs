@@ -6,6 +6,7 @@ use rustyline::completion::FilenameCompleter;
 use scry_debugger_core::{NameKind, Signal};
 
 use crate::app::App;
+use crate::output::drives_terminal;
 use crate::{commands, names, settings};
 
 /// What a command's arguments are.
@@ -36,6 +37,8 @@ pub(crate) struct Completions {
 pub(crate) fn complete(app: &mut App, line: &str) -> Completions {
     let mut found = command(app, line);
     found.start = line.len() - found.start;
+    // The line editor would send these to the terminal as they are.
+    found.words.retain(|word| !word.contains(drives_terminal));
     found.words.sort_unstable();
     found.words.dedup();
     found.words.truncate(app.settings.max_completions.unwrap_or(usize::MAX));

@@ -1,6 +1,8 @@
 //! Where lines come from, and running several of them: command files, user commands and blocks.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -8,8 +10,13 @@ use crate::app::App;
 use crate::commands;
 use crate::error::{Error, Result, file_error};
 
-/// How deep command files, user commands and blocks may nest.
+/// How deep command files, user commands and blocks may nest as they run.
 const MAX_DEPTH: usize = 1024;
+/// How deep blocks may nest as they are written. Each level reads those within it again.
+const MAX_BLOCK_DEPTH: usize = 100;
+/// The most bytes in a command, once its arguments have been put in.
+pub(crate) const LONGEST_LINE: usize = 256 << 10;
+const LARGEST_FILE: u64 = 64 << 20;
 
 /// Someone who can be asked for a line.
 pub(crate) trait Person {
@@ -117,8 +124,7 @@ impl App {
 
     /// Runs a file of commands until one fails.
     pub(crate) fn source(&mut self, path: &Path) -> Result<()> {
-        let bytes = std::fs::read(path).map_err(|error| file_error(path, &error))?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let text = read_commands(path)?;
         self.with_input(Input::Script(Script::new(text.lines().map(str::to_owned))), |app| {
             app.run_remaining_lines().map_err(|error| match error {
                 Error::Failed(message) if !message.contains(": Error in sourced command file:\n") => {
@@ -148,6 +154,9 @@ impl App {
                 depth = outer;
             } else if commands::opens_block(line) {
                 depth += 1;
+                if depth == MAX_BLOCK_DEPTH {
+                    bail!("Blocks are nested more than {MAX_BLOCK_DEPTH} levels deep.");
+                }
             }
             if !line.is_empty() && !line.starts_with('#') {
                 lines.push(line.to_owned());
@@ -204,6 +213,20 @@ impl App {
             }
         }
     }
+}
+
+/// A command file's text, with each line ending as a newline.
+fn read_commands(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| file_error(path, &error))? as u64 > LARGEST_FILE {
+        bail!("{}: larger than the limit of {} MiB for a command file.", path.display(), LARGEST_FILE >> 20);
+    }
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    if text.contains('\0') {
+        bail!("{}: not a file of commands, since it holds zero bytes.", path.display());
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Each line of a block's body with how many blocks are around it, `else` and `end` counting as outside.

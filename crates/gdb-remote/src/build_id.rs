@@ -20,9 +20,22 @@ pub(crate) fn find(start: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-/// The build id of a file of this machine.
+/// The build id of a file of this machine. One that is cut short has none, so it never passes for the whole.
 pub(crate) fn of_file(path: &Path) -> Option<Vec<u8>> {
-    find(&start_of(path)?)
+    let start = start_of(path)?;
+    let expected = match FileKind::parse(&*start).ok()? {
+        FileKind::Elf32 => end_of_sections::<FileHeader32<Endianness>>(&start),
+        _ => end_of_sections::<FileHeader64<Endianness>>(&start),
+    };
+    (expected? <= path.metadata().ok()?.len()).then(|| find(&start))?
+}
+
+/// Linkers put the section headers last.
+fn end_of_sections<Header: FileHeader<Endian = Endianness>>(start: &[u8]) -> Option<u64> {
+    let header = Header::parse(start).ok()?;
+    let endian = header.endian().ok()?;
+    let size = u64::from(header.e_shnum(endian)) * u64::from(header.e_shentsize(endian));
+    size.checked_add(header.e_shoff(endian).into())
 }
 
 /// The first bytes of a file of this machine.

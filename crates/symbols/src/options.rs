@@ -2,14 +2,16 @@
 
 use std::{
     collections::HashSet,
-    path::PathBuf,
-    sync::{Arc, Mutex},
+    fs::Metadata,
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, Weak},
 };
 
 pub use scry_target_api::Progress;
 pub(crate) use scry_target_api::Task;
 
-use crate::{Debuginfod, SymbolFolders};
+use crate::{Debuginfod, SymbolFolders, mapping::{Bytes, GuardedMap}};
 
 /// How a [`Module`](crate::Module) finds its debug information.
 #[derive(Clone)]
@@ -42,10 +44,18 @@ impl Default for Options {
     }
 }
 
-/// One module's options and warnings.
+/// One module's options, warnings and files.
 pub(crate) struct Environment {
     pub options: Options,
     warnings: Mutex<Warnings>,
+    files: Mutex<Files>,
+}
+
+#[derive(Default)]
+struct Files {
+    mapped: Vec<(PathBuf, Weak<GuardedMap>)>,
+    /// Whether one that was mapped has been overwritten.
+    any_lost: bool,
 }
 
 #[derive(Default)]
@@ -59,7 +69,29 @@ const MAX_WARNINGS: usize = 20;
 
 impl Environment {
     pub(crate) fn new(options: &Options) -> Arc<Environment> {
-        Arc::new(Environment { options: options.clone(), warnings: Mutex::default() })
+        Arc::new(Environment { options: options.clone(), warnings: Mutex::default(), files: Mutex::default() })
+    }
+
+    /// The bytes of one of the module's files, and what it was like when they were taken.
+    pub(crate) fn read(&self, path: &Path) -> io::Result<(Bytes, Metadata)> {
+        let (bytes, metadata) = Bytes::read(path)?;
+        if let Bytes::Mapped(map) = &bytes {
+            crate::lock(&self.files).mapped.push((path.into(), Arc::downgrade(map)));
+        }
+        Ok((bytes, metadata))
+    }
+
+    pub(crate) fn take_overwritten_files(&self) -> Vec<PathBuf> {
+        let Files { mapped, any_lost } = &mut *crate::lock(&self.files);
+        let lost = mapped.extract_if(.., |(_, map)| map.upgrade().is_some_and(|it| it.blank_if_overwritten()));
+        let paths: Vec<_> = lost.map(|(path, _)| path).collect();
+        *any_lost |= !paths.is_empty();
+        paths
+    }
+
+    pub(crate) fn has_lost_a_file(&self) -> bool {
+        self.take_overwritten_files();
+        crate::lock(&self.files).any_lost
     }
 
     pub(crate) fn warn(&self, message: String) {

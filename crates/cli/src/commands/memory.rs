@@ -155,6 +155,10 @@ pub(super) fn examine(app: &mut App, address: LoadAddress, format: Format) -> Re
             }
         };
         (last, next) = (Some(at), at + length);
+        // A string that cannot be read has no length, so the next would be the same one.
+        if length == 0 {
+            break;
+        }
         app.check_interrupt()?;
     }
     app.examined.next = Some(if count < 0 { start } else { next });

@@ -53,6 +53,7 @@ pub(crate) use user::{UserCommands, run_hook};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
+use crate::script::LONGEST_LINE;
 use crate::names::{self, Named};
 
 /// Carries out a command, given the rest of its line.
@@ -242,6 +243,10 @@ impl App {
         if line.is_empty() || line.starts_with('#') {
             return Ok(());
         }
+        if line.len() > LONGEST_LINE {
+            bail!("The command is longer than the limit of {} KiB.", LONGEST_LINE >> 10);
+        }
+        self.debugger.notice_overwritten_files();
         if self.settings.trace_commands {
             outln!(self, "{}{line}", "+".repeat(self.depth + 1));
         }

@@ -8,7 +8,7 @@ use super::{Command, built_in, command, resolve};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
-use crate::script::indented;
+use crate::script::{LONGEST_LINE, indented};
 
 pub(super) const COMMANDS: &[Command] = &[
     command("define", "NAME", define)
@@ -101,6 +101,10 @@ fn substitute(line: &str, arguments: &[String]) -> String {
     let mut pieces = line.split("$arg");
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
+        // It will be refused, so it need grow no further.
+        if text.len() > LONGEST_LINE {
+            break;
+        }
         let after = piece.trim_start_matches(|c: char| c.is_ascii_digit());
         let index = piece[..piece.len() - after.len()].parse::<usize>().ok();
         match (index.and_then(|index| arguments.get(index)), piece.strip_prefix('c')) {

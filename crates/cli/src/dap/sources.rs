@@ -56,7 +56,7 @@ pub(super) fn loaded_sources(_: &Adapter, app: &mut App, _: &Value) -> Result<Va
 
 pub(super) fn source_text(_: &Adapter, app: &mut App, arguments: &Value) -> Result<Value> {
     let path: PathBuf = arguments["source"].required("path")?;
-    let file = SourceFile { name: path.clone(), path };
+    let file = SourceFile { name: path.clone(), path, md5: None };
     let found = app.debugger.locate_source(&file);
     let found = found.ok_or_else(|| {
         failure!("{} is not on this machine. \"sourceMap\" says where it has moved.", file.path.display())

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::rc::Rc;
 
-pub(crate) use style::Style;
+pub(crate) use style::{Style, drives_terminal};
 pub(crate) use table::Table;
 
 /// Writes formatted text to an `App`'s output.

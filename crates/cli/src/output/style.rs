@@ -36,6 +36,11 @@ fn is_mark(character: char) -> bool {
     (FIRST_MARK..=RESET as u32).contains(&(character as u32))
 }
 
+/// Whether it is a control character, or one that makes a terminal show what follows in another order.
+pub(crate) fn drives_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// How many columns `text` takes.
 pub(crate) fn width(text: &str) -> usize {
     text.chars().filter(|&character| !is_mark(character)).count()
@@ -43,7 +48,7 @@ pub(crate) fn width(text: &str) -> usize {
 
 /// `text` as it is written out.
 pub(crate) fn render(text: &str, colour: bool) -> Cow<'_, str> {
-    let is_special = |c: char| is_mark(c) || c.is_control() && c != '\n' && c != '\t';
+    let is_special = |c: char| is_mark(c) || drives_terminal(c) && c != '\n' && c != '\t';
     if !text.contains(is_special) {
         return Cow::Borrowed(text);
     }
@@ -53,8 +58,10 @@ pub(crate) fn render(text: &str, colour: bool) -> Cow<'_, str> {
         rendered.push_str(&text[copied..at]);
         copied = at + character.len_utf8();
         let code = character as u32;
-        if !is_mark(character) {
+        if character.is_control() {
             let _ = write!(rendered, "\\{code:03o}");
+        } else if !is_mark(character) {
+            let _ = write!(rendered, "\\u{code:04x}");
         } else if colour {
             let _ = write!(rendered, "\x1b[{}m", CODES.get((code - FIRST_MARK) as usize).unwrap_or(&""));
         }

@@ -15,6 +15,11 @@ const LARGEST_VDSO: u64 = 1 << 20;
 const CANCELLED: &str =
     "Some libraries have no symbols, since their download was cancelled.  \"sharedlibrary\" fetches them.";
 
+/// What [`Debugger::matches_memory`] found wrong with `module`.
+pub(super) fn difference(module: &Module) -> &'static str {
+    if module.build_id().is_some() { "their build ids differ" } else { "their headers differ" }
+}
+
 impl Debugger {
     /// Opens a file, or reuses it with its indexes if it has not changed since it was opened.
     pub(crate) fn open_module(&mut self, path: &Path) -> Result<Arc<Module>> {
@@ -88,19 +93,25 @@ impl Debugger {
         let local = backend.local_file(pid, path, id.as_deref())?;
         let module = self.open_module(&local)?;
         if self.matches_memory(&module, bias) == Some(false) {
-            return Err(Error::other(
-                "the file is not the one that the program loaded: their build ids differ.",
-            ));
+            let reason = difference(&module);
+            return Err(Error::Other(format!("the file is not the one that the program loaded: {reason}.")));
         }
         Ok(module)
     }
 
     /// The build id of a library, whose first page is mapped at its bias.
     fn loaded_build_id(&mut self, bias: u64) -> Option<Vec<u8>> {
-        let mut start = [0; SymbolFolders::START_SIZE];
+        SymbolFolders::build_id(&self.mapped_bytes(LoadAddress(bias), SymbolFolders::START_SIZE)?)
+    }
+
+    /// Up to `size` bytes. Not through `Target::read`, which would fill a dump's gaps from the very file in
+    /// question.
+    fn mapped_bytes(&mut self, address: LoadAddress, size: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; size];
         let (backend, pid) = self.target.link().ok()?;
-        let count = backend.read_memory(pid, LoadAddress(bias), &mut start).ok()?;
-        SymbolFolders::build_id(&start[..count])
+        let count = backend.read_memory(pid, address, &mut bytes).ok()?;
+        bytes.truncate(count);
+        Some(bytes)
     }
 
     fn in_sysroot(&self, path: &Path) -> Option<PathBuf> {
@@ -108,14 +119,16 @@ impl Debugger {
         Some(path.strip_prefix("/").map_or_else(|_| path.to_owned(), |inside| sysroot.join(inside)))
     }
 
-    /// Whether the process has this file's build id where it should be, if that can be told.
+    /// Whether the process has this file where it should be, if that can be told. Only a build id proves it.
     pub(super) fn matches_memory(&mut self, module: &Module, bias: u64) -> Option<bool> {
-        let note = module.section_data(".note.gnu.build-id")?;
-        let mut mapped = vec![0; note.bytes.len()];
-        // Not through `Target::read`, which would fill a dump's gaps from the very file in question.
-        let (backend, pid) = self.target.link().ok()?;
-        let count = backend.read_memory(pid, note.address.loaded(bias), &mut mapped).ok()?;
-        (count == mapped.len()).then(|| mapped == note.bytes)
+        let Some(note) = module.section_data(".note.gnu.build-id") else {
+            let is_mapped_whole = module.dynamic_segment().is_some() || !self.target.is_live();
+            let first = module.segments().first().filter(|it| it.file_offset == 0 && is_mapped_whole)?;
+            let start = self.mapped_bytes(first.range.start.loaded(bias), SymbolFolders::START_SIZE)?;
+            return module.differs_from(&start).then_some(false);
+        };
+        let mapped = self.mapped_bytes(note.address.loaded(bias), note.bytes.len())?;
+        (mapped.len() == note.bytes.len()).then(|| mapped == note.bytes)
     }
 
     /// The vDSO has no file, but is mapped whole, up to the section headers at its end.

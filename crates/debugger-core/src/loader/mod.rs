@@ -10,6 +10,7 @@ mod files;
 mod images;
 mod jit;
 mod link_map;
+mod overwritten;
 mod reported;
 mod svr4;
 

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use scry_target_api::{BreakpointKind, LoadAddress};
+use scry_target_api::{BreakpointKind, LoadAddress, Os};
 
 use super::auxv::Auxv;
+use super::files::difference;
 use super::link_map::{Entry, LinkMap, Update};
 use super::{Changes, Kind};
 use crate::android::{Android, LINKER_PREFIX};
@@ -26,9 +27,9 @@ impl Debugger {
             moved.map_or(0, |entry| entry.0.wrapping_sub(loaded.module.entry().0) & !1)
         });
         let Some(executable) = self.place_executable(bias) else { return Ok(()) };
-        if self.matches_memory(&executable.module, executable.bias) == Some(false) {
+        if let Some(reason) = self.mismatch(&executable, &auxv) {
             let path = executable.path.display();
-            self.warn(format!("{path} is not the program that this process runs: their build ids differ."));
+            self.warn(format!("{path} is not the program that this process runs: {reason}."));
         }
         self.loader.android = executable.is_for_android().then(Android::default);
         let interpreter = executable.module.interpreter().zip(auxv.interpreter);
@@ -50,6 +51,22 @@ impl Debugger {
         }
         self.loader.kind = find("_r_debug").map(LinkMap::new).map_or(Kind::None, Kind::Svr4);
         HOOKS.into_iter().find_map(find).map_or(Ok(()), |hook| self.set_loader_hook(hook))
+    }
+
+    /// Why `executable` cannot be the process's program.
+    fn mismatch(&mut self, executable: &LoadedModule, auxv: &Auxv) -> Option<&'static str> {
+        const PAGE_SIZE: u64 = 4096;
+        let LoadedModule { module, bias, .. } = executable;
+        if self.matches_memory(module, *bias) == Some(false) {
+            return Some(difference(module));
+        }
+        // A live target may be an emulator or a stub, which is often vague about what it runs.
+        let entry = auxv.entry.filter(|_| !self.target.is_live())?;
+        if module.os() != Os::Linux || self.target.arch().is_ok_and(|arch| arch != module.arch()) {
+            return Some("it is for another system or processor");
+        }
+        let is_in_place = bias % PAGE_SIZE == 0 && entry.0 | 1 == module.entry().loaded(*bias).0 | 1;
+        (!is_in_place).then_some("their entry points differ")
     }
 
     /// Bionic calls its list consistent after each library, long before it has relocated the program. So a

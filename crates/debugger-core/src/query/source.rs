@@ -56,12 +56,24 @@ pub struct SourceText {
     pub path: PathBuf,
     /// When it was last changed.
     pub modified: Option<SystemTime>,
-    /// Whether it was changed after the code was built, so that its lines may not match.
-    pub is_newer_than_code: bool,
+    /// Whether it was changed after the code was built.
+    is_newer_than_code: bool,
+    /// Its MD5 digest as it is and with each kind of line ending, since a checkout may have changed them.
+    digests: [[u8; 16]; 3],
     lines: Vec<Box<str>>,
 }
 
 impl SourceText {
+    /// Why its lines may not be those that were compiled as `file`. A checksum overrules the times.
+    pub fn doubt(&self, file: &SourceFile) -> Option<String> {
+        let Some(compiled) = file.md5 else {
+            return self.is_newer_than_code.then(|| "Source file is more recent than executable.".into());
+        };
+        let path = self.path.display();
+        (!self.digests.contains(&compiled))
+            .then(|| format!("Source file {path} is not the one that was compiled: their checksums differ."))
+    }
+
     /// The line with this number, counted from 1, without its line ending.
     pub fn line(&self, number: u32) -> Option<&str> {
         Some(self.lines.get(number.checked_sub(1)? as usize)?)
@@ -140,13 +152,16 @@ impl Debugger {
         }
         let bytes = std::fs::read(&path).map_err(|error| failed(&error.kind()))?;
         // Compilers count a lone carriage return as the end of a line too.
-        let lines = encoding_rs::UTF_8
+        let lines: Vec<Box<str>> = encoding_rs::UTF_8
             .decode(&bytes)
             .0
             .lines()
             .flat_map(|line| line.split('\r'))
             .map(Box::from)
             .collect();
+        let last_ending = usize::from(bytes.ends_with(b"\n"));
+        let with_ending = |ending: &str| md5::compute(lines.join(ending) + &ending.repeat(last_ending)).0;
+        let digests = [md5::compute(&bytes).0, with_ending("\n"), with_ending("\r\n")];
         let is_newer = |loaded: &LoadedModule| {
             loaded
                 .module
@@ -161,7 +176,7 @@ impl Debugger {
                 .modules
                 .iter()
                 .any(|loaded| !loaded.is_system() && is_newer(loaded) && has_source(loaded, file));
-        let text = Arc::new(SourceText { path: path.clone(), modified, is_newer_than_code, lines });
+        let text = Arc::new(SourceText { path: path.clone(), modified, is_newer_than_code, digests, lines });
         self.sources.texts.insert(path, text.clone());
         Ok(text)
     }
@@ -219,7 +234,7 @@ mod tests {
             directories: vec!["/extra".into()],
             substitutions: vec![("/bui".into(), "/wrong".into()), ("/build".into(), "/moved".into())],
         };
-        let file = SourceFile { name: "../src/a.c".into(), path: "/build/out/../src/a.c".into() };
+        let file = SourceFile { name: "../src/a.c".into(), path: "/build/out/../src/a.c".into(), md5: None };
         let expected = ["/extra/../src/a.c", "/moved/out/../src/a.c", "/moved/src/a.c", "/extra/a.c"];
         assert_eq!(settings.candidates(&file), expected.map(PathBuf::from));
     }

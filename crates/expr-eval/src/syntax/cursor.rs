@@ -217,6 +217,16 @@ impl<'a> Cursor<'a> {
         name
     }
 
+    /// Takes the `::` between two parts of a path. Each start of a path is looked up, so their number is limited.
+    pub(super) fn continue_path(&mut self, path: &mut String, parts: usize) -> Result<()> {
+        if parts == DEPTH_LIMIT {
+            let message = format!("The name has more than {DEPTH_LIMIT} parts.");
+            return Err(Error::syntax(message, self.entry(0).1.clone()));
+        }
+        path.push_str(self.advance());
+        Ok(())
+    }
+
     /// Takes `@entry`.
     pub(super) fn eat_entry(&mut self) -> bool {
         let found = self.at("@") && self.spelling(1) == "entry";

@@ -188,6 +188,7 @@ impl Parser<'_> {
         if !name.path.is_empty() {
             return Ok(name);
         }
+        let mut parts = 0;
         loop {
             name.path += self.cursor.word()?;
             if self.cursor.spelling(1) == "<" && self.cursor.eat("::") {
@@ -198,7 +199,8 @@ impl Parser<'_> {
             if !self.cursor.at("::") {
                 return Ok(name);
             }
-            name.path += self.cursor.advance();
+            parts += 1;
+            self.cursor.continue_path(&mut name.path, parts)?;
         }
     }
 

@@ -13,13 +13,15 @@ use crate::value::rust::{field_label, is_tuple_like};
 
 /// How deep members' own types are spelled out.
 const NESTING_LIMIT: usize = 12;
+/// After this many members, the types of the rest are only named. Each level may multiply them.
+const MEMBER_LIMIT: usize = 10_000;
 /// The width of the comment that holds an offset and a size.
 const MARGIN: usize = 27;
 
 /// The whole output of `ptype`, or with `offsets` of `ptype/o`.
 pub(crate) fn describe(cx: &mut dyn Context, ty: &Type, language: Language, offsets: bool) -> String {
     let offsets = offsets && Declarator::of(ty, "", language, true).base.is_composite();
-    let mut writer = Writer { cx, language, offsets };
+    let mut writer = Writer { cx, language, offsets, members: 0 };
     let heading = if offsets { "/* offset      |    size */  " } else { "" };
     let text = if language == Language::Rust && !offsets {
         rust_definition(ty)
@@ -33,6 +35,8 @@ struct Writer<'a> {
     cx: &'a mut dyn Context,
     language: Language,
     offsets: bool,
+    /// How many have been written.
+    members: usize,
 }
 
 impl Writer<'_> {
@@ -175,7 +179,8 @@ impl Writer<'_> {
         let unnamed = keyword(base).is_some()
             && base.name().is_none()
             && (level < 2 || field.name.is_empty() || !base.is_composite());
-        let text = if level < NESTING_LIMIT
+        self.members += 1;
+        let text = if level < NESTING_LIMIT && self.members < MEMBER_LIMIT
             && (unnamed || self.offsets && matches!(field.ty.kind(), TypeKind::Composite(_)))
         {
             self.expanded(&field.ty, &field.name, level, position)

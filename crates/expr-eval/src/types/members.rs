@@ -4,7 +4,7 @@ use scry_symbols::{
     Base, BaseOffset, Enumeration, Enumerator, Field, Language, Method, StaticMember, Type, TypeKind,
 };
 
-use super::{TypeExt, completed, same, spelled};
+use super::{DEPTH_LIMIT, TypeExt, completed, same, spelled};
 use crate::error::bail;
 use crate::{Context, Result};
 
@@ -72,6 +72,9 @@ fn search<T>(
             if found.iter().all(|(other, _)| other.identity() != part.identity()) {
                 found.push((part, hit));
             }
+            continue;
+        }
+        if part.path.len() == DEPTH_LIMIT {
             continue;
         }
         let members = part.ty.members();

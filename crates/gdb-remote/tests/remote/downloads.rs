@@ -89,3 +89,18 @@ fn a_broken_download_leaves_nothing() {
     assert!(client.local_file(PID, Path::new("/lib/absent.so"), None).is_err());
     assert_eq!(files_under(&cache), [] as [PathBuf; 0]);
 }
+
+#[test]
+fn a_file_that_was_cut_short_does_not_stand_in_for_the_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let [remote, cache] = ["remote", "cache"].map(|name| folder.path().join(name));
+    let mut client = serving(remote.clone(), &cache, &Arc::new(AtomicUsize::new(usize::MAX)));
+    let mut whole = elf([1; 4], 9000);
+    // e_shoff.
+    whole[40..42].copy_from_slice(&9000_u16.to_le_bytes());
+    for contents in [&whole[..5000], &whole] {
+        fs::write(&remote, contents).unwrap();
+        let copy = client.local_file(PID, Path::new("/lib/absent.so"), Some(&[1; 4])).unwrap();
+        assert_eq!(fs::read(copy).unwrap(), contents);
+    }
+}

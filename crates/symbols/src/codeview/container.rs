@@ -10,7 +10,7 @@ use std::{
 use pdb::{FallibleIterator, PDB, SourceSlice, SourceView, StreamIndex};
 
 use super::records::Cursor;
-use crate::mapping::Bytes;
+use crate::{mapping::Bytes, options::Environment};
 
 pub(super) const TYPES_STREAM: u16 = 2;
 pub(super) const IDS_STREAM: u16 = 4;
@@ -42,8 +42,8 @@ pub(super) struct UnitHeader {
 }
 
 impl Container {
-    pub(super) fn open(path: &Path) -> Result<(Container, Directory), String> {
-        let (bytes, _) = Bytes::read(path).map_err(|error| error.to_string())?;
+    pub(super) fn open(path: &Path, environment: &Environment) -> Result<(Container, Directory), String> {
+        let (bytes, _) = environment.read(path).map_err(|error| error.to_string())?;
         let file = Part { range: 0..bytes.len(), bytes: Arc::new(bytes) };
         let opened = PDB::open(file).and_then(|mut pdb| Ok((read_directory(&mut pdb)?, pdb)));
         let (directory, pdb) = opened.map_err(|error| format!("it is not a PDB, or is damaged ({error})"))?;

@@ -26,7 +26,7 @@ impl CodeView {
         let mut refusals = Vec::new();
         for path in paths {
             let name = path.display();
-            refusals.push(match Container::open(&path) {
+            refusals.push(match Container::open(&path, &binary.environment) {
                 Ok((_, directory)) if directory.id != id => format!(
                     "the debug information in {name} does not match {image}, and is ignored (its GUID and age are {}, not {key})",
                     store_key(&directory.id)?

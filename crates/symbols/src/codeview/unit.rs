@@ -199,8 +199,16 @@ impl<'a> UnitRef<'a> {
     pub(super) fn source_file(self, number: u32) -> Option<Arc<SourceFile>> {
         cached(&self.state.files, number, || {
             let path = self.file_path(number).or_else(|| self.warn_damaged("source files"))?;
-            Some(source_file(&self.description().directory, path))
+            let mut file = source_file(&self.description().directory, path);
+            Arc::make_mut(&mut file).md5 = self.md5_of_file(number);
+            Some(file)
         })
+    }
+
+    fn md5_of_file(self, number: u32) -> Option<[u8; 16]> {
+        const MD5_SIZE_AND_KIND: [u8; 2] = [16, 1];
+        let entry = self.subsections(FILES_SUBSECTION).next()?.after(number as usize + 4)?;
+        entry.0.strip_prefix(&MD5_SIZE_AND_KIND)?.first_chunk().copied()
     }
 
     /// The numbers of the files that match, or of all.

@@ -11,12 +11,14 @@ use std::{
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use crate::{file::ObjectFile, options::Task};
+use crate::{file::{Headers, ObjectFile}, mapping::Bytes, options::Task};
 
 const RESERVED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 /// What the other clients wait by default. A server may have to unpack a package before it answers.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+/// The most that is downloaded, so that an endless answer cannot fill the disk.
+const MAX_DOWNLOAD: u64 = 32 << 30;
 /// How long the cache remembers that no server had a file.
 const MISS_LIFETIME: Duration = Duration::from_secs(600);
 
@@ -40,6 +42,8 @@ enum Transfer {
 enum Failure {
     NotFound,
     Cancelled,
+    /// What came is cut short, or is some other file.
+    Unsound,
     Server(String),
     Cache(io::Error),
 }
@@ -65,7 +69,11 @@ impl Debuginfod {
 
     pub(crate) fn debug_file(&self, build_id: &[u8], owner: &ObjectFile) -> Option<PathBuf> {
         let what = format!("debug information for {}", owner.path.display());
-        self.fetch(build_id, "debuginfo", "debuginfo", &what, owner)
+        let is_sound = |path: &Path| {
+            let headers = Bytes::read(path).ok().and_then(|(bytes, _)| Headers::parse(&bytes, None).ok());
+            headers.is_some_and(|it| it.damage.is_none() && it.build_id.is_none_or(|id| id == build_id))
+        };
+        self.fetch(build_id, "debuginfo", "debuginfo", &what, owner, &is_sound)
     }
 
     pub(crate) fn source(&self, path: &Path, owner: &ObjectFile) -> Option<PathBuf> {
@@ -74,7 +82,7 @@ impl Debuginfod {
         // The path comes from the debug information, so it must not be able to leave the cache.
         let cached = format!("source{}", path.to_string_lossy().replace('/', "##"));
         let (build_id, what) = (owner.headers.build_id.as_deref()?, path.display().to_string());
-        self.fetch(build_id, &format!("source{separator}{request}"), &cached, &what, owner)
+        self.fetch(build_id, &format!("source{separator}{request}"), &cached, &what, owner, &|_| true)
     }
 
     fn fetch(
@@ -84,14 +92,15 @@ impl Debuginfod {
         cached: &str,
         what: &str,
         owner: &ObjectFile,
+        is_sound: &dyn Fn(&Path) -> bool,
     ) -> Option<PathBuf> {
         let (id, environment) = (hex::encode(id), &owner.environment);
         let path = self.cache.join(&id).join(cached);
         if let Ok(file) = fs::metadata(&path) {
             // An empty file records a miss.
-            if file.len() > 0 {
+            if file.len() > 0 && is_sound(&path) {
                 return Some(path);
-            } else if file.modified().ok()?.elapsed().is_ok_and(|age| age < MISS_LIFETIME) {
+            } else if file.len() == 0 && file.modified().ok()?.elapsed().is_ok_and(|age| age < MISS_LIFETIME) {
                 return None;
             }
         }
@@ -99,9 +108,14 @@ impl Debuginfod {
         let mut is_miss = !servers.is_empty();
         for server in servers {
             let task = environment.start(format!("Downloading {what}"), None);
-            match self.download(format!("{server}/buildid/{id}/{request}"), &path, task) {
+            match self.download(format!("{server}/buildid/{id}/{request}"), &path, task, is_sound) {
                 Ok(()) => return Some(path),
                 Err(Failure::NotFound) => continue,
+                Err(Failure::Unsound) => {
+                    environment.warn(format!("the {what} from {server} is damaged or does not match"));
+                    is_miss = false;
+                    continue;
+                }
                 Err(Failure::Server(reason)) => {
                     environment.warn(format!("{server} is skipped from now on: {reason}"));
                     crate::lock(&self.servers).retain(|other| *other != server);
@@ -121,7 +135,7 @@ impl Debuginfod {
     }
 
     /// The transfer runs on a thread of its own, so that a silent server cannot hold up a cancellation.
-    fn download(&self, url: String, path: &Path, mut task: Task<'_>) -> Result<(), Failure> {
+    fn download(&self, url: String, path: &Path, mut task: Task<'_>, is_sound: &dyn Fn(&Path) -> bool) -> Result<(), Failure> {
         let directory = path.parent().unwrap_or(&self.cache);
         fs::create_dir_all(directory).map_err(Failure::Cache)?;
         let mut file = tempfile::NamedTempFile::new_in(directory).map_err(Failure::Cache)?;
@@ -136,11 +150,19 @@ impl Debuginfod {
             };
             match message {
                 Transfer::Length(length) => task.total = length,
+                Transfer::Data(_) if done > MAX_DOWNLOAD => {
+                    return Err(Failure::Server(format!("it sent over {} GiB", MAX_DOWNLOAD >> 30)));
+                }
                 Transfer::Data(data) => {
                     file.write_all(&data).map_err(Failure::Cache)?;
                     done += data.len() as u64;
                 }
-                Transfer::Done => return file.persist(path).map(drop).map_err(|e| Failure::Cache(e.error)),
+                // An answer with no length ends in the same way whether or not it is whole.
+                Transfer::Done if !is_sound(file.path()) => return Err(Failure::Unsound),
+                Transfer::Done => {
+                    file.as_file().sync_data().map_err(Failure::Cache)?;
+                    return file.persist(path).map(drop).map_err(|e| Failure::Cache(e.error));
+                }
                 Transfer::NotFound => return Err(Failure::NotFound),
                 Transfer::Failed(reason) => return Err(Failure::Server(reason)),
             }

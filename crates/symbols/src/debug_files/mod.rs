@@ -9,7 +9,7 @@ use std::{
 };
 
 pub use self::{debuginfod::Debuginfod, folders::SymbolFolders};
-use crate::{Options, file::ObjectFile, mapping::Bytes};
+use crate::{Options, file::{ObjectFile, inflate_xz}};
 
 /// The separate debug file of `binary`: by build id, by its debug link, or from a server.
 pub(crate) fn separate(binary: &ObjectFile) -> Option<ObjectFile> {
@@ -77,12 +77,9 @@ pub(crate) fn package(binary: &ObjectFile) -> Option<ObjectFile> {
 
 /// The small ELF file of symbols that some distributions compress into a stripped binary.
 pub(crate) fn embedded_symbols(binary: &ObjectFile) -> Option<ObjectFile> {
-    let (mut compressed, mut bytes) = (binary.section_data(".gnu_debugdata")?.bytes, Vec::new());
-    let file =
-        lzma_rs::xz_decompress(&mut compressed, &mut bytes).map_err(|e| e.to_string()).and_then(|()| {
-            ObjectFile::parse(&binary.path, Bytes::Owned(bytes), &binary.environment)
-                .map_err(|e| e.to_string())
-        });
+    let file = inflate_xz(binary.section_data(".gnu_debugdata")?.bytes).and_then(|bytes| {
+        ObjectFile::parse(&binary.path, bytes, &binary.environment).map_err(|error| error.to_string())
+    });
     let path = binary.path.display();
     file.map_err(|error| binary.environment.warn(format!("{path}: cannot read .gnu_debugdata: {error}"))).ok()
 }

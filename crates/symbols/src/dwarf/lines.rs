@@ -1,5 +1,7 @@
 //! Line tables.
 
+use std::fmt::Display;
+
 use gimli::{ColumnType, DebugLine, DebugLineOffset, IncompleteLineProgram, constants::*};
 use scry_target_api::FileAddress;
 
@@ -37,9 +39,11 @@ impl<'a> UnitRef<'a> {
         let offset = self.root_die()?.attribute(DW_AT_stmt_list)?.offset()?;
         let section = DebugLine::from(self.file.reader(SectionId::Line, self.header.contributions.lines));
         let program = section.program(DebugLineOffset(offset), self.header.encoding.address_size, None, None);
-        program
-            .map_err(|error| self.file.warn(format!("the line table at {offset:#x} is corrupt: {error}")))
-            .ok()
+        program.inspect_err(|error| self.warn_of_line_table(offset, error)).ok()
+    }
+
+    fn warn_of_line_table(self, offset: usize, reason: &dyn Display) {
+        self.file.warn(format!("the line table at {offset:#x} is corrupt: {reason}"));
     }
 
     fn lines(self) -> &'a [Row] {
@@ -51,7 +55,9 @@ impl<'a> UnitRef<'a> {
             return Vec::new();
         };
         let (mut rows, mut sequences, mut start) = (Vec::<Row>::new(), Vec::new(), 0);
-        while let Ok(Some((_, row))) = program.next_row() {
+        let offset = program.header().offset().0;
+        let warn = |reason: &dyn Display| self.warn_of_line_table(offset, reason);
+        while let Ok(Some((_, row))) = program.next_row().inspect_err(|error| warn(error)) {
             let address = FileAddress(row.address());
             let column = match row.column() {
                 ColumnType::Column(column) => column.get().try_into().unwrap_or(0),
@@ -79,6 +85,9 @@ impl<'a> UnitRef<'a> {
                 start = rows.len();
             }
             rows.truncate(start);
+        }
+        if rows.len() > start {
+            warn(&"its last lines have no end, and are ignored");
         }
         sequences.sort_by_key(|sequence| rows[sequence.start].address);
         let mut sorted = Vec::<Row>::with_capacity(start);

@@ -21,6 +21,7 @@ pub(super) type FileTable = Vec<Option<FileEntry>>;
 pub(super) struct FileEntry {
     directory: Arc<Path>,
     name: Box<Path>,
+    md5: [u8; 16],
     file: OnceLock<Arc<SourceFile>>,
 }
 
@@ -52,6 +53,7 @@ impl<'a> UnitRef<'a> {
                 Some(FileEntry {
                     directory,
                     name: self.path(file.path_name())?.into(),
+                    md5: *file.md5(),
                     file: OnceLock::new(),
                 })
             };
@@ -62,7 +64,7 @@ impl<'a> UnitRef<'a> {
     pub(super) fn source_file(self, number: u64) -> Option<Arc<SourceFile>> {
         let unit = self.skeleton();
         let entry = unit.files().get(usize::try_from(number).ok()?)?.as_ref()?;
-        let make = || SourceFile::new(unit.root_path(DW_AT_comp_dir), entry.directory.join(&entry.name));
+        let make = || SourceFile { md5: Some(entry.md5).filter(|&md5| md5 != [0; 16]), ..SourceFile::new(unit.root_path(DW_AT_comp_dir), entry.directory.join(&entry.name)) };
         Some(entry.file.get_or_init(|| Arc::new(make())).clone())
     }
 

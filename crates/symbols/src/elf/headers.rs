@@ -14,6 +14,8 @@ use crate::{
     file::{Codec, Headers, Storage},
 };
 
+const LOST_WITH_SECTIONS: &str = "so its debug information and all but its exported symbols are lost";
+
 impl Headers {
     pub(crate) fn parse_elf(bytes: &[u8]) -> Result<Headers, String> {
         match bytes.get(4) {
@@ -23,9 +25,9 @@ impl Headers {
     }
 
     fn parse_class<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Headers, String> {
-        let corrupt = |error: object::Error| format!("the file is truncated or corrupt ({error})");
-        let header = Elf::parse(bytes).map_err(corrupt)?;
-        let endian = header.endian().map_err(corrupt)?;
+        let corrupt = |part| move |_| format!("the file is truncated or corrupt within its {part}");
+        let header = Elf::parse(bytes).map_err(corrupt("ELF header"))?;
+        let endian = header.endian().map_err(corrupt("ELF header"))?;
         let arch = match header.e_machine(endian) {
             elf::EM_X86_64 => Arch::X86_64,
             elf::EM_386 => Arch::X86,
@@ -44,7 +46,8 @@ impl Headers {
             entry: code_address(arch, header.e_entry(endian).into()),
             ..Headers::new(&super::Elf, arch, Os::Linux)
         };
-        for program in header.program_headers(endian, bytes).map_err(corrupt)? {
+        let programs = header.program_headers(endian, bytes).map_err(corrupt("program headers"))?;
+        for program in programs {
             headers.add_segment(program, header.e_phoff(endian).into(), endian, bytes);
         }
         // The loader needs no sections, so a program runs without them.
@@ -53,12 +56,28 @@ impl Headers {
                 let name = table.section_name(endian, section).unwrap_or_default();
                 headers.add_section(section, &String::from_utf8_lossy(name), endian, bytes);
             }),
-            Err(error) => headers.damage = Some(corrupt(error)),
+            Err(_) => headers.damage = Some(format!("its section headers are corrupt, {LOST_WITH_SECTIONS}")),
+        }
+        if headers.sections.is_empty() {
+            let table_size = u64::from(header.e_shnum(endian)) * u64::from(header.e_shentsize(endian));
+            headers.note_truncation(table_size.saturating_add(header.e_shoff(endian).into()), bytes);
+            let dynamic = programs.iter().find_map(|program| program.dynamic(endian, bytes).ok()?);
+            headers.recover_sections::<Elf>(dynamic.unwrap_or_default(), endian, bytes);
         }
         if arch == Arch::Arm {
             headers.read_arm_attributes(endian, bytes);
         }
         Ok(headers)
+    }
+
+    /// Linkers put the section headers last, so they are the first thing that a truncated file lacks.
+    fn note_truncation(&mut self, sections_end: u64, bytes: &[u8]) {
+        let ends = self.segments.iter().map(|it| it.file_offset.saturating_add(it.file_size));
+        let (size, expected) = (bytes.len() as u64, ends.fold(sections_end, u64::max));
+        if size < expected {
+            self.damage =
+                Some(format!("the file is truncated: it has {size} of {expected} bytes, {LOST_WITH_SECTIONS}"));
+        }
     }
 
     fn read_arm_attributes(&mut self, endian: Endianness, bytes: &[u8]) {
@@ -117,6 +136,9 @@ impl Headers {
             Some(offset as usize..end as usize)
         };
         let stored = section.file_range(endian).and_then(within_file);
+        if stored.is_none() && section.file_range(endian).is_some_and(|(_, size)| size > 0) {
+            self.damage.get_or_insert_with(|| format!("its section {name} lies beyond the end of the file"));
+        }
         let (mut range, mut compression) = (stored.clone().unwrap_or_default(), None);
         let mut name = name.to_owned();
         if let Ok(Some((header, offset, size))) = section.compression(endian, bytes) {

@@ -5,6 +5,7 @@ mod generated;
 mod headers;
 mod mentions;
 mod notes;
+mod sectionless;
 mod stubs;
 mod symbols;
 

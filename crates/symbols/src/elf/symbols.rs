@@ -38,8 +38,11 @@ impl ObjectFile {
         let versions =
             pod::slice_from_all_bytes::<elf::Versym<Endianness>>(versions.unwrap_or_default()).unwrap_or(&[]);
         let read = |(index, symbol): (usize, &S)| {
-            let section = self.headers.sections.get(usize::from(symbol.st_shndx(endian)))?;
             let (name, mut address) = (symbol.st_name(endian), FileAddress(symbol.st_value(endian).into()));
+            let section = match symbol.st_shndx(endian) {
+                1..elf::SHN_LORESERVE if self.headers.has_recovered_sections => self.section_at(address)?,
+                number => self.headers.sections.get(usize::from(number))?,
+            };
             if self.headers.is_unlinked {
                 address = section.range.start + address.0;
             }

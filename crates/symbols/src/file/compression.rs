@@ -1,9 +1,15 @@
 //! Inflating compressed sections.
 
+use std::{io::Read, sync::atomic::{AtomicU64, Ordering::Relaxed}};
+
 use crate::mapping::Bytes;
 
-/// No real section is larger. A header that says otherwise is refused before anything is allocated.
-const MAX_INFLATED_SIZE: u64 = 64 << 30;
+/// Debug information shrinks about fivefold. What would grow more than this is refused as a bomb.
+const MAX_GROWTH: u64 = 100;
+/// Any file may inflate to this much more, since small tables can be very regular.
+const FREE_GROWTH: u64 = 64 << 20;
+/// Twice the dictionary of `xz -9`.
+const MAX_XZ_MEMORY_KIB: u32 = 128 << 10;
 const HUGE_PAGE_SIZE: usize = 2 << 20;
 
 #[derive(Clone, Copy)]
@@ -13,11 +19,40 @@ pub(crate) enum Codec {
     Unknown,
 }
 
-pub(super) fn inflate(codec: Codec, input: &[u8], size: u64) -> Result<Bytes, String> {
-    let size = usize::try_from(size)
-        .ok()
-        .filter(|_| size <= MAX_INFLATED_SIZE)
-        .ok_or_else(|| format!("it claims to hold {size} bytes"))?;
+/// The most that `stored` bytes may inflate to.
+pub(super) fn limit_for(stored: usize) -> u64 {
+    FREE_GROWTH + MAX_GROWTH * stored as u64
+}
+
+fn over_the_limit() -> String {
+    format!("over the limit of {MAX_GROWTH} times what is stored, plus {} MiB", FREE_GROWTH >> 20)
+}
+
+/// How much a file's sections may still inflate to. They share it, since they may share their bytes.
+pub(super) struct Allowance(AtomicU64);
+
+impl Allowance {
+    pub(super) fn for_file(size: usize) -> Allowance {
+        Allowance(limit_for(size).into())
+    }
+
+    pub(super) fn take(&self, size: u64) -> Result<usize, String> {
+        let taken = self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size));
+        taken.map(|_| size as usize).map_err(|_| format!("it claims to hold {size} bytes, {}", over_the_limit()))
+    }
+}
+
+/// An xz stream does not give its size beforehand.
+pub(crate) fn inflate_xz(input: &[u8]) -> Result<Bytes, String> {
+    let (limit, mut output) = (limit_for(input.len()), Vec::new());
+    let reader = lzma_rust2::XzReader::new_mem_limit(input, false, MAX_XZ_MEMORY_KIB);
+    match reader.take(limit + 1).read_to_end(&mut output).map_err(|error| error.to_string())? {
+        size if size as u64 > limit => Err(format!("it inflates to {}", over_the_limit())),
+        _ => Ok(Bytes::Owned(output)),
+    }
+}
+
+pub(super) fn inflate(codec: Codec, input: &[u8], size: usize) -> Result<Bytes, String> {
     if size < HUGE_PAGE_SIZE {
         let mut output = vec![0; size];
         return inflate_into(codec, input, &mut output).map(|()| Bytes::Owned(output));

@@ -32,6 +32,8 @@ pub(crate) struct Headers {
     pub sections: Vec<Section>,
     /// One for each section.
     pub storage: Vec<Storage>,
+    /// Whether the sections were made up from the segments, so that symbols do not have their numbers.
+    pub has_recovered_sections: bool,
     /// What is wrong with a file that can be used all the same.
     pub damage: Option<String>,
 }
@@ -51,7 +53,7 @@ pub(crate) struct Storage {
 }
 
 impl Headers {
-    pub(super) fn parse(bytes: &[u8], slice: Option<Arch>) -> Result<Headers, String> {
+    pub(crate) fn parse(bytes: &[u8], slice: Option<Arch>) -> Result<Headers, String> {
         match bytes {
             [0x7f, b'E', b'L', b'F', ..] => Headers::parse_elf(bytes),
             [b'M', b'Z', ..] => Headers::parse_pe(bytes),
@@ -88,6 +90,7 @@ impl Headers {
             macho: None,
             sections: Vec::new(),
             storage: Vec::new(),
+            has_recovered_sections: false,
             damage: None,
         }
     }
@@ -100,6 +103,19 @@ impl Headers {
         }
         self.sections.push(section);
         self.storage.push(Storage { range: stored, ..Storage::default() });
+    }
+
+    /// The index of the segment whose bytes in the file hold `address`.
+    pub(super) fn segment_storing(&self, address: FileAddress) -> Option<usize> {
+        self.segments.iter().position(|segment| address - segment.range.start < segment.file_size)
+    }
+
+    /// Where `file` has the bytes from `address` to the end of its segment.
+    pub(crate) fn stored_from(&self, address: FileAddress, file: &[u8]) -> Option<Range<usize>> {
+        let segment = &self.segments[self.segment_storing(address)?];
+        let start = segment.file_offset.checked_add(address - segment.range.start)?;
+        let end = segment.file_offset.saturating_add(segment.file_size).min(file.len() as u64);
+        (start <= end).then_some(start as usize..end as usize)
     }
 
     pub(crate) fn word_size(&self) -> u8 {

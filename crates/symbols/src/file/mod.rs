@@ -15,7 +15,7 @@ use gimli::{EndianSlice, RunTimeEndian};
 use scry_target_api::{ByteOrder, FileAddress};
 
 pub(crate) use self::{
-    compression::Codec,
+    compression::{Codec, inflate_xz},
     format::Format,
     headers::{Headers, Storage},
     symbols::{Entry, Kind, Names, SymbolTable, Symbols},
@@ -53,6 +53,7 @@ pub(crate) struct ObjectFile {
     pub headers: Headers,
     pub environment: Arc<Environment>,
     bytes: Bytes,
+    allowance: compression::Allowance,
     /// What the file on disk was like when it was opened.
     metadata: Option<fs::Metadata>,
     static_symbols: OnceLock<SymbolTable>,
@@ -64,7 +65,7 @@ pub(crate) struct ObjectFile {
 impl ObjectFile {
     pub(crate) fn open(path: &Path, environment: &Arc<Environment>) -> Result<ObjectFile> {
         let (bytes, metadata) =
-            Bytes::read(path).map_err(|source| Error::Io { path: path.into(), source })?;
+            environment.read(path).map_err(|source| Error::Io { path: path.into(), source })?;
         Ok(ObjectFile { metadata: Some(metadata), ..ObjectFile::parse(path, bytes, environment)? })
     }
 
@@ -87,6 +88,7 @@ impl ObjectFile {
             path: path.into(),
             headers,
             environment: environment.clone(),
+            allowance: compression::Allowance::for_file(bytes.len()),
             bytes,
             metadata: None,
             static_symbols: OnceLock::new(),
@@ -129,7 +131,7 @@ impl ObjectFile {
         let stored = &self.bytes[storage.range.clone()];
         let Some((codec, size)) = storage.compression else { return stored };
         storage.inflated.get_or_init(|| {
-            compression::inflate(codec, stored, size).unwrap_or_else(|reason| {
+            self.allowance.take(size).and_then(|size| compression::inflate(codec, stored, size)).unwrap_or_else(|reason| {
                 let (path, name) = (self.path.display(), &self.headers.sections[index].name);
                 self.environment.warn(format!("{path}: cannot inflate {name}: {reason}"));
                 Bytes::Owned(Vec::new())
@@ -140,7 +142,7 @@ impl ObjectFile {
     /// How many bytes must be inflated before a section can be read.
     pub(crate) fn bytes_to_inflate(&self, index: usize) -> u64 {
         let storage = &self.headers.storage[index];
-        storage.compression.filter(|_| storage.inflated.get().is_none()).map_or(0, |(_, size)| size)
+        storage.compression.filter(|_| storage.inflated.get().is_none()).map_or(0, |(_, size)| size.min(compression::limit_for(self.bytes.len())))
     }
 
     pub(crate) fn section_at(&self, address: FileAddress) -> Option<&Section> {
@@ -148,14 +150,11 @@ impl ObjectFile {
     }
 
     pub(crate) fn bytes_at(&self, address: FileAddress) -> Option<&[u8]> {
-        let index = self.headers.segments.iter().position(|s| address - s.range.start < s.file_size)?;
-        let segment = &self.headers.segments[index];
+        let index = self.headers.segment_storing(address)?;
         if let Some(fixed) = self.fixed_segment(index) {
-            return fixed.get((address - segment.range.start) as usize..);
+            return fixed.get((address - self.headers.segments[index].range.start) as usize..);
         }
-        let start = segment.file_offset.checked_add(address - segment.range.start)?;
-        let end = segment.file_offset.saturating_add(segment.file_size).min(self.bytes.len() as u64);
-        self.bytes.get(usize::try_from(start).ok()?..end as usize)
+        Some(&self.bytes[self.headers.stored_from(address, &self.bytes)?])
     }
 
     pub(crate) fn is_system_library(&self) -> bool {

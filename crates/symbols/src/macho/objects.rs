@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File},
+    fs,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -80,7 +80,7 @@ pub(super) fn open(
     let unreadable = |error: &dyn std::fmt::Display| format!("cannot be read ({error})");
     let metadata = fs::metadata(&path).map_err(|error| unreadable(&error))?;
     let read =
-        || File::open(&path).and_then(|it| Bytes::of_file(&it, metadata.len())).map_err(|it| unreadable(&it));
+        || binary.environment.read(&path).map(|(bytes, _)| bytes).map_err(|it| unreadable(&it));
     let candidates = match member {
         None => vec![(read()?, metadata.mtime() as u64)],
         Some(name) => {

@@ -1,6 +1,7 @@
 //! Source files, lines and compilation units.
 
 use std::{
+    hash::{Hash, Hasher},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -25,12 +26,26 @@ pub enum Language {
 }
 
 /// A source file as the compiler recorded it. It need not exist on this machine.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Eq)]
 pub struct SourceFile {
     /// The name to show: relative to the directory of compilation, if that is how it was given.
     pub name: PathBuf,
     /// The name joined to the directory of compilation.
     pub path: PathBuf,
+    /// The MD5 digest of the text that was compiled. Only some mentions of a file give it.
+    pub md5: Option<[u8; 16]>,
+}
+
+impl PartialEq for SourceFile {
+    fn eq(&self, other: &SourceFile) -> bool {
+        self.name == other.name && self.path == other.path
+    }
+}
+
+impl Hash for SourceFile {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.path.hash(state);
+    }
 }
 
 impl SourceFile {
@@ -40,7 +55,7 @@ impl SourceFile {
             false => (directory, name),
         };
         let directory = if is_windows_path(&name) { Path::new("") } else { directory };
-        SourceFile { path: directory.join(&name).components().collect(), name }
+        SourceFile { path: directory.join(&name).components().collect(), name, md5: None }
     }
 
     /// What follows `start` in its path. For a path from Windows, case and separators do not count.

@@ -9,7 +9,7 @@ mod symbols;
 
 use std::{
     fmt,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
@@ -17,7 +17,7 @@ use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
 use crate::{
     AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_files,
-    debug_info::DebugInfo, dwarf::Dwarf, file::ObjectFile, mapping::Bytes, options::Environment,
+    debug_info::DebugInfo, dwarf::Dwarf, file::{Headers, ObjectFile}, mapping::Bytes, options::Environment,
 };
 
 /// An executable or a shared library, with its debug information wherever that is kept.
@@ -233,7 +233,30 @@ impl Module {
 
     /// Whether its file has been changed, replaced or removed since it was opened.
     pub fn has_changed_on_disk(&self) -> bool {
-        self.binary.has_changed_on_disk()
+        self.binary.has_changed_on_disk() || self.binary.environment.has_lost_a_file()
+    }
+
+    /// Those of its files that have been overwritten in place since this was last called. Nothing more is
+    /// read from them.
+    pub fn take_overwritten_files(&self) -> Vec<PathBuf> {
+        self.binary.environment.take_overwritten_files()
+    }
+
+    /// Whether its headers show that its file is truncated or corrupt.
+    pub fn is_damaged(&self) -> bool {
+        self.binary.headers.damage.is_some()
+    }
+
+    /// Whether the ELF file that begins with `start` is of another build, which without build ids shows only
+    /// in where its code starts and ends.
+    pub fn differs_from(&self, start: &[u8]) -> bool {
+        let code = |headers: &Headers| -> Vec<_> {
+            headers.segments.iter().filter(|it| it.executable).map(|it| it.range.clone()).collect()
+        };
+        Headers::parse_elf(start).is_ok_and(|other| match (self.build_id(), &other.build_id) {
+            (Some(own), Some(theirs)) => own != theirs,
+            _ => code(&other) != code(&self.binary.headers),
+        })
     }
 
     /// Whether the binary itself holds debug information, or says where the build left it.

@@ -281,6 +281,7 @@ impl<'a> Parser<'a> {
         if !name.path.is_empty() {
             return Ok(name);
         }
+        let mut parts = 0;
         loop {
             if self.cursor.eat("~") {
                 name.path.push('~');
@@ -294,7 +295,8 @@ impl<'a> Parser<'a> {
             if !self.cursor.at("::") || self.cursor.spelling(1) == "*" {
                 return Ok(name);
             }
-            name.path += self.cursor.advance();
+            parts += 1;
+            self.cursor.continue_path(&mut name.path, parts)?;
         }
     }
 
