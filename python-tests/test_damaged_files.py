@@ -91,6 +91,7 @@ def test_a_core_of_another_build_is_reported_without_build_ids(shell, scry):
     shell("for name in shapes other; do gcc -g -Wl,--build-id=none $name.c -o $name; done; strip shapes -o bare")
     scry("bare", "set breakpoint pending on", "break printf", "run", "gcore core")
     scry("shapes", flags=["-c", "core"]).expect("^#0 .*printf").reject("not the program")
+    scry("core").expect("core: this is a core file")
     scry("other", flags=["-c", "core"]).expect("other is not the program that this process runs")
 
 

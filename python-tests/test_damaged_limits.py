@@ -3,6 +3,7 @@
 import re
 
 from crafted_dwarf import AT_DATA, Entry, Expression, build_crafted
+from harness import execute, require
 
 BACK_TO_ITSELF = Expression(".byte 0x2f; .short -3")
 
@@ -33,6 +34,13 @@ def test_circular_types_and_endless_locations(capped, tmp_path):
         "exceeded maximum expression iterations",
         "= 7$",
     )
+
+
+def test_a_name_that_demangles_to_terabytes_stays_mangled(capped, tmp_path):
+    name = "_Z1f1A1BIS_S_E" + "".join(f"S0_IS{it}_S{it}_E" for it in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    program = build_crafted(tmp_path / "prog", [])
+    execute([require("objcopy"), f"--redefine-sym=data={name}", program], tmp_path)
+    capped(program, "info variables ^_Z1f").expect(f" {name}$")
 
 
 def test_deep_and_long_commands_are_refused(shapes, capped, tmp_path):

@@ -101,6 +101,10 @@ impl Environment {
         }
     }
 
+    pub(crate) fn has_warned(&self) -> bool {
+        !crate::lock(&self.warnings).seen.is_empty()
+    }
+
     pub(crate) fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut crate::lock(&self.warnings).unread)
     }

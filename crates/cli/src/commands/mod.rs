@@ -246,7 +246,9 @@ impl App {
         if line.len() > LONGEST_LINE {
             bail!("The command is longer than the limit of {} KiB.", LONGEST_LINE >> 10);
         }
-        self.debugger.notice_overwritten_files();
+        if self.debugger.notice_overwritten_files() {
+            self.deliver_events();
+        }
         if self.settings.trace_commands {
             outln!(self, "{}{line}", "+".repeat(self.depth + 1));
         }

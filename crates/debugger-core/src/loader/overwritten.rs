@@ -5,8 +5,8 @@ use crate::target::Role;
 
 impl Debugger {
     /// Stops reading the files that have been overwritten, and reads the program afresh if there is no
-    /// process. This costs no system call, so a front end does it before each request.
-    pub fn notice_overwritten_files(&mut self) {
+    /// process. Says whether there were any. This costs no system call, so it is done before each request.
+    pub fn notice_overwritten_files(&mut self) -> bool {
         let (mut paths, mut is_program) = (Vec::new(), false);
         for loaded in self.target.modules.iter() {
             let found = loaded.module.take_overwritten_files();
@@ -18,8 +18,9 @@ impl Debugger {
             Some(Ok(())) => "the program has been read again",
             _ => "what had not yet been read from it is lost until \"run\" or \"file\"",
         };
-        for path in paths {
+        for path in &paths {
             self.warn(format!("{} has been overwritten, so {outcome}.", path.display()));
         }
+        !paths.is_empty()
     }
 }

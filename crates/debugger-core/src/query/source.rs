@@ -58,15 +58,15 @@ pub struct SourceText {
     pub modified: Option<SystemTime>,
     /// Whether it was changed after the code was built.
     is_newer_than_code: bool,
-    /// Its MD5 digest as it is and with each kind of line ending, since a checkout may have changed them.
-    digests: [[u8; 16]; 3],
+    /// Empty unless there was a checksum to compare them with.
+    digests: Vec<[u8; 16]>,
     lines: Vec<Box<str>>,
 }
 
 impl SourceText {
     /// Why its lines may not be those that were compiled as `file`. A checksum overrules the times.
     pub fn doubt(&self, file: &SourceFile) -> Option<String> {
-        let Some(compiled) = file.md5 else {
+        let Some(compiled) = file.md5.filter(|_| !self.digests.is_empty()) else {
             return self.is_newer_than_code.then(|| "Source file is more recent than executable.".into());
         };
         let path = self.path.display();
@@ -152,16 +152,9 @@ impl Debugger {
         }
         let bytes = std::fs::read(&path).map_err(|error| failed(&error.kind()))?;
         // Compilers count a lone carriage return as the end of a line too.
-        let lines: Vec<Box<str>> = encoding_rs::UTF_8
-            .decode(&bytes)
-            .0
-            .lines()
-            .flat_map(|line| line.split('\r'))
-            .map(Box::from)
-            .collect();
-        let last_ending = usize::from(bytes.ends_with(b"\n"));
-        let with_ending = |ending: &str| md5::compute(lines.join(ending) + &ending.repeat(last_ending)).0;
-        let digests = [md5::compute(&bytes).0, with_ending("\n"), with_ending("\r\n")];
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let lines = text.lines().map(Box::from).collect();
+        let digests = if file.md5.is_some() { digests(&bytes, text) } else { Vec::new() };
         let is_newer = |loaded: &LoadedModule| {
             loaded
                 .module
@@ -199,6 +192,13 @@ impl Debugger {
     fn owner(&self, file: &SourceFile) -> Option<&LoadedModule> {
         self.target.modules.iter().find(|loaded| has_source(loaded, file))
     }
+}
+
+/// A file's MD5 digest, and those that it may have had before a checkout or an editor changed its line endings.
+fn digests(bytes: &[u8], text: String) -> Vec<[u8; 16]> {
+    let tidy = text.trim_end().to_owned() + "\n";
+    let forms = [text.replace('\n', "\r\n"), tidy.replace('\n', "\r\n"), text, tidy];
+    forms.iter().map(md5::compute).chain([md5::compute(bytes)]).map(|digest| digest.0).collect()
 }
 
 fn has_source(loaded: &LoadedModule, file: &SourceFile) -> bool {

@@ -41,12 +41,24 @@ pub(super) struct UnitHeader {
     pub subsections: Range<usize>,
 }
 
+/// What is missing from a file that has fewer blocks than its first one says.
+fn truncation(bytes: &[u8]) -> Option<String> {
+    let mut header = Cursor(bytes.strip_prefix(b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0")?);
+    let (block_size, _free_map, blocks) = (header.u32()?, header.u32()?, header.u32()?);
+    let (size, expected) = (bytes.len() as u64, u64::from(block_size) * u64::from(blocks));
+    (size < expected).then(|| format!("the file is truncated: it has {size} of {expected} bytes"))
+}
+
 impl Container {
     pub(super) fn open(path: &Path, environment: &Environment) -> Result<(Container, Directory), String> {
         let (bytes, _) = environment.read(path).map_err(|error| error.to_string())?;
+        let truncation = truncation(&bytes);
         let file = Part { range: 0..bytes.len(), bytes: Arc::new(bytes) };
         let opened = PDB::open(file).and_then(|mut pdb| Ok((read_directory(&mut pdb)?, pdb)));
-        let (directory, pdb) = opened.map_err(|error| format!("it is not a PDB, or is damaged ({error})"))?;
+        let (directory, pdb) = opened.map_err(|error| truncation.clone().unwrap_or(format!("it is not a PDB, or is damaged ({error})")))?;
+        if let Some(truncation) = truncation {
+            environment.warn(format!("{}: {truncation}", path.display()));
+        }
         Ok((Container(Mutex::new(pdb)), directory))
     }
 

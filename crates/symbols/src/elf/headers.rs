@@ -28,6 +28,9 @@ impl Headers {
         let corrupt = |part| move |_| format!("the file is truncated or corrupt within its {part}");
         let header = Elf::parse(bytes).map_err(corrupt("ELF header"))?;
         let endian = header.endian().map_err(corrupt("ELF header"))?;
+        if header.e_type(endian) == elf::ET_CORE {
+            return Err("this is a core file; give it after its program, or to \"core-file\"".into());
+        }
         let arch = match header.e_machine(endian) {
             elf::EM_X86_64 => Arch::X86_64,
             elf::EM_386 => Arch::X86,

@@ -242,9 +242,9 @@ impl Module {
         self.binary.environment.take_overwritten_files()
     }
 
-    /// Whether its headers show that its file is truncated or corrupt.
-    pub fn is_damaged(&self) -> bool {
-        self.binary.headers.damage.is_some()
+    /// Whether anything has been found wrong with its files.
+    pub fn has_warned(&self) -> bool {
+        self.binary.environment.has_warned()
     }
 
     /// Whether the ELF file that begins with `start` is of another build, which without build ids shows only

@@ -1,5 +1,7 @@
 //! Turning linkers' names back into those of the source.
 
+use std::fmt;
+
 use cpp_demangle::DemangleOptions;
 
 use super::spelling::{split, split_parameters};
@@ -31,7 +33,21 @@ fn demangle_with(linker_name: &str, with_parameters: bool) -> Option<String> {
     }
     let options = DemangleOptions::new().no_return_type();
     let options = if with_parameters { options } else { options.no_params() };
-    cpp_demangle::Symbol::new(linker_name).ok()?.demangle_with_options(&options).ok()
+    let mut name = BoundedName::default();
+    cpp_demangle::Symbol::new(linker_name).ok()?.structured_demangle(&mut name, &options).ok()?;
+    Some(name.0)
+}
+
+/// Each substitution in a mangled name can double its text, so a short one can stand for terabytes.
+#[derive(Default)]
+struct BoundedName(String);
+
+impl fmt::Write for BoundedName {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        const MAX_LENGTH: usize = 1 << 20;
+        self.0.push_str(text);
+        if self.0.len() > MAX_LENGTH { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 fn demangle_microsofts(linker_name: &str, with_parameters: bool) -> Option<String> {

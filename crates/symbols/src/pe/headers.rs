@@ -101,7 +101,7 @@ fn add_section(
         (flags & pe::IMAGE_SCN_MEM_WRITE != 0, flags & pe::IMAGE_SCN_MEM_EXECUTE != 0);
     let stored = file_offset as usize..file_offset as usize + file_size as usize;
     if stored.end > length {
-        headers.damage = Some(format!("the file is truncated within {name}"));
+        headers.damage.get_or_insert_with(|| format!("the file is truncated within {name}"));
     }
     let stored = Some(stored).filter(|stored| !stored.is_empty() && stored.end <= length);
     headers.segments.push(Segment {

@@ -267,6 +267,6 @@ fn damage_is_survived_and_reported() {
     let module = open(&build, "prog.exe", &[]);
     assert!(
         module.debug_file().is_none()
-            && module.take_warnings()[0].contains("prog.pdb: it is not a PDB, or is damaged")
+            && module.take_warnings()[0].contains("prog.pdb: the file is truncated: it has 5000 of")
     );
 }
