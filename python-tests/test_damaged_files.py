@@ -112,7 +112,7 @@ def test_an_overwritten_file_gives_no_wrong_answer(shell, scry):
     )
     out = scry("prog", "break area", "shell cp same prog", "print numbers[0]", "shell cp other prog", "print numbers[0]", "run")
     out.expect("= 10$", "prog has been overwritten, so the program has been read again", "= 11$", "area .* at other.c")
-    assert out.text.count("overwritten") == 1
+    assert out.text.count("has been overwritten") == 1
     scry("bare", "break area", "run", "shell cp other prog.debug", "bt", "continue").expect(
         r"prog\.debug has been overwritten, so what had not yet been read from it is lost", "^Breakpoint 1, "
     ).reject(r"other\.c")
