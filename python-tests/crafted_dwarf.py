@@ -109,7 +109,13 @@ def build_crafted(output: Path, entries: Sequence[Entry], language: int = CPP) -
     """Links the program with one unit, which holds `entries` and the type `int`."""
     integer = Entry("scalar", "int", name="int", size=4, encoding=5)
     unit = Entry(
-        "unit", "unit", [integer, *entries], name="crafted", language=language, low_pc="main", high_pc="main_end"
+        "unit",
+        "unit",
+        [integer, *entries],
+        name="crafted",
+        language=language,
+        low_pc="main",
+        high_pc="main_end",
     )
     lines = [
         PROGRAM,

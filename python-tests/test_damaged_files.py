@@ -88,7 +88,9 @@ def test_decompression_bombs_are_refused(shapes, shell, capped, tmp_path):
 
 
 def test_a_core_of_another_build_is_reported_without_build_ids(shell, scry):
-    shell("for name in shapes other; do gcc -g -Wl,--build-id=none $name.c -o $name; done; strip shapes -o bare")
+    shell(
+        "for name in shapes other; do gcc -g -Wl,--build-id=none $name.c -o $name; done; strip shapes -o bare"
+    )
     scry("bare", "set breakpoint pending on", "break printf", "run", "gcore core")
     scry("shapes", flags=["-c", "core"]).expect("^#0 .*printf").reject("not the program")
     scry("core").expect("core: this is a core file")
@@ -107,11 +109,24 @@ def test_an_overwritten_file_gives_no_wrong_answer(shell, scry):
     shell(
         """echo 'char padding[1 << 20] = {1};' > padding.c
         for name in shapes other; do gcc -g $name.c padding.c -o $name; done
-        cp shapes prog; cp shapes same; objcopy --only-keep-debug shapes prog.debug
+        cp shapes prog; cp shapes same; cp shapes prog.debug
         objcopy --strip-all --add-gnu-debuglink=prog.debug shapes bare"""
     )
-    out = scry("prog", "break area", "shell cp same prog", "print numbers[0]", "shell cp other prog", "print numbers[0]", "run")
-    out.expect("= 10$", "prog has been overwritten, so the program has been read again", "= 11$", "area .* at other.c")
+    out = scry(
+        "prog",
+        "break area",
+        "shell cp same prog",
+        "print numbers[0]",
+        "shell cp other prog",
+        "print numbers[0]",
+        "run",
+    )
+    out.expect(
+        "= 10$",
+        "prog has been overwritten, so the program has been read again",
+        "= 11$",
+        "area .* at other.c",
+    )
     assert out.text.count("has been overwritten") == 1
     scry("bare", "break area", "run", "shell cp other prog.debug", "bt", "continue").expect(
         r"prog\.debug has been overwritten, so what had not yet been read from it is lost", "^Breakpoint 1, "

@@ -25,7 +25,13 @@ def test_circular_types_and_endless_locations(capped, tmp_path):
     program = build_crafted(tmp_path / "prog", [*types, *variables, endless])
     commands = [f"{verb} {ty.label}" for ty in types for verb in ("print", "ptype/o")]
     capped(
-        program, "set print max-depth 3", *commands, "print bare.no", "print heir.no", "print endless", "print 7"
+        program,
+        "set print max-depth 3",
+        *commands,
+        "print bare.no",
+        "print heir.no",
+        "print endless",
+        "print 7",
     ).expect(
         "the type is circular",
         r"= \{a = \{a = \{a = \{\.\.\.\}",

@@ -204,7 +204,9 @@ def test_explain_says_when_nothing_is_wrong(scry, shapes):
 
 
 def test_the_readme_shows_a_real_transcript(scry, tmp_path):
-    [shown] = re.findall(r"^\(scry\) run\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)
+    [shown] = re.findall(
+        r"^\(scry\) run\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL
+    )
     compile_program(ROOT / "examples/list.c", tmp_path / "list", [], None)
     printed = scry(tmp_path / "list", "set filename-display basename", "run").text
     assert re.sub(ADDRESS, "", printed) == re.sub(ADDRESS, "", shown)

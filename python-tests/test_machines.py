@@ -183,7 +183,11 @@ def test_a_watchpoint_that_fires_before_the_access_is_reported_after_it(
     target, layout, emulator, scry, build
 ):
     require(emulator.split()[0])
-    places = [*(f"-Wl,--defsym={place}" for place in layout.split(",")), "-T", PROGRAMS / "machines/watched.ld"]
+    places = [
+        *(f"-Wl,--defsym={place}" for place in layout.split(",")),
+        "-T",
+        PROGRAMS / "machines/watched.ld",
+    ]
     flags = (
         f"--target={target}",
         *WITHOUT_LIBC,

@@ -130,7 +130,9 @@ def test_the_stack_is_searched_only_on_request(crashed, scry, tmp_path):
     program, dump = crashed(mode="raise")
     names = [name.encode("utf-16le") for name in ("kernelbase.dll", "elsewhere1.dll")]
     (tmp_path / "crash.dmp").write_bytes(dump.read_bytes().replace(*names))
-    scry(program, "core-file crash.dmp", "bt", "set backtrace scan on", "bt", "up", "info registers rbx").expect(
+    scry(
+        program, "core-file crash.dmp", "bt", "set backtrace scan on", "bt", "up", "info registers rbx"
+    ).expect(
         r"^#0 .* from .*elsewhere1.dll\nBacktrace stopped: the unwind tables of",
         rf"^#1 .* in main .*ledger.c:{line_of('windows/ledger.c', '0xe0001234')}$",
         r"^rbx +<not saved>",

@@ -11,7 +11,10 @@ use std::{
 pub use scry_target_api::Progress;
 pub(crate) use scry_target_api::Task;
 
-use crate::{Debuginfod, SymbolFolders, mapping::{Bytes, GuardedMap}};
+use crate::{
+    Debuginfod, SymbolFolders,
+    mapping::{Bytes, GuardedMap},
+};
 
 /// How a [`Module`](crate::Module) finds its debug information.
 #[derive(Clone)]
@@ -69,7 +72,11 @@ const MAX_WARNINGS: usize = 20;
 
 impl Environment {
     pub(crate) fn new(options: &Options) -> Arc<Environment> {
-        Arc::new(Environment { options: options.clone(), warnings: Mutex::default(), files: Mutex::default() })
+        Arc::new(Environment {
+            options: options.clone(),
+            warnings: Mutex::default(),
+            files: Mutex::default(),
+        })
     }
 
     /// The bytes of one of the module's files, and what it was like when they were taken.
@@ -83,7 +90,8 @@ impl Environment {
 
     pub(crate) fn take_overwritten_files(&self) -> Vec<PathBuf> {
         let Files { mapped, any_lost } = &mut *crate::lock(&self.files);
-        let lost = mapped.extract_if(.., |(_, map)| map.upgrade().is_some_and(|it| it.blank_if_overwritten()));
+        let lost =
+            mapped.extract_if(.., |(_, map)| map.upgrade().is_some_and(|it| it.blank_if_overwritten()));
         let paths: Vec<_> = lost.map(|(path, _)| path).collect();
         *any_lost |= !paths.is_empty();
         paths

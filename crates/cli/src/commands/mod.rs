@@ -53,8 +53,8 @@ pub(crate) use user::{UserCommands, run_hook};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
-use crate::script::LONGEST_LINE;
 use crate::names::{self, Named};
+use crate::script::LONGEST_LINE;
 
 /// Carries out a command, given the rest of its line.
 type Handler = fn(&mut App, &str) -> Result<()>;

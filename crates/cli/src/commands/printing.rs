@@ -8,8 +8,8 @@ use super::{Command, command};
 use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
-use crate::output::drives_terminal;
 use crate::output::Style;
+use crate::output::drives_terminal;
 use crate::settings;
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -125,8 +125,9 @@ fn output(app: &mut App, mut text: &str) -> Result<()> {
 fn printf(app: &mut App, arguments: &str) -> Result<()> {
     let text = app.printf(required(arguments, "format-control string and values to print")?)?;
     // The format's own control characters, such as a colour, are wanted. The program's are not.
-    let controls =
-        |text: &str| text.chars().filter(|&c| drives_terminal(c) && c != '\n' && c != '\t').collect::<String>();
+    let controls = |text: &str| {
+        text.chars().filter(|&c| drives_terminal(c) && c != '\n' && c != '\t').collect::<String>()
+    };
     if controls(&text) == controls(&super::scripting::unescape(arguments)) {
         app.out.write_verbatim(&text);
     } else {

@@ -88,7 +88,9 @@ impl App {
     /// A file's text, with a warning the first time if it has changed since it was compiled.
     pub(crate) fn source_text(&mut self, file: &SourceFile) -> Result<Arc<SourceText>> {
         let text = self.debugger.source_text(file)?;
-        if let Some(doubt) = text.doubt(file) && self.listing.warned.insert((text.path.clone(), text.modified)) {
+        if let Some(doubt) = text.doubt(file)
+            && self.listing.warned.insert((text.path.clone(), text.modified))
+        {
             self.out.warn(doubt);
         }
         Ok(text)

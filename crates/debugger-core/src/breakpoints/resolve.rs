@@ -171,7 +171,9 @@ impl Debugger {
         };
         let hint = match first.module.debug_file() {
             Some(_) => String::new(),
-            None if first.module.has_warned() => format!("\nNo debug information could be read for {}.", first.path.display()),
+            None if first.module.has_warned() => {
+                format!("\nNo debug information could be read for {}.", first.path.display())
+            }
             None => format!("\n{} has no debug information. Build it with -g.", first.path.display()),
         };
         let (LocationSpec::Function { file, .. }

@@ -180,7 +180,8 @@ impl Writer<'_> {
             && base.name().is_none()
             && (level < 2 || field.name.is_empty() || !base.is_composite());
         self.members += 1;
-        let text = if level < NESTING_LIMIT && self.members < MEMBER_LIMIT
+        let text = if level < NESTING_LIMIT
+            && self.members < MEMBER_LIMIT
             && (unnamed || self.offsets && matches!(field.ty.kind(), TypeKind::Composite(_)))
         {
             self.expanded(&field.ty, &field.name, level, position)

@@ -55,7 +55,9 @@ impl Container {
         let truncation = truncation(&bytes);
         let file = Part { range: 0..bytes.len(), bytes: Arc::new(bytes) };
         let opened = PDB::open(file).and_then(|mut pdb| Ok((read_directory(&mut pdb)?, pdb)));
-        let (directory, pdb) = opened.map_err(|error| truncation.clone().unwrap_or(format!("it is not a PDB, or is damaged ({error})")))?;
+        let (directory, pdb) = opened.map_err(|error| {
+            truncation.clone().unwrap_or(format!("it is not a PDB, or is damaged ({error})"))
+        })?;
         if let Some(truncation) = truncation {
             environment.warn(format!("{}: {truncation}", path.display()));
         }

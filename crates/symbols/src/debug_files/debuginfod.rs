@@ -11,7 +11,11 @@ use std::{
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use crate::{file::{Headers, ObjectFile}, mapping::Bytes, options::Task};
+use crate::{
+    file::{Headers, ObjectFile},
+    mapping::Bytes,
+    options::Task,
+};
 
 const RESERVED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 /// What the other clients wait by default. A server may have to unpack a package before it answers.
@@ -100,7 +104,8 @@ impl Debuginfod {
             // An empty file records a miss.
             if file.len() > 0 && is_sound(&path) {
                 return Some(path);
-            } else if file.len() == 0 && file.modified().ok()?.elapsed().is_ok_and(|age| age < MISS_LIFETIME) {
+            } else if file.len() == 0 && file.modified().ok()?.elapsed().is_ok_and(|age| age < MISS_LIFETIME)
+            {
                 return None;
             }
         }
@@ -135,7 +140,13 @@ impl Debuginfod {
     }
 
     /// The transfer runs on a thread of its own, so that a silent server cannot hold up a cancellation.
-    fn download(&self, url: String, path: &Path, mut task: Task<'_>, is_sound: &dyn Fn(&Path) -> bool) -> Result<(), Failure> {
+    fn download(
+        &self,
+        url: String,
+        path: &Path,
+        mut task: Task<'_>,
+        is_sound: &dyn Fn(&Path) -> bool,
+    ) -> Result<(), Failure> {
         let directory = path.parent().unwrap_or(&self.cache);
         fs::create_dir_all(directory).map_err(Failure::Cache)?;
         let mut file = tempfile::NamedTempFile::new_in(directory).map_err(Failure::Cache)?;

@@ -9,7 +9,10 @@ use std::{
 };
 
 pub use self::{debuginfod::Debuginfod, folders::SymbolFolders};
-use crate::{Options, file::{ObjectFile, inflate_xz}};
+use crate::{
+    Options,
+    file::{ObjectFile, inflate_xz},
+};
 
 /// The separate debug file of `binary`: by build id, by its debug link, or from a server.
 pub(crate) fn separate(binary: &ObjectFile) -> Option<ObjectFile> {

@@ -64,7 +64,10 @@ impl<'a> UnitRef<'a> {
     pub(super) fn source_file(self, number: u64) -> Option<Arc<SourceFile>> {
         let unit = self.skeleton();
         let entry = unit.files().get(usize::try_from(number).ok()?)?.as_ref()?;
-        let make = || SourceFile { md5: Some(entry.md5).filter(|&md5| md5 != [0; 16]), ..SourceFile::new(unit.root_path(DW_AT_comp_dir), entry.directory.join(&entry.name)) };
+        let make = || SourceFile {
+            md5: Some(entry.md5).filter(|&md5| md5 != [0; 16]),
+            ..SourceFile::new(unit.root_path(DW_AT_comp_dir), entry.directory.join(&entry.name))
+        };
         Some(entry.file.get_or_init(|| Arc::new(make())).clone())
     }
 

@@ -78,8 +78,9 @@ impl Headers {
         let ends = self.segments.iter().map(|it| it.file_offset.saturating_add(it.file_size));
         let (size, expected) = (bytes.len() as u64, ends.fold(sections_end, u64::max));
         if size < expected {
-            self.damage =
-                Some(format!("the file is truncated: it has {size} of {expected} bytes, {LOST_WITH_SECTIONS}"));
+            self.damage = Some(format!(
+                "the file is truncated: it has {size} of {expected} bytes, {LOST_WITH_SECTIONS}"
+            ));
         }
     }
 

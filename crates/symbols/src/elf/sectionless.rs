@@ -34,7 +34,9 @@ impl Headers {
             self.push_section(section, stored);
         }
         let link = self.sections.len();
-        for (name, kind, range) in [(".dynstr", elf::SHT_STRTAB, names), (".dynsym", elf::SHT_DYNSYM, symbols)] {
+        for (name, kind, range) in
+            [(".dynstr", elf::SHT_STRTAB, names), (".dynsym", elf::SHT_DYNSYM, symbols)]
+        {
             let file_offset = Some(range.start as u64);
             self.sections.push(Section { name: name.into(), file_offset, ..Section::default() });
             self.storage.push(Storage { kind, link, range, ..Storage::default() });

@@ -1,6 +1,9 @@
 //! Inflating compressed sections.
 
-use std::{io::Read, sync::atomic::{AtomicU64, Ordering::Relaxed}};
+use std::{
+    io::Read,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use crate::mapping::Bytes;
 
@@ -38,7 +41,9 @@ impl Allowance {
 
     pub(super) fn take(&self, size: u64) -> Result<usize, String> {
         let taken = self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size));
-        taken.map(|_| size as usize).map_err(|_| format!("it claims to hold {size} bytes, {}", over_the_limit()))
+        taken
+            .map(|_| size as usize)
+            .map_err(|_| format!("it claims to hold {size} bytes, {}", over_the_limit()))
     }
 }
 

@@ -131,18 +131,24 @@ impl ObjectFile {
         let stored = &self.bytes[storage.range.clone()];
         let Some((codec, size)) = storage.compression else { return stored };
         storage.inflated.get_or_init(|| {
-            self.allowance.take(size).and_then(|size| compression::inflate(codec, stored, size)).unwrap_or_else(|reason| {
-                let (path, name) = (self.path.display(), &self.headers.sections[index].name);
-                self.environment.warn(format!("{path}: cannot inflate {name}: {reason}"));
-                Bytes::Owned(Vec::new())
-            })
+            self.allowance
+                .take(size)
+                .and_then(|size| compression::inflate(codec, stored, size))
+                .unwrap_or_else(|reason| {
+                    let (path, name) = (self.path.display(), &self.headers.sections[index].name);
+                    self.environment.warn(format!("{path}: cannot inflate {name}: {reason}"));
+                    Bytes::Owned(Vec::new())
+                })
         })
     }
 
     /// How many bytes must be inflated before a section can be read.
     pub(crate) fn bytes_to_inflate(&self, index: usize) -> u64 {
         let storage = &self.headers.storage[index];
-        storage.compression.filter(|_| storage.inflated.get().is_none()).map_or(0, |(_, size)| size.min(compression::limit_for(self.bytes.len())))
+        storage
+            .compression
+            .filter(|_| storage.inflated.get().is_none())
+            .map_or(0, |(_, size)| size.min(compression::limit_for(self.bytes.len())))
     }
 
     pub(crate) fn section_at(&self, address: FileAddress) -> Option<&Section> {

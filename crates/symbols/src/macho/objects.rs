@@ -79,8 +79,7 @@ pub(super) fn open(
     let path = locate(binary, recorded).ok_or("is missing")?;
     let unreadable = |error: &dyn std::fmt::Display| format!("cannot be read ({error})");
     let metadata = fs::metadata(&path).map_err(|error| unreadable(&error))?;
-    let read =
-        || binary.environment.read(&path).map(|(bytes, _)| bytes).map_err(|it| unreadable(&it));
+    let read = || binary.environment.read(&path).map(|(bytes, _)| bytes).map_err(|it| unreadable(&it));
     let candidates = match member {
         None => vec![(read()?, metadata.mtime() as u64)],
         Some(name) => {

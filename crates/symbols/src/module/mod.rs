@@ -17,7 +17,11 @@ use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
 use crate::{
     AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_files,
-    debug_info::DebugInfo, dwarf::Dwarf, file::{Headers, ObjectFile}, mapping::Bytes, options::Environment,
+    debug_info::DebugInfo,
+    dwarf::Dwarf,
+    file::{Headers, ObjectFile},
+    mapping::Bytes,
+    options::Environment,
 };
 
 /// An executable or a shared library, with its debug information wherever that is kept.
