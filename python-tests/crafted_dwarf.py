@@ -9,54 +9,33 @@ from harness import execute, require
 
 TAGS = {
     "array": 0x01,
-    "enum": 0x04,
-    "parameter": 0x05,
-    "block": 0x0B,
     "member": 0x0D,
     "pointer": 0x0F,
-    "reference": 0x10,
     "unit": 0x11,
     "struct": 0x13,
-    "signature": 0x15,
     "typedef": 0x16,
-    "union": 0x17,
     "base": 0x1C,
-    "member_pointer": 0x1F,
     "range": 0x21,
     "scalar": 0x24,
-    "const": 0x26,
-    "function": 0x2E,
-    "template_type": 0x2F,
     "variable": 0x34,
-    "namespace": 0x39,
-    "using": 0x3A,
-    "import": 0x3D,
 }
 ATTRIBUTES = {
-    "sibling": 0x01,
     "location": 0x02,
     "name": 0x03,
     "size": 0x0B,
     "low_pc": 0x11,
     "high_pc": 0x12,
     "language": 0x13,
-    "imported": 0x18,
-    "container": 0x1D,
-    "origin": 0x31,
     "count": 0x37,
     "offset": 0x38,
     "encoding": 0x3E,
-    "external": 0x3F,
-    "frame_base": 0x40,
-    "specification": 0x47,
     "type": 0x49,
 }
-REFERENCES = {"sibling", "imported", "container", "origin", "specification", "type"}
-C, CPP = 0x0C, 0x04
-# `main` crashes at once, and `data` is a page whose every word points to the page.
+CPP = 0x04
+# `data` is a page whose every word points to the page.
 PROGRAM = """
 .globl main
-main: .cfi_startproc; movl $1, 0; ret; .cfi_endproc
+main: ret
 main_end:
 .data
 data: .rept 512; .quad data; .endr
@@ -85,7 +64,8 @@ class Entry:
         code = next(codes)
         forms = {name: encoded(name, value) for name, value in self.attributes.items()}
         pairs = "".join(f"{ATTRIBUTES[name]}, {form}, " for name, (form, _) in forms.items())
-        yield f".section .debug_abbrev; .uleb128 {code}, {TAGS[self.tag]}, {int(bool(self.children))}, {pairs}0, 0"
+        yield f".section .debug_abbrev; .uleb128 {code}, {TAGS[self.tag]}, {int(bool(self.children))}"
+        yield f".uleb128 {pairs}0, 0"
         yield f".section .debug_info; .L{self.label or code}: .uleb128 {code}"
         yield from (text for _, text in forms.values())
         for child in self.children:
@@ -100,12 +80,12 @@ def encoded(name: str, value: Attribute) -> tuple[int, str]:
         return 0x18, f".uleb128 2f - 1f; 1: {value.text}; 2:"
     if isinstance(value, int):
         return 0x0F, f".uleb128 {value}"
-    if name in REFERENCES:
+    if name == "type":
         return 0x13, f".long .L{value} - .Lstart"
     return (0x01, f".quad {value}") if name.endswith("_pc") else (0x08, f'.asciz "{value}"')
 
 
-def build_crafted(output: Path, entries: Sequence[Entry], language: int = CPP) -> Path:
+def build_crafted(output: Path, entries: Sequence[Entry]) -> Path:
     """Links the program with one unit, which holds `entries` and the type `int`."""
     integer = Entry("scalar", "int", name="int", size=4, encoding=5)
     unit = Entry(
@@ -113,7 +93,7 @@ def build_crafted(output: Path, entries: Sequence[Entry], language: int = CPP) -
         "unit",
         [integer, *entries],
         name="crafted",
-        language=language,
+        language=CPP,
         low_pc="main",
         high_pc="main_end",
     )
