@@ -54,6 +54,7 @@ use crate::app::App;
 use crate::completion::Completer;
 use crate::error::Result;
 use crate::names::{self, Named};
+use crate::script::LONGEST_LINE;
 
 /// Carries out a command, given the rest of its line.
 type Handler = fn(&mut App, &str) -> Result<()>;
@@ -241,6 +242,12 @@ impl App {
         let line = line.trim_start();
         if line.is_empty() || line.starts_with('#') {
             return Ok(());
+        }
+        if line.len() > LONGEST_LINE {
+            bail!("The command is longer than the limit of {} KiB.", LONGEST_LINE >> 10);
+        }
+        if self.debugger.notice_overwritten_files() {
+            self.deliver_events();
         }
         if self.settings.trace_commands {
             outln!(self, "{}{line}", "+".repeat(self.depth + 1));

@@ -56,12 +56,24 @@ pub struct SourceText {
     pub path: PathBuf,
     /// When it was last changed.
     pub modified: Option<SystemTime>,
-    /// Whether it was changed after the code was built, so that its lines may not match.
-    pub is_newer_than_code: bool,
+    /// Whether it was changed after the code was built.
+    is_newer_than_code: bool,
+    /// Empty unless there was a checksum to compare them with.
+    digests: Vec<[u8; 16]>,
     lines: Vec<Box<str>>,
 }
 
 impl SourceText {
+    /// Why its lines may not be those that were compiled as `file`. A checksum overrules the times.
+    pub fn doubt(&self, file: &SourceFile) -> Option<String> {
+        let Some(compiled) = file.md5.filter(|_| !self.digests.is_empty()) else {
+            return self.is_newer_than_code.then(|| "Source file is more recent than executable.".into());
+        };
+        let path = self.path.display();
+        (!self.digests.contains(&compiled))
+            .then(|| format!("Source file {path} is not the one that was compiled: their checksums differ."))
+    }
+
     /// The line with this number, counted from 1, without its line ending.
     pub fn line(&self, number: u32) -> Option<&str> {
         Some(self.lines.get(number.checked_sub(1)? as usize)?)
@@ -140,13 +152,9 @@ impl Debugger {
         }
         let bytes = std::fs::read(&path).map_err(|error| failed(&error.kind()))?;
         // Compilers count a lone carriage return as the end of a line too.
-        let lines = encoding_rs::UTF_8
-            .decode(&bytes)
-            .0
-            .lines()
-            .flat_map(|line| line.split('\r'))
-            .map(Box::from)
-            .collect();
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let lines = text.lines().map(Box::from).collect();
+        let digests = if file.md5.is_some() { digests(&bytes, text) } else { Vec::new() };
         let is_newer = |loaded: &LoadedModule| {
             loaded
                 .module
@@ -161,7 +169,7 @@ impl Debugger {
                 .modules
                 .iter()
                 .any(|loaded| !loaded.is_system() && is_newer(loaded) && has_source(loaded, file));
-        let text = Arc::new(SourceText { path: path.clone(), modified, is_newer_than_code, lines });
+        let text = Arc::new(SourceText { path: path.clone(), modified, is_newer_than_code, digests, lines });
         self.sources.texts.insert(path, text.clone());
         Ok(text)
     }
@@ -184,6 +192,13 @@ impl Debugger {
     fn owner(&self, file: &SourceFile) -> Option<&LoadedModule> {
         self.target.modules.iter().find(|loaded| has_source(loaded, file))
     }
+}
+
+/// A file's MD5 digest, and those that it may have had before a checkout or an editor changed its line endings.
+fn digests(bytes: &[u8], text: String) -> Vec<[u8; 16]> {
+    let tidy = text.trim_end().to_owned() + "\n";
+    let forms = [text.replace('\n', "\r\n"), tidy.replace('\n', "\r\n"), text, tidy];
+    forms.iter().map(md5::compute).chain([md5::compute(bytes)]).map(|digest| digest.0).collect()
 }
 
 fn has_source(loaded: &LoadedModule, file: &SourceFile) -> bool {
@@ -219,7 +234,7 @@ mod tests {
             directories: vec!["/extra".into()],
             substitutions: vec![("/bui".into(), "/wrong".into()), ("/build".into(), "/moved".into())],
         };
-        let file = SourceFile { name: "../src/a.c".into(), path: "/build/out/../src/a.c".into() };
+        let file = SourceFile { name: "../src/a.c".into(), path: "/build/out/../src/a.c".into(), md5: None };
         let expected = ["/extra/../src/a.c", "/moved/out/../src/a.c", "/moved/src/a.c", "/extra/a.c"];
         assert_eq!(settings.candidates(&file), expected.map(PathBuf::from));
     }
