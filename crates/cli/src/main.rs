@@ -10,6 +10,7 @@
 //! | `mi`, `dap`, `relay` | The editors' protocols, and keeping the program off their streams |
 //! | `report`, `output` | Events as text, and where text goes |
 //! | `terminal`, `signals` | Sharing the keyboard with the program |
+//! | `tracer` | The process that holds an attached program |
 
 #[macro_use]
 mod error;
@@ -35,6 +36,7 @@ mod settings;
 mod signals;
 mod startup;
 mod terminal;
+mod tracer;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -50,6 +52,9 @@ fn main() -> ExitCode {
         }
         if let Some(socket) = &flags.lend_terminal {
             return dap::lend_terminal(socket).map(|()| 0);
+        }
+        if flags.tracer {
+            return tracer::serve().map(|()| 0);
         }
         startup::run(flags)
     });

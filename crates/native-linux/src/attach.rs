@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use scry_target_api::{Error, Pid, Result, Signal, StopReason, ThreadId};
+use scry_target_api::{Backend, Error, Pid, Result, Signal, StopReason, ThreadId};
 
 use crate::memory::AddressSpace;
 use crate::process::{Leader, Origin, Process, forked_child};
@@ -100,8 +100,11 @@ impl NativeLinux {
 
     pub(crate) fn detach_process(&mut self, pid: Pid, signals: &[(ThreadId, Signal)]) -> Result<()> {
         self.process(pid)?;
-        self.halt(Some(pid));
         let mut owed: HashMap<ThreadId, Signal> = signals.iter().copied().collect();
+        for (thread, signal) in self.undo(pid) {
+            owed.remove(&thread);
+            owed.extend(signal.filter(|&signal| is_for_the_program(signal)).map(|signal| (thread, signal)));
+        }
         for stop in self.withdraw_events(pid) {
             if let StopReason::Signal(signal) = stop.reason {
                 owed.insert(stop.thread, signal);
@@ -123,7 +126,9 @@ impl NativeLinux {
             let Some(thread) = self.threads.get_mut(&tid) else { continue };
             // A thread that refuses is dying or inside `vfork`. The waiter lets it go when it reports.
             let _ = thread.arm(None);
-            let signal = thread.arrange_signal(owed.remove(&thread.id)).unwrap_or(None);
+            // If the fault was the program's own it comes again, and if a detour's it must not.
+            let signal = owed.remove(&thread.id).filter(|&it| Some(it) != thread.repeatable_fault());
+            let signal = thread.arrange_signal(signal).unwrap_or(None);
             let _ = ptrace::restart(tid, Restart::Detach, signal);
         }
         self.remove_process(pid);
@@ -166,13 +171,17 @@ impl NativeLinux {
             } else {
                 let stopped =
                     self.threads.values().filter_map(|thread| Some((thread.id, thread.stop_signal?)));
-                // These two are how a user gets the debugger's attention.
-                let owed = stopped.filter(|(_, signal)| !matches!(*signal, Signal::SIGINT | Signal::SIGTRAP));
+                let owed = stopped.filter(|&(_, signal)| is_for_the_program(signal));
                 self.detach_process(pid, &owed.collect::<Vec<_>>())
             };
             self.remove_process(pid);
         }
     }
+}
+
+/// The other two are how a user gets the debugger's attention.
+fn is_for_the_program(signal: Signal) -> bool {
+    !matches!(signal, Signal::SIGINT | Signal::SIGTRAP)
 }
 
 fn refusal(pid: Pid, cause: &str) -> Error {

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use scry_target_api::{
-    Backend, BreakpointKind, Capabilities, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
+    Backend, BreakpointKind, CallNote, Capabilities, Detour, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
     Permissions, Pid, RegisterId, Result, Resume, Signal, StopFilter, TargetDescription, ThreadId, TrapForm,
     Watchpoint,
 };
@@ -120,10 +120,12 @@ impl Backend for NativeLinux {
     }
 
     fn restore_registers(&mut self, thread: ThreadId, saved: &[u8]) -> Result<()> {
-        self.stopped_thread(thread)?
-            .registers
-            .restore(saved)
-            .map_err(thread_error(thread, "restore the registers"))
+        let stopped = self.stopped_thread(thread)?;
+        // The signal that a call put aside is owed again.
+        if let Some(signal) = stopped.caller.take().and_then(|caller| caller.held_signal()) {
+            stopped.stop_signal = Some(signal);
+        }
+        stopped.registers.restore(saved).map_err(thread_error(thread, "restore the registers"))
     }
 
     fn read_memory(&mut self, pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
@@ -180,6 +182,19 @@ impl Backend for NativeLinux {
 
     fn remove_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
         self.change_debug_registers(pid, |registers| registers.remove_watchpoint(watchpoint))
+    }
+
+    fn note_detour(&mut self, pid: Pid, detour: &Detour) -> Result<()> {
+        self.process(pid).map(|process| process.memory.borrow_mut().note_detour(detour.clone()))
+    }
+
+    fn note_call(&mut self, thread: ThreadId, call: CallNote) -> Result<()> {
+        self.remember_caller(thread, call)
+    }
+
+    fn undo(&mut self, pid: Pid) -> Vec<(ThreadId, Option<Signal>)> {
+        let changed = self.undo_noted(pid).into_iter();
+        changed.filter_map(|id| Some((id, self.stopped_thread(id).ok()?.stop_signal))).collect()
     }
 
     fn signal_info(&mut self, thread: ThreadId) -> Result<Vec<u8>> {

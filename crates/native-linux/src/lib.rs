@@ -27,6 +27,7 @@ mod registers;
 mod run;
 mod signal_info;
 mod thread;
+mod undo;
 mod waiter;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
-use scry_target_api::{Arch, Error, LoadAddress, Os, Pid, RawMemory, Result, TrapForm, TrapTable};
+use scry_target_api::{Arch, Detour, Error, LoadAddress, Os, Pid, RawMemory, Result, TrapForm, TrapTable};
 
 use crate::arch::untagged;
 use crate::ptrace::{self, Tid};
@@ -18,6 +18,7 @@ pub(crate) struct AddressSpace {
     traps: TrapTable,
     /// The instructions for which the usual trap does not do.
     forms: BTreeMap<LoadAddress, TrapForm>,
+    detours: BTreeMap<LoadAddress, Detour>,
 }
 
 /// The ways into a process's memory.
@@ -79,7 +80,7 @@ impl AddressSpace {
         let path = procfs::path(tid, "mem");
         let file = File::options().read(true).write(true).open(&path).or_else(|_| File::open(&path)).ok();
         let raw = Raw { file, stopped: None, needs_ptrace: Cell::new(false) };
-        AddressSpace { raw, traps: TrapTable::default(), forms: BTreeMap::new() }
+        AddressSpace { raw, traps: TrapTable::default(), forms: BTreeMap::new(), detours: BTreeMap::new() }
     }
 
     pub(crate) fn shared(self) -> Rc<RefCell<AddressSpace>> {
@@ -90,7 +91,7 @@ impl AddressSpace {
     pub(crate) fn forked(&self, child: Tid) -> AddressSpace {
         let needs_ptrace = self.raw.needs_ptrace.clone();
         let raw = Raw { stopped: Some(child), needs_ptrace, ..AddressSpace::open(child).raw };
-        AddressSpace { traps: self.traps.forked(&mut &raw), raw, forms: self.forms.clone() }
+        AddressSpace { traps: self.traps.forked(&mut &raw), raw, forms: self.forms.clone(), detours: self.detours.clone() }
     }
 
     /// Reads memory as it is, traps included.
@@ -104,6 +105,19 @@ impl AddressSpace {
 
     pub(crate) fn write(&mut self, address: LoadAddress, bytes: &[u8]) -> Result<()> {
         self.traps.write(&mut &self.raw, untagged(address), bytes)
+    }
+
+    pub(crate) fn holds(&self, address: LoadAddress, bytes: &[u8]) -> bool {
+        let mut present = vec![0; bytes.len()];
+        self.read(address, &mut present) == bytes.len() && present == bytes
+    }
+
+    pub(crate) fn note_detour(&mut self, detour: Detour) {
+        self.detours.insert(detour.address, detour);
+    }
+
+    pub(crate) fn detours_in_force(&self) -> Vec<Detour> {
+        self.detours.values().filter(|detour| self.holds(detour.address, &detour.written)).cloned().collect()
     }
 
     pub(crate) fn has_trap(&self, address: LoadAddress) -> bool {

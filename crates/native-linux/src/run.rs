@@ -54,6 +54,7 @@ impl NativeLinux {
         let Some(thread) = self.threads.get_mut(&tid) else { return Ok(()) };
         let Some(process) = self.processes.get(&thread.id.pid) else { return Ok(()) };
         thread.motion = motion;
+        thread.caller.iter_mut().for_each(|caller| caller.has_started = true);
         let signal = thread.arrange_signal(signal)?;
         match thread.vfork {
             Some(Vfork::Waiting) => return Ok(()),

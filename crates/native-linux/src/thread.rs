@@ -8,6 +8,7 @@ use crate::arch::{Abi, StepTracker, debug};
 use crate::memory::AddressSpace;
 use crate::ptrace::{self, Restart, SYNCHRONOUS, Tid};
 use crate::registers::Registers;
+use crate::undo::Caller;
 use crate::waiter::Status;
 
 /// Where in the kernel a stopped thread waits.
@@ -62,6 +63,8 @@ pub(crate) struct Thread {
     /// The system call that it last entered. `rt_sigreturn` erases the number from the registers.
     pub(crate) syscall: Option<u32>,
     pub(crate) vfork: Option<Vfork>,
+    /// Set while it makes a call for the debugger.
+    pub(crate) caller: Option<Caller>,
     /// Its own signal mask, while we hold signals back.
     own_mask: Option<u64>,
 }
@@ -97,6 +100,7 @@ impl Thread {
             injected: Vec::new(),
             syscall: None,
             vfork: None,
+            caller: None,
             own_mask: None,
         }
     }
@@ -120,6 +124,13 @@ impl Thread {
 
     pub(crate) fn is_in_syscall(&self) -> bool {
         matches!(self.place, Place::SyscallEntry | Place::InSyscall)
+    }
+
+    /// The signal that it is stopped with, if its next instruction raised that by a bad access.
+    pub(crate) fn repeatable_fault(&self) -> Option<Signal> {
+        // The higher codes are for what the hardware reports late, and for the kernel's own complaints.
+        let is_precise = || ptrace::signal_info(self.tid()).is_ok_and(|info| (1..=4).contains(&info.code()));
+        self.stop_signal.filter(|&signal| matches!(signal, Signal::SIGSEGV | Signal::SIGBUS) && is_precise())
     }
 
     /// Arranges for `signal` to be delivered, and returns what to pass to the restart.

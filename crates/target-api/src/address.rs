@@ -8,6 +8,7 @@ macro_rules! address_type {
         ///
         /// Arithmetic wraps, since addresses come from files and memory that may be corrupt.
         #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub struct $name(pub u64);
 
         impl ops::Add<u64> for $name {

@@ -18,12 +18,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Error, Event, Exception, Image, LaunchConfig, LoadAddress, MapEntry, Pid, RegisterId, Result, Signal,
+    CallNote, Detour, Error, Event, Exception, Image, LaunchConfig, LoadAddress, MapEntry, Pid, RegisterId, Result, Signal,
     Stop, TargetDescription, Term, ThreadId, TrapForm,
 };
 
 /// What a backend can do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Capabilities {
     /// Threads can be resumed. False for a dump.
     pub live: bool,
@@ -39,6 +40,7 @@ pub struct Capabilities {
 
 /// How far a resumed thread goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Motion {
     /// Until something happens.
     Continue,
@@ -54,6 +56,7 @@ pub enum Motion {
 
 /// What one thread is to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ThreadAction {
     /// A stopped thread.
     pub thread: ThreadId,
@@ -65,6 +68,7 @@ pub struct ThreadAction {
 
 /// Which threads run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Resume {
     /// Threads with an action of their own.
     pub actions: Vec<ThreadAction>,
@@ -75,6 +79,7 @@ pub struct Resume {
 
 /// Which system calls stop a thread.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum SyscallFilter {
     /// None do.
     #[default]
@@ -87,6 +92,7 @@ pub enum SyscallFilter {
 
 /// What the caller wants to hear of.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct StopFilter {
     /// Signals that may be delivered unreported. A stepping thread still reports them.
     pub pass_signals: Vec<Signal>,
@@ -96,6 +102,7 @@ pub struct StopFilter {
 
 /// How a breakpoint is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum BreakpointKind {
     /// A trap instruction in memory.
     Software,
@@ -105,6 +112,7 @@ pub enum BreakpointKind {
 
 /// The accesses that trigger a watchpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Access {
     /// Writes.
     Write,
@@ -116,6 +124,7 @@ pub enum Access {
 
 /// A range of memory watched by hardware, in every present and future thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Watchpoint {
     /// The first byte. The backend splits an unaligned range over as many registers as it needs.
     pub address: LoadAddress,
@@ -127,6 +136,7 @@ pub struct Watchpoint {
 
 /// What a program may do with some memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Permissions {
     /// It may read.
     pub read: bool,
@@ -255,6 +265,11 @@ pub trait Backend {
         Err(Error::Unsupported("changing registers"))
     }
 
+    /// Changes several registers in order. A debugger that dies meanwhile leaves all changed, or none.
+    fn write_registers(&mut self, thread: ThreadId, values: &[(RegisterId, Vec<u8>)]) -> Result<()> {
+        values.iter().try_for_each(|(register, bytes)| self.write_register(thread, *register, bytes))
+    }
+
     /// All of a thread's register state, in a form that only `restore_registers` understands.
     fn save_registers(&mut self, _thread: ThreadId) -> Result<Vec<u8>> {
         Err(Error::Unsupported("changing registers"))
@@ -362,6 +377,23 @@ pub trait Backend {
     /// Removes a watchpoint. One that was inserted twice must be removed twice.
     fn remove_watchpoint(&mut self, _pid: Pid, _watchpoint: Watchpoint) -> Result<()> {
         Err(Error::Unsupported("hardware watchpoints"))
+    }
+
+    /// Says what is about to be written, so that a detach or [`Backend::undo`] can take it out.
+    fn note_detour(&mut self, _pid: Pid, _detour: &Detour) -> Result<()> {
+        Ok(())
+    }
+
+    /// Says that a thread whose registers have just been saved is about to make a call. Until they are
+    /// restored, a detach or [`Backend::undo`] lets the call finish, and then puts the thread back as it is now.
+    fn note_call(&mut self, _thread: ThreadId, _call: CallNote) -> Result<()> {
+        Ok(())
+    }
+
+    /// Undoes the detours and calls that have been noted of a stopped process. Returns the threads that this
+    /// changed, each with the signal that it is now stopped with. Their earlier stops no longer hold.
+    fn undo(&mut self, _pid: Pid) -> Vec<(ThreadId, Option<Signal>)> {
+        Vec::new()
     }
 
     /// The raw `siginfo_t` of the signal that a thread is stopped with.

@@ -4,6 +4,7 @@ use crate::{LoadAddress, Pid, Signal, ThreadId};
 
 /// Something that happened on the target.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Event {
     /// A thread stopped. In all-stop mode so has every other.
     Stopped(Stop),
@@ -24,6 +25,7 @@ pub enum Event {
 
 /// A thread that has stopped, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Stop {
     /// The thread.
     pub thread: ThreadId,
@@ -33,6 +35,7 @@ pub struct Stop {
 
 /// Why a thread stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum StopReason {
     /// It reached an inserted software breakpoint. The pc is already back on the breakpoint's address.
     /// A trap compiled into the program is `Signal(SIGTRAP)` instead, with the pc where the CPU left it.
@@ -69,6 +72,7 @@ pub enum StopReason {
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum ExitStatus {
     /// It exited with this code.
     Code(i32),

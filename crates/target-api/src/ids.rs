@@ -4,6 +4,7 @@ use std::fmt;
 
 /// A process, as its own system numbers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Pid(pub u32);
 
 impl fmt::Display for Pid {
@@ -14,6 +15,7 @@ impl fmt::Display for Pid {
 
 /// A thread, as its own system numbers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ThreadId {
     /// The process that it belongs to.
     pub pid: Pid,

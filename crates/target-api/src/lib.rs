@@ -28,6 +28,7 @@ mod signal;
 mod thread_locals;
 mod trap_form;
 mod traps;
+mod undo;
 mod views;
 mod x86;
 pub mod x86_64;
@@ -56,4 +57,5 @@ pub use registers::{
 pub use signal::Signal;
 pub use trap_form::TrapForm;
 pub use traps::{RawMemory, TrapTable};
+pub use undo::{CallNote, Detour};
 pub use views::{RegisterShape, RegisterView};

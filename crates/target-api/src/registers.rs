@@ -3,6 +3,7 @@
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Arch {
     /// x86-64.
     X86_64,
@@ -31,6 +32,7 @@ impl Arch {
 /// The system that a program runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Os {
     /// Linux, of which Android is a kind.
     Linux,
@@ -44,6 +46,7 @@ pub enum Os {
 
 /// The order of an integer's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum ByteOrder {
     /// Least significant first.
     Little,
@@ -74,10 +77,12 @@ impl ByteOrder {
 
 /// A register's index in [`TargetDescription::registers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RegisterId(pub usize);
 
 /// A job that a register has on every architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum RegisterRole {
     /// The program counter.
     Pc,
@@ -95,6 +100,7 @@ pub enum RegisterRole {
 
 /// How a register's bytes are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum RegisterEncoding {
     /// An integer or an address.
     Integer,
@@ -106,6 +112,7 @@ pub enum RegisterEncoding {
 
 /// Where a register is listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum RegisterGroup {
     /// Shown by default.
     General,
@@ -119,6 +126,7 @@ pub enum RegisterGroup {
 
 /// One register. Registers do not overlap: `eax` and `ymm0` are views that the engine derives.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RegisterInfo {
     /// Its name, as GDB spells it.
     pub name: String,
@@ -136,6 +144,7 @@ pub struct RegisterInfo {
 
 /// The machine that a process runs on.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TargetDescription {
     /// The instruction set.
     pub arch: Arch,

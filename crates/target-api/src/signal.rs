@@ -4,6 +4,7 @@ use std::fmt;
 
 /// A signal in Linux's numbering.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Signal(pub u8);
 
 macro_rules! named_signals {

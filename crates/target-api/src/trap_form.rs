@@ -4,6 +4,7 @@ use crate::{Arch, Os};
 
 /// The kind of instruction that a breakpoint replaces. Its trap must be of the same set and no longer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum TrapForm {
     /// Any on x86 and aarch64, an ARM one, or a RISC-V one of four bytes.
     #[default]

@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use scry_debugger_core::{BreakpointOptions, Disposition, LocationSpec, Pid, Run, Trigger};
-#[cfg(target_os = "macos")]
-use scry_native_darwin::NativeDarwin as Native;
-#[cfg(not(target_os = "macos"))]
-use scry_native_linux::NativeLinux as Native;
 
 use super::arguments::{required, split_word, take_flag};
 use super::remote::{platform, processes};
 use super::stepping::take_pace;
 use super::{Command, breakpoints, command};
 use crate::app::App;
+use crate::tracer::{self, Native};
 use crate::completion::Completer;
 use crate::error::Result;
 use crate::motion::Pace;
@@ -72,13 +69,20 @@ pub(crate) fn ensure_backend(app: &mut App, attaching: Option<Pid>) -> Result<()
     if platform::start_debug_server(app, attaching)? {
         return Ok(());
     }
-    if !app.debugger.backend().is_some_and(|backend| backend.capabilities().launch) {
-        if app.debugger.process().is_some_and(|process| process.live) {
-            bail!("This target cannot start programs.  Try \"continue\", or \"target extended-remote\".");
-        }
-        app.debugger.connect(Box::new(Native::new()?))?;
+    let capabilities = app.debugger.backend().map(|backend| backend.capabilities()).unwrap_or_default();
+    if capabilities.launch && !(capabilities.native && attaching.is_some()) {
+        return Ok(());
     }
-    Ok(())
+    if is_live(app) && !capabilities.native {
+        bail!("This target cannot start programs.  Try \"continue\", or \"target extended-remote\".");
+    }
+    if attaching.is_some() {
+        return Ok(app.debugger.connect(Box::new(tracer::start()?))?);
+    }
+    if is_live(app) {
+        app.debugger.kill()?;
+    }
+    Ok(app.debugger.connect(Box::new(Native::new()?))?)
 }
 
 fn is_live(app: &App) -> bool {

@@ -45,7 +45,7 @@ pub(crate) struct Trampoline {
     pub code: Vec<u8>,
     /// Where each stage begins, by address.
     pub stages: Vec<(LoadAddress, Stage)>,
-    /// Where a thread comes when the condition holds.
+    /// Where a thread comes when the condition holds. The condition's code is all that lies before it.
     pub trap: LoadAddress,
     /// Where the displaced instructions begin.
     pub bypass: LoadAddress,

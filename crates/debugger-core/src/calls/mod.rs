@@ -16,7 +16,7 @@ use std::collections::HashMap;
 
 use scry_expr_eval::{Call, Code, Ending, Mishap};
 use scry_symbols::SymbolKind;
-use scry_target_api::{Arch, LoadAddress, Os};
+use scry_target_api::{Arch, CallNote, LoadAddress, Os};
 
 use self::cpu::ThreadCpu;
 pub(crate) use self::results::Returning;
@@ -88,12 +88,7 @@ impl Debugger {
     fn call(&mut self, thread: ThreadNumber, call: &Call) -> Result<Ending> {
         let places = [self.errno_address(thread), self.last_error_address(thread)];
         let errors = places.map(|address| Some((address?, self.read_errno(address?)?)));
-        let ending = self.borrow_thread(thread, call)?;
-        for (address, before) in errors.into_iter().flatten() {
-            if self.read_errno(address) != Some(before) {
-                self.target.write(address, &before)?;
-            }
-        }
+        let ending = self.borrow_thread(thread, call, &Vec::from_iter(errors.into_iter().flatten()))?;
         self.refresh_watched_values();
         Ok(ending)
     }
@@ -113,7 +108,7 @@ impl Debugger {
     /// Calls one of the runtime's C functions for the debugger's own sake.
     fn call_words(&mut self, thread: ThreadNumber, function: LoadAddress, words: &[u64]) -> Result<u64> {
         let call = Call::of_words(self.target.machine(), function, words)?;
-        let ending = self.borrow_thread(thread, &call)?;
+        let ending = self.borrow_thread(thread, &call, &[])?;
         self.returned_word(function, ending)
     }
 
@@ -150,17 +145,26 @@ impl Debugger {
         (backend.read_memory(pid, address, &mut bytes).ok()? == ERRNO_SIZE).then_some(bytes)
     }
 
-    fn borrow_thread(&mut self, thread: ThreadNumber, call: &Call) -> Result<Ending> {
+    /// `errors` are the error codes to put back, `errno` first.
+    fn borrow_thread(&mut self, thread: ThreadNumber, call: &Call, errors: &[(LoadAddress, [u8; ERRNO_SIZE])]) -> Result<Ending> {
         if !self.target.is_live() {
             return Err(Error::other("You can't do that without a process to debug."));
         }
         self.pause_threads()?;
         let id = self.target.thread(thread)?.id;
-        let saved = self.target.link()?.0.save_registers(id)?;
-        let ending = self.attempt(thread, call);
+        let note = CallNote { back: self.return_address()?, errno: errors.first().map(|&(address, _)| address) };
+        let backend = self.target.link()?.0;
+        let saved = backend.save_registers(id)?;
+        backend.note_call(id, note)?;
+        let ending = self.attempt(thread, call, note.back);
         if self.target.thread(thread).is_ok() && !matches!(ending, Ok(None)) {
+            let kept = errors.iter().try_for_each(|(address, before)| match self.read_errno(*address) {
+                Some(after) if after == *before => Ok(()),
+                _ => self.target.write(*address, before),
+            });
             self.target.forget_state();
             self.target.link()?.0.restore_registers(id, &saved)?;
+            kept?;
         }
         let gone = "The program or its thread ended, or ran another program, during the call.";
         ending?.ok_or_else(|| Error::other(gone))
@@ -179,9 +183,8 @@ impl Debugger {
         Ok(entry + crate::arch::of(arch)?.shortest_instruction * (1 + u64::from(starts_with_hint)))
     }
 
-    /// Runs a call to its end, or gives `None` if its thread is gone.
-    fn attempt(&mut self, thread: ThreadNumber, call: &Call) -> Result<Option<Ending>> {
-        let pc = self.return_address()?;
+    /// Runs a call that returns to `pc` to its end, or gives `None` if its thread is gone.
+    fn attempt(&mut self, thread: ThreadNumber, call: &Call, pc: LoadAddress) -> Result<Option<Ending>> {
         let top = self.free_stack(thread)?;
         let entered = call.enter(&mut ThreadCpu::new(&mut self.target, thread)?, top, pc)?;
         let back = Resumption { pc, sp: entered.sp };

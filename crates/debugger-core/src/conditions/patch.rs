@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use scry_expr_eval::{SavedRegister, compile_condition};
-use scry_target_api::{BreakpointKind::Software, LoadAddress, Os, Pid, RegisterId, RegisterRole, Term};
+use scry_target_api::{BreakpointKind::Software, Detour, LoadAddress, Os, Pid, RegisterId, RegisterRole, Term};
 
 use crate::arch::{Patching, Stage, Trampoline};
 use crate::{ConditionTier, Debugger, Error, Result, ThreadNumber};
@@ -17,6 +17,15 @@ pub(super) struct Patch {
     original: Vec<u8>,
     condition: Term,
     trampoline: Trampoline,
+}
+
+impl Patch {
+    /// Without a trap the rest of the trampoline is harmless, but the condition may fault.
+    fn detour(&self) -> Detour {
+        let Trampoline { start, trap, ref jump, .. } = self.trampoline;
+        let (written, original, exits) = (jump.clone(), self.original.clone(), vec![(start..trap, trap)]);
+        Detour { address: self.site, written, original, thread: None, exits, pushed: None }
+    }
 }
 
 impl Debugger {
@@ -80,6 +89,7 @@ impl Debugger {
         }
         self.take_back_condition(address)?;
         let (backend, pid) = self.target.link()?;
+        backend.note_detour(pid, &patch.detour())?;
         backend.insert_breakpoint(pid, patch.trampoline.trap, Software)?;
         backend.remove_breakpoint(pid, address, Software)?;
         self.run.conditions.applied.insert(patch.trampoline.start, patch.clone());
@@ -244,20 +254,23 @@ impl Debugger {
         let (patch, rules) = (patch.clone(), self.patching()?);
         let Some(stage) = patch.trampoline.stage_at(pc) else { return Ok(None) };
         let (breakpoint, sp) = (patch.covers.start, self.target.sp(thread)?);
+        let mut values = Vec::new();
         let (pc, sp) = match stage {
             Stage::Displaced { pc, pushed } => (if pc == patch.site { breakpoint } else { pc }, sp + pushed),
             Stage::Saving { pushed } => (breakpoint, sp + pushed),
-            Stage::SavingFlags => (breakpoint, self.load_saved(thread, rules, sp, 0)?),
+            Stage::SavingFlags => (breakpoint, self.read_saved(thread, sp, 0, &mut values)?),
             Stage::Restoring { popped } => {
-                (breakpoint, self.load_saved(thread, rules, sp - popped, rules.saved_flags)?)
+                (breakpoint, self.read_saved(thread, sp - popped, rules.saved_flags, &mut values)?)
             }
             Stage::Testing => {
                 let area = LoadAddress(self.target.named_register(thread, rules.area_register)?);
-                (breakpoint, self.load_saved(thread, rules, area, rules.saved_flags)?)
+                (breakpoint, self.read_saved(thread, area, rules.saved_flags, &mut values)?)
             }
         };
-        self.target.set_role(thread, RegisterRole::Sp, sp)?;
-        self.target.set_role(thread, RegisterRole::Pc, pc)?;
+        values.extend([self.target.role_value(RegisterRole::Sp, sp)?, self.target.role_value(RegisterRole::Pc, pc)?]);
+        let id = self.target.thread(thread)?.id;
+        self.target.forget_state();
+        self.target.link()?.0.write_registers(id, &values)?;
         if !matches!(stage, Stage::Displaced { .. }) {
             return self.disown_fault(thread).map(|()| None);
         }
@@ -267,20 +280,21 @@ impl Debugger {
         Ok(patch.covers.contains(&pc).then_some(patch))
     }
 
-    /// Gives a thread the registers in a save area, and those bits of the flags that are in `saved_flags`.
+    /// Adds to `values` the registers in a save area, with those bits of the flags that are in `saved_flags`.
     /// Returns the stack pointer that goes with them.
-    fn load_saved(
+    fn read_saved(
         &mut self,
         thread: ThreadNumber,
-        rules: &Patching,
         area: LoadAddress,
         saved_flags: u64,
+        values: &mut Vec<(RegisterId, Vec<u8>)>,
     ) -> Result<LoadAddress> {
-        let description = self.target.description()?;
+        let (description, rules) = (self.target.description()?, self.patching()?);
         let word = description.arch.pointer_size();
         let mut bytes = vec![0; rules.saved.len() * word];
         self.target.read_exact(area, &mut bytes)?;
-        for (name, bytes) in rules.saved.iter().zip(bytes.chunks(word)) {
+        // The flags go first: a remote target is sent the others together.
+        for (name, bytes) in rules.saved.iter().zip(bytes.chunks(word)).rev() {
             let register = description
                 .by_name(name)
                 .ok_or_else(|| Error::Other(format!("The target has no {name}.")))?;
@@ -289,7 +303,7 @@ impl Debugger {
                 value = value & saved_flags | self.target.named_register(thread, name)? & !saved_flags;
             }
             let bytes = description.byte_order.encode(value.into(), description.registers[register.0].size);
-            self.target.set_register(thread, register, &bytes)?;
+            values.push((register, bytes));
         }
         Ok(area + rules.area_depth)
     }

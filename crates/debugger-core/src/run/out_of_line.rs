@@ -3,7 +3,7 @@
 //! The trap stays in, so no other thread can miss it and none has to be paused. That matters because
 //! a pause makes some timed waits, such as `epoll_wait`, fail with `EINTR`.
 
-use scry_target_api::{LoadAddress, RegisterRole, StopReason};
+use scry_target_api::{Detour, LoadAddress, RegisterRole, StopReason, ThreadId};
 
 use super::signals::is_fault;
 use crate::arch::{self, Decoded, Displaced};
@@ -22,6 +22,21 @@ pub(super) struct Copied {
     covered: Vec<u8>,
 }
 
+impl Copied {
+    fn detour(&self, thread: ThreadId, written: Vec<u8>) -> Detour {
+        let Copied { home, at, ref decoded, .. } = *self;
+        let distances = [0, decoded.length].into_iter().chain(decoded.target.map(|target| target - home));
+        Detour {
+            address: at,
+            written,
+            original: self.covered.clone(),
+            thread: Some(thread),
+            exits: distances.map(|distance| (at + distance..at + distance + 1, home + distance)).collect(),
+            pushed: (decoded.flow == Flow::Call).then(|| (at + decoded.length, home + decoded.length)),
+        }
+    }
+}
+
 impl Debugger {
     /// Moves a thread to a copy of the instruction at `home`, if that can run elsewhere.
     pub(super) fn enter_copy(&mut self, thread: ThreadNumber, home: LoadAddress) -> Result<Option<Copied>> {
@@ -35,11 +50,18 @@ impl Debugger {
         let Some(moved) = arch::copy_for_step(self.target.arch()?, &*decoder, &original, at) else {
             return Ok(None);
         };
-        if self.target.read_exact(at, &mut covered).and_then(|()| self.target.write(at, &moved)).is_err() {
+        if self.target.read_exact(at, &mut covered).is_err() {
+            return Ok(None);
+        }
+        let copied = Copied { home, at, decoded: original.decoded, covered };
+        let detour = copied.detour(self.target.thread(thread)?.id, moved);
+        let (backend, pid) = self.target.link()?;
+        backend.note_detour(pid, &detour)?;
+        if self.target.write(at, &detour.written).is_err() {
             return Ok(None);
         }
         self.target.set_role(thread, RegisterRole::Pc, at)?;
-        Ok(Some(Copied { home, at, decoded: original.decoded, covered }))
+        Ok(Some(copied))
     }
 
     /// The rest of the page in which a module's code ends: executable, within reach, and never run.
@@ -55,10 +77,12 @@ impl Debugger {
 
     /// Leaves a stopped thread as if it had been stepping the instruction at its home.
     pub(super) fn leave_copy(&mut self, thread: ThreadNumber, copied: &Copied) -> Result<()> {
-        self.target.write(copied.at, &copied.covered)?;
-        if self.target.thread(thread).is_err() {
-            return Ok(());
-        }
+        let moved = if self.target.thread(thread).is_ok() { self.move_home(thread, copied) } else { Ok(()) };
+        // While the copy is there, the backend could still finish the move.
+        self.target.write(copied.at, &copied.covered).and(moved)
+    }
+
+    fn move_home(&mut self, thread: ThreadNumber, copied: &Copied) -> Result<()> {
         let pc = self.target.pc(thread)?;
         if copied.decoded.flow == Flow::Call && pc != copied.at {
             let (slot, back) = (self.target.sp(thread)?, copied.home + copied.decoded.length);

@@ -174,10 +174,15 @@ impl Target {
         role: RegisterRole,
         value: LoadAddress,
     ) -> Result<()> {
+        let (register, bytes) = self.role_value(role, value)?;
+        self.set_register(thread, register, &bytes)
+    }
+
+    /// The register with a role, and the bytes with which it holds an address.
+    pub(crate) fn role_value(&self, role: RegisterRole, value: LoadAddress) -> Result<(RegisterId, Vec<u8>)> {
         let description = self.description()?;
         let register = description.by_role(role).ok_or(Error::NoStack)?;
-        let bytes = description.byte_order.encode(value.0.into(), description.registers[register.0].size);
-        self.set_register(thread, register, &bytes)
+        Ok((register, description.byte_order.encode(value.0.into(), description.registers[register.0].size)))
     }
 
     pub(crate) fn pc(&mut self, thread: ThreadNumber) -> Result<LoadAddress> {

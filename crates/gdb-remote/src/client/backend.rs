@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use scry_target_api::{
+use crate::codec::{encode_call, encode_detour};
+use scry_target_api::{CallNote, Detour,
     Backend, BreakpointKind, Capabilities, Error, Event, Exception, Image, LaunchConfig, LoadAddress,
     MapEntry, MemoryRegion, Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter,
     SyscallFilter, TargetDescription, Term, ThreadId, Watchpoint,
@@ -194,6 +195,22 @@ impl Backend for Client {
 
     fn remove_watchpoint(&mut self, pid: Pid, watchpoint: Watchpoint) -> Result<()> {
         self.unwatch(pid, watchpoint)
+    }
+
+    fn note_detour(&mut self, pid: Pid, detour: &Detour) -> Result<()> {
+        if self.features.dialect != Dialect::Scry || detour.thread.is_some() {
+            return Ok(());
+        }
+        self.select_process(pid)?;
+        self.channel.post(format!("QScryDetour:{}", encode_detour(detour)))
+    }
+
+    fn note_call(&mut self, thread: ThreadId, call: CallNote) -> Result<()> {
+        if self.features.dialect != Dialect::Scry {
+            return Ok(());
+        }
+        self.select_thread(thread)?;
+        self.channel.post(format!("QScryCall:{}", encode_call(call)))
     }
 
     fn signal_info(&mut self, thread: ThreadId) -> Result<Vec<u8>> {

@@ -12,6 +12,7 @@ mod resume;
 mod signal;
 mod stop;
 mod thread;
+mod undo;
 
 pub use agent::{AgentContext, AgentExpression};
 pub use fields::{
@@ -26,6 +27,7 @@ pub use resume::{ResumeAction, ResumeKind};
 pub use signal::SignalNumbering;
 pub use stop::{StopCause, StopReply, ThreadStop};
 pub use thread::{Selector, ThreadSpec};
+pub use undo::{encode_call, encode_detour, parse_call, parse_detour};
 
 /// The checksum of `qCRC`: CRC-32 with the most significant bit first, and not inverted at the end.
 pub(crate) static GDB_CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_MPEG_2);

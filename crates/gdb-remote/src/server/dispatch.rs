@@ -78,6 +78,8 @@ impl Session<'_> {
             "vCont" => self.resume(rest),
             "c" | "C" | "s" | "S" => self.resume_selected(name[0], fields),
             "QScryPass" => self.pass_breakpoint(rest),
+            "QScryDetour" => self.note_detour(rest),
+            "QScryCall" => self.note_call(rest),
             "vCtrlC" => self.interrupt().map_err(Into::into).and_then(|()| ok()),
             "QNonStop" => self.set_non_stop(rest),
             "QPassSignals" => self.set_pass_signals(rest),

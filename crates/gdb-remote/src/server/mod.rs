@@ -29,6 +29,7 @@ mod terminal;
 mod thread_locals;
 mod threads;
 mod transfer;
+mod undo;
 mod wakeup;
 mod xml;
 

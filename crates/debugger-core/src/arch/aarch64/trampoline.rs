@@ -11,6 +11,7 @@
 //!         the displaced instruction
 //!         b     back
 //! holds   nop                        has a breakpoint; without one the program just goes on
+//!         mov   sp, x21              so that a thread can be sent here from within the condition
 //!         b     restore
 //! ```
 //!
@@ -215,6 +216,7 @@ fn build(
     out.code.extend(constant.0.to_le_bytes());
     let trap = out.here();
     out.emit(Stage::Testing, NOP);
+    out.emit(Stage::Testing, ADD | 21 << 5 | SP);
     let way_back = out.here();
     out.emit(Stage::Testing, B);
 

@@ -12,6 +12,7 @@
 //!         the displaced instructions
 //!         jmp   back
 //! holds   nop                        has a breakpoint; without one the program just goes on
+//!         mov   %r15,%rsp            so that a thread can be sent here from within the condition
 //!         jmp   restore
 //! ```
 
@@ -175,6 +176,7 @@ fn build(
     out.code.extend(back.0.to_le_bytes());
     let trap = out.here();
     out.emit(Stage::Testing, &[0x90]);
+    out.emit(Stage::Testing, &[0x4c, 0x89, 0xfc]);
     let way_back = out.code.len();
     out.emit(Stage::Testing, &[JUMP, 0, 0, 0, 0]);
 

@@ -144,6 +144,13 @@ impl Target {
         for pid in to_release.map(|(&pid, _)| pid).collect::<Vec<_>>() {
             let _ = self.detach(pid);
         }
+        for pid in self.processes.keys().copied().collect::<Vec<_>>() {
+            for (id, signal) in self.backend.undo(pid) {
+                self.pending.retain(|report| report.thread() != Some(id));
+                let cause = signal.map_or(Cause::None, |signal| Cause::Event(StopReason::Signal(signal)));
+                self.threads.entry(id).and_modify(|thread| thread.cause = cause);
+            }
+        }
         for (&pid, process) in &mut self.processes {
             for (address, kind) in process.breakpoints.drain() {
                 let _ = self.backend.remove_breakpoint(pid, address, kind);
