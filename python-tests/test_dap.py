@@ -197,7 +197,8 @@ def test_a_throw_and_a_crash_are_exceptions(editor, shop):
     editor.request("restart", arguments={"program": shop, "args": ["crash"]})
     editor.stop("exception")
     info = editor.request("exceptionInfo", threadId=1)
-    assert (info["exceptionId"], info["description"]) == ("SIGSEGV", "Segmentation fault")
+    assert info["exceptionId"] == "SIGSEGV"
+    assert info["description"].startswith("The program sent itself SIGSEGV")
     assert "terminated" not in [message.get("event") for message in editor.backlog]
 
 
@@ -551,7 +552,8 @@ def test_the_manifest_and_the_manual_list_the_same_options():
     [debugger] = json.loads((ROOT / "editors/vscode/package.json").read_text())["contributes"]["debuggers"]
     options = {name for kind in debugger["configurationAttributes"].values() for name in kind["properties"]}
     table = (ROOT / "docs/dap.md").read_text().split("## Configuration")[1].split("\n## ")[0]
-    assert options == set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))
+    first_column = " ".join(re.findall(r"^\| ([^|]*)", table, re.MULTILINE))
+    assert options == set(re.findall(r"`(\w+)`", first_column))
 
 
 def test_a_crash_is_explained_and_library_frames_are_subdued(editor, build):

@@ -267,7 +267,7 @@ def test_a_condition_can_be_forced(mi):
 def test_the_requests_of_a_launch_sequence(mi):
     mi("-gdb-set detach-on-fork off")
     assert "one process at a time" in mi.text("log")
-    assert "cannot load" in mi.error("-target-download")
+    assert "takes a remote target" in mi.error("-target-download")
     path = mi("-environment-path")["path"]
     assert mi("-environment-path /a /b")["path"] == f"/a:/b:{path}"
     assert mi("-environment-path -r /c")["path"] == f"/c:{path}"

@@ -90,7 +90,12 @@ def test_a_signal_that_a_call_put_aside_is_delivered(rig, build, way):
     [
         pytest.param(["break visit if *sometimes_wild"], [], 300_000, id="patch-that-faults"),
         pytest.param([f"break {CALL_LINE} if i < 0"], ["signals"], 30_000, id="patch"),
-        pytest.param([f"break {CALL_LINE}", "break mix", "ignore 1 99999", "ignore 2 99999"], ["signals"], 60, id="traps"),
+        pytest.param(
+            [f"break {CALL_LINE}", "break mix", "ignore 1 99999", "ignore 2 99999"],
+            ["signals"],
+            60,
+            id="traps",
+        ),
         pytest.param(["break visit if mix(i, 0) < 0"], ["signals"], 20, id="calls"),
     ],
 )
