@@ -49,7 +49,9 @@ class Guest:
         """A connection to a port of the guest."""
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            subprocess.run([*self.inside, sys.executable, "-Sc", MAKE_SOCKET], stdin=theirs, check=True)
+            subprocess.run(
+                [*self.inside, sys.executable, "-Sc", MAKE_SOCKET], stdin=theirs.fileno(), check=True
+            )
             [descriptor] = socket.recv_fds(ours, 1, 1)[1]
         link = socket.socket(fileno=descriptor)
         link.settimeout(PATIENCE_S)

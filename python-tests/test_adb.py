@@ -4,10 +4,10 @@ import contextlib
 import os
 import subprocess
 
-import mi_client
 import pytest
 
 import dap_client
+import mi_client
 from adb_server import AdbServer
 from harness import SCRY, TIMEOUT_S, line_of
 from stubs import wait_until

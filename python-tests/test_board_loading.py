@@ -3,11 +3,11 @@
 import shutil
 
 import pytest
-from mi_client import Debugger
 
 from boards import M3, RV32, RV64, STM32, place, requests
 from dap_client import Client
 from harness import PROGRAMS, SCRY, execute, require
+from mi_client import Debugger
 
 BOARDS = pytest.mark.parametrize("board", [M3, RV32], ids=str)
 LEVELS = pytest.mark.parametrize("level", ["-O0", "-O2"])

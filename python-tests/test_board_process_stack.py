@@ -1,10 +1,10 @@
 """What takes QEMU 10, the first in Debian that shows a Cortex-M's other stack pointers."""
 
 import pytest
-from test_board_exceptions import EXCEPTION, FLOATS, LEVELS, ON_PROCESS, REQUEST, again
 
 from boards import M4, M33
 from guest_image import debian_package
+from test_board_exceptions import EXCEPTION, FLOATS, LEVELS, ON_PROCESS, REQUEST, again
 
 pytestmark = pytest.mark.xdist_group("qemu-10")
 

@@ -9,9 +9,9 @@ import tty
 from pathlib import Path
 
 import pytest
-from mi_client import Channel, Debugger
 
 from harness import SCRY, TIMEOUT_S, line_of, require
+from mi_client import Channel, Debugger
 
 STOCK = "mi/stock.cpp"
 FIRST, LAST, WAITING = (f"stock.cpp:{line_of(STOCK, f'// {mark}')}" for mark in ("first", "last", "waiting"))

@@ -4,9 +4,9 @@ import contextlib
 import re
 
 import pytest
-from mi_client import Debugger
 
 from harness import SCRY, line_of, require
+from mi_client import Debugger
 
 SHAPES, CLASSES = "mi/shapes.c", "mi/classes.cpp"
 INNER, LOOP, END = (line_of(SHAPES, f"// {mark}") for mark in ("inner", "loop", "end"))

@@ -8,10 +8,10 @@ import shutil
 import struct
 
 import pytest
-from mi_client import Debugger
 
 from dap_client import Client
 from harness import PROGRAMS, SCRY, execute, line_of, require
+from mi_client import Debugger
 from pe_images import BASE, build_bare, emulated, header_field
 from wine import ON_WINE
 

@@ -3,9 +3,9 @@
 import contextlib
 
 import pytest
-from mi_client import Debugger
 
 from harness import line_of
+from mi_client import Debugger
 from wine import ON_WINE
 
 pytestmark = ON_WINE

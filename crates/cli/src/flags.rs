@@ -118,7 +118,12 @@ const FLAGS: &[Flag] = &[
         "Hold this terminal for a program. DAP's runInTerminal uses it.",
         |f, v| f.lend_terminal = Some(v.into()),
     ),
-    flag(&["tracer"], "", "Hold a program for another scry, which starts this itself when it attaches.", |f, _| f.tracer = true),
+    flag(
+        &["tracer"],
+        "",
+        "Hold a program for another scry, which starts this itself when it attaches.",
+        |f, _| f.tracer = true,
+    ),
     flag(&["nw", "nowindows", "r", "readnow"], "", "Accepted from GDB's users; no effect.", |_, _| ()),
     flag(&["data-directory"], "DIRECTORY", "Accepted from GDB's users; no effect.", |_, _| ()),
     flag(&["h", "help"], "", "Print this help.", |f, _| f.help = true),

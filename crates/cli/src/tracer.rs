@@ -38,7 +38,8 @@ pub(crate) fn start() -> Result<Tracer> {
 /// The tracer's whole life. It ends when the debugger does, so signals that are meant for both pass it by.
 pub(crate) fn serve() -> Result<()> {
     let _ = nix::unistd::setsid();
-    let _ = SigSet::from_iter([Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM]).thread_block();
+    let _ =
+        SigSet::from_iter([Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM]).thread_block();
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_name(NAME);
     scry_tracer::serve(io::stdin().as_fd().try_clone_to_owned()?.into(), Box::new(Native::new()?));

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use scry_target_api::{
-    Backend, BreakpointKind, CallNote, Capabilities, Detour, Error, Event, LaunchConfig, LoadAddress, MemoryRegion,
-    Permissions, Pid, RegisterId, Result, Resume, Signal, StopFilter, TargetDescription, ThreadId, TrapForm,
-    Watchpoint,
+    Backend, BreakpointKind, CallNote, Capabilities, Detour, Error, Event, LaunchConfig, LoadAddress,
+    MemoryRegion, Permissions, Pid, RegisterId, Result, Resume, Signal, StopFilter, TargetDescription,
+    ThreadId, TrapForm, Watchpoint,
 };
 
 use crate::ptrace::{self, SignalInfo, Tid};

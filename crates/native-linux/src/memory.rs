@@ -91,7 +91,12 @@ impl AddressSpace {
     pub(crate) fn forked(&self, child: Tid) -> AddressSpace {
         let needs_ptrace = self.raw.needs_ptrace.clone();
         let raw = Raw { stopped: Some(child), needs_ptrace, ..AddressSpace::open(child).raw };
-        AddressSpace { traps: self.traps.forked(&mut &raw), raw, forms: self.forms.clone(), detours: self.detours.clone() }
+        AddressSpace {
+            traps: self.traps.forked(&mut &raw),
+            raw,
+            forms: self.forms.clone(),
+            detours: self.detours.clone(),
+        }
     }
 
     /// Reads memory as it is, traps included.

@@ -39,7 +39,9 @@ impl NativeLinux {
             back: call.back,
             registers: thread.registers.save().map_err(thread_error(id, "save the registers"))?,
             errno: errno.map(|address| (address, value)),
-            signal: thread.stop_signal.and_then(|signal| Some((signal, ptrace::signal_info(thread.tid()).ok()?))),
+            signal: thread
+                .stop_signal
+                .and_then(|signal| Some((signal, ptrace::signal_info(thread.tid()).ok()?))),
             has_started: false,
         });
         Ok(())
@@ -93,7 +95,9 @@ impl NativeLinux {
         }
         let thread = self.stopped_thread(id)?;
         let pc = thread.registers.pc().map_err(thread_error(id, "read the registers"))?;
-        let Some(&(_, exit)) = detour.exits.iter().find(|(range, _)| range.contains(&pc)) else { return Ok(false) };
+        let Some(&(_, exit)) = detour.exits.iter().find(|(range, _)| range.contains(&pc)) else {
+            return Ok(false);
+        };
         thread.registers.set_pc(exit).map_err(thread_error(id, "write a register"))?;
         if has_faulted(thread) {
             thread.stop_signal = None;
@@ -101,12 +105,18 @@ impl NativeLinux {
         Ok(true)
     }
 
-    fn mend_return_address(&mut self, id: ThreadId, (pushed, right): (LoadAddress, LoadAddress)) -> Result<()> {
+    fn mend_return_address(
+        &mut self,
+        id: ThreadId,
+        (pushed, right): (LoadAddress, LoadAddress),
+    ) -> Result<()> {
         let description = scry_target_api::Backend::description(self, id.pid)?;
         let Some(sp) = description.by_role(RegisterRole::Sp) else { return Ok(()) };
         let sp = self.stopped_thread(id)?.registers.read(sp).map_err(thread_error(id, "read a register"))?;
         let top = LoadAddress(ByteOrder::Little.decode(&sp.unwrap_or_default()) as u64);
-        let word = |address: LoadAddress| ByteOrder::Little.encode(address.0.into(), description.arch.pointer_size());
+        let word = |address: LoadAddress| {
+            ByteOrder::Little.encode(address.0.into(), description.arch.pointer_size())
+        };
         self.change_memory(id.pid, |memory| match memory.holds(top, &word(pushed)) {
             true => memory.write(top, &word(right)),
             false => Ok(()),
@@ -133,7 +143,9 @@ impl NativeLinux {
                 }
             }
         }
-        caller.errno.map_or(Ok(()), |(address, value)| self.change_memory(id.pid, |it| it.write(address, &value)))
+        caller
+            .errno
+            .map_or(Ok(()), |(address, value)| self.change_memory(id.pid, |it| it.write(address, &value)))
     }
 
     /// Runs the thread alone until the call returns, fails or has had its time. Signals wait meanwhile.

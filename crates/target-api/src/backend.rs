@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    CallNote, Detour, Error, Event, Exception, Image, LaunchConfig, LoadAddress, MapEntry, Pid, RegisterId, Result, Signal,
-    Stop, TargetDescription, Term, ThreadId, TrapForm,
+    CallNote, Detour, Error, Event, Exception, Image, LaunchConfig, LoadAddress, MapEntry, Pid, RegisterId,
+    Result, Signal, Stop, TargetDescription, Term, ThreadId, TrapForm,
 };
 
 /// What a backend can do.

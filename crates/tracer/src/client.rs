@@ -82,7 +82,9 @@ impl Backend for Tracer {
 
     fn attach(&mut self, pid: Pid) -> Result<ThreadId> {
         if pid.0 == std::process::id() {
-            return Err(Error::Other(format!("Cannot attach to process {pid}: that is the debugger itself.")));
+            return Err(Error::Other(format!(
+                "Cannot attach to process {pid}: that is the debugger itself."
+            )));
         }
         self.order(Request::Attach(pid))
     }

@@ -10,11 +10,11 @@ use super::remote::{platform, processes};
 use super::stepping::take_pace;
 use super::{Command, breakpoints, command};
 use crate::app::App;
-use crate::tracer::{self, Native};
 use crate::completion::Completer;
 use crate::error::Result;
 use crate::motion::Pace;
 use crate::output::Style;
+use crate::tracer::{self, Native};
 use crate::{program_arguments, settings};
 
 pub(super) const COMMANDS: &[Command] = &[

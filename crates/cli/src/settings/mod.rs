@@ -174,11 +174,12 @@ pub(crate) const fn setting(name: &'static str, subject: &'static str, field: Fi
 
 impl Setting {
     pub(crate) fn help(&self) -> String {
+        let subject = self.subject.trim_end_matches(',');
         match &self.field {
-            Field::Switch(_) => format!("{}: on or off.", self.subject),
-            Field::Limit(_) => format!("{}: a number, or unlimited.", self.subject),
-            Field::Choice(words, ..) => format!("{}: {}.", self.subject, words.join(", ")),
-            Field::Text(_) | Field::Custom(..) => format!("{}.", self.subject),
+            Field::Switch(_) => format!("{subject}: on or off."),
+            Field::Limit(_) => format!("{subject}: a number, or unlimited."),
+            Field::Choice(words, ..) => format!("{subject}: {}.", words.join(", ")),
+            Field::Text(_) | Field::Custom(..) => format!("{subject}."),
             Field::Inert(_) => "Accepted from GDB's scripts and front ends, with no effect.".to_owned(),
         }
     }

@@ -138,9 +138,11 @@ impl ElfCore {
 }
 
 /// The machine, and each segment with its type, as the program headers claim them to be.
+type Headers = (Arch, Vec<(u32, Segment)>);
+
 fn read_headers<Header: FileHeader<Endian = Endianness>>(
     data: &ReadCache<&File>,
-) -> std::result::Result<(Arch, Vec<(u32, Segment)>), &'static str> {
+) -> std::result::Result<Headers, &'static str> {
     let header = Header::parse(data).map_err(|_| "its ELF header is damaged")?;
     let is_its = |&&(arch, number): &&(Arch, u16)| {
         header.e_machine(ENDIAN) == number && header.is_class_64() == (arch.pointer_size() == 8)

@@ -146,13 +146,19 @@ impl Debugger {
     }
 
     /// `errors` are the error codes to put back, `errno` first.
-    fn borrow_thread(&mut self, thread: ThreadNumber, call: &Call, errors: &[(LoadAddress, [u8; ERRNO_SIZE])]) -> Result<Ending> {
+    fn borrow_thread(
+        &mut self,
+        thread: ThreadNumber,
+        call: &Call,
+        errors: &[(LoadAddress, [u8; ERRNO_SIZE])],
+    ) -> Result<Ending> {
         if !self.target.is_live() {
             return Err(Error::other("You can't do that without a process to debug."));
         }
         self.pause_threads()?;
         let id = self.target.thread(thread)?.id;
-        let note = CallNote { back: self.return_address()?, errno: errors.first().map(|&(address, _)| address) };
+        let note =
+            CallNote { back: self.return_address()?, errno: errors.first().map(|&(address, _)| address) };
         let backend = self.target.link()?.0;
         let saved = backend.save_registers(id)?;
         backend.note_call(id, note)?;

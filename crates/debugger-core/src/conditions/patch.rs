@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use scry_expr_eval::{SavedRegister, compile_condition};
-use scry_target_api::{BreakpointKind::Software, Detour, LoadAddress, Os, Pid, RegisterId, RegisterRole, Term};
+use scry_target_api::{
+    BreakpointKind::Software, Detour, LoadAddress, Os, Pid, RegisterId, RegisterRole, Term,
+};
 
 use crate::arch::{Patching, Stage, Trampoline};
 use crate::{ConditionTier, Debugger, Error, Result, ThreadNumber};
@@ -267,7 +269,10 @@ impl Debugger {
                 (breakpoint, self.read_saved(thread, area, rules.saved_flags, &mut values)?)
             }
         };
-        values.extend([self.target.role_value(RegisterRole::Sp, sp)?, self.target.role_value(RegisterRole::Pc, pc)?]);
+        values.extend([
+            self.target.role_value(RegisterRole::Sp, sp)?,
+            self.target.role_value(RegisterRole::Pc, pc)?,
+        ]);
         let id = self.target.thread(thread)?.id;
         self.target.forget_state();
         self.target.link()?.0.write_registers(id, &values)?;

@@ -66,7 +66,10 @@ impl Debugger {
         action.motion = Motion::Continue;
         let mut step = Step { thread, traps: Vec::new(), is_awaited: pace == Pace::Stepping };
         let set = traps.into_iter().try_for_each(|address| match self.set_step_trap(address, pc) {
-            Ok(()) => Ok(step.traps.push(address)),
+            Ok(()) => {
+                step.traps.push(address);
+                Ok(())
+            }
             // A jump to where there is no memory ends in a fault.
             Err(_) if self.target.read_exact(address, &mut [0]).is_err() => Ok(()),
             Err(error) => Err(error),

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::codec::{encode_call, encode_detour};
-use scry_target_api::{CallNote, Detour,
-    Backend, BreakpointKind, Capabilities, Error, Event, Exception, Image, LaunchConfig, LoadAddress,
-    MapEntry, MemoryRegion, Permissions, Pid, RegisterId, Result, Resume, Signal, Stop, StopFilter,
-    SyscallFilter, TargetDescription, Term, ThreadId, Watchpoint,
+use scry_target_api::{
+    Backend, BreakpointKind, CallNote, Capabilities, Detour, Error, Event, Exception, Image, LaunchConfig,
+    LoadAddress, MapEntry, MemoryRegion, Permissions, Pid, RegisterId, Result, Resume, Signal, Stop,
+    StopFilter, SyscallFilter, TargetDescription, Term, ThreadId, Watchpoint,
 };
 
 use super::Client;
