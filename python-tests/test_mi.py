@@ -9,9 +9,9 @@ import tty
 from pathlib import Path
 
 import pytest
-from mi_client import Channel, Debugger
 
 from harness import SCRY, TIMEOUT_S, line_of, require
+from mi_client import Channel, Debugger
 
 STOCK = "mi/stock.cpp"
 FIRST, LAST, WAITING = (f"stock.cpp:{line_of(STOCK, f'// {mark}')}" for mark in ("first", "last", "waiting"))
@@ -267,7 +267,7 @@ def test_a_condition_can_be_forced(mi):
 def test_the_requests_of_a_launch_sequence(mi):
     mi("-gdb-set detach-on-fork off")
     assert "one process at a time" in mi.text("log")
-    assert "cannot load" in mi.error("-target-download")
+    assert "takes a remote target" in mi.error("-target-download")
     path = mi("-environment-path")["path"]
     assert mi("-environment-path /a /b")["path"] == f"/a:/b:{path}"
     assert mi("-environment-path -r /c")["path"] == f"/c:{path}"
