@@ -65,7 +65,9 @@ impl Form {
             (Form::OldArm64, 31, 0, 796),
             (Form::Arm, 30, 0, 368),
         ];
-        let named = marks.into_iter().filter(|&(form, bit, others, _)| form.flags(context) & !(others | 0xff) == 1 << bit);
+        let named = marks
+            .into_iter()
+            .filter(|&(form, bit, others, _)| form.flags(context) & !(others | 0xff) == 1 << bit);
         // Where one form has its flags, another has a register, which may hold anything.
         named.min_by_key(|&(.., size)| size != context.len()).map(|(form, ..)| form)
     }

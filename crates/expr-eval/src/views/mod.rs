@@ -104,7 +104,11 @@ impl Title {
 
     /// Turns a failure to read an object into a statement about the object.
     fn blame(&self, cx: &dyn Context) -> impl Fn(Error) -> Error + Copy + use<'_> {
-        let cause = if cx.omits_memory() { "is not all in the dump, or is corrupt" } else { "is uninitialised or corrupt" };
+        let cause = if cx.omits_memory() {
+            "is not all in the dump, or is corrupt"
+        } else {
+            "is uninitialised or corrupt"
+        };
         move |error| match error.kind() {
             ErrorKind::Memory => corrupt(format!("{} {cause} ({error})", self.name)),
             _ => error,

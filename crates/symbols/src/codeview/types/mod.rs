@@ -183,7 +183,10 @@ impl CodeView {
                 unnamed(TypeKind::Pointer(self.type_at(target, viewpoint)), Some(word), Language::Cpp);
             members.fields = match is_function {
                 true => {
-                    vec![Field::new("function", finished(function), 0), Field::new("adjustment", int.clone(), word)]
+                    vec![
+                        Field::new("function", finished(function), 0),
+                        Field::new("adjustment", int.clone(), word),
+                    ]
                 }
                 false => vec![Field::new("offset", int.clone(), 0)],
             };
@@ -194,14 +197,18 @@ impl CodeView {
                 _ => &[],
             };
             let offsets = (if is_function { word + 4 } else { 4 }..).step_by(4);
-            members.fields.extend(more.iter().zip(offsets).map(|(&name, at)| Field::new(name, int.clone(), at)));
+            members
+                .fields
+                .extend(more.iter().zip(offsets).map(|(&name, at)| Field::new(name, int.clone(), at)));
         }
         Some(Type::complete(info, members))
     }
 
     fn pointer_size(&self, flags: u32) -> u64 {
         let is_reference = matches!(flags >> 5 & 7, 1 | 4);
-        Some(u64::from(flags >> 13 & 0x3f)).filter(|&size| size > 0 && !is_reference).unwrap_or(self.word_size())
+        Some(u64::from(flags >> 13 & 0x3f))
+            .filter(|&size| size > 0 && !is_reference)
+            .unwrap_or(self.word_size())
     }
 
     /// The type of a function that an optimiser may have given other parameters.
