@@ -84,6 +84,9 @@ impl NativeLinux {
                 }
             }
             self.change_memory(pid, |memory| memory.write(detour.address, &detour.original))?;
+            if let Some((address, bytes)) = &detour.shortcut {
+                self.change_memory(pid, |memory| memory.write(*address, bytes))?;
+            }
         }
         Ok(changed)
     }

@@ -19,6 +19,8 @@ pub struct Detour {
     pub thread: Option<ThreadId>,
     /// A thread in one of these ranges is moved to the address beside it. A fault that it had there is dropped.
     pub exits: Vec<(Range<LoadAddress>, LoadAddress)>,
+    /// Bytes to write, and where, so that a thread that is yet to reach those ranges goes around them.
+    pub shortcut: Option<(LoadAddress, Vec<u8>)>,
     /// A return address that the detour may have pushed, and what it should be.
     pub pushed: Option<(LoadAddress, LoadAddress)>,
 }

@@ -51,6 +51,8 @@ pub(crate) struct Trampoline {
     pub bypass: LoadAddress,
     /// What goes in their place.
     pub jump: Vec<u8>,
+    /// A jump from `start` to `trap`.
+    pub skip_condition: Vec<u8>,
 }
 
 /// How to recover the program's own state from a place in a trampoline.

@@ -24,9 +24,10 @@ pub(super) struct Patch {
 impl Patch {
     /// Without a trap the rest of the trampoline is harmless, but the condition may fault.
     fn detour(&self) -> Detour {
-        let Trampoline { start, trap, ref jump, .. } = self.trampoline;
+        let Trampoline { start, trap, ref jump, ref skip_condition, .. } = self.trampoline;
         let (written, original, exits) = (jump.clone(), self.original.clone(), vec![(start..trap, trap)]);
-        Detour { address: self.site, written, original, thread: None, exits, pushed: None }
+        let shortcut = Some((start, skip_condition.clone()));
+        Detour { address: self.site, written, original, thread: None, exits, shortcut, pushed: None }
     }
 }
 

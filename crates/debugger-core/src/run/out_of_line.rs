@@ -32,6 +32,7 @@ impl Copied {
             original: self.covered.clone(),
             thread: Some(thread),
             exits: distances.map(|distance| (at + distance..at + distance + 1, home + distance)).collect(),
+            shortcut: None,
             pushed: (decoded.flow == Flow::Call).then(|| (at + decoded.length, home + decoded.length)),
         }
     }

@@ -101,7 +101,11 @@ impl Backend for Client {
     }
 
     fn write_register(&mut self, thread: ThreadId, register: RegisterId, bytes: &[u8]) -> Result<()> {
-        self.set_register(thread, register, bytes)
+        self.set_registers(thread, &[(register, bytes.to_vec())])
+    }
+
+    fn write_registers(&mut self, thread: ThreadId, values: &[(RegisterId, Vec<u8>)]) -> Result<()> {
+        self.set_registers(thread, values)
     }
 
     fn save_registers(&mut self, thread: ThreadId) -> Result<Vec<u8>> {

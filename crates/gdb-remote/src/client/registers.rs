@@ -115,11 +115,24 @@ impl Client {
         Ok(self.stopped_thread(thread)?.registers.image.insert(image))
     }
 
-    pub(super) fn set_register(
+    /// Scry's server gets them in one packet, so that a connection that drops leaves no thread half moved.
+    pub(super) fn set_registers(&mut self, thread: ThreadId, values: &[(RegisterId, Vec<u8>)]) -> Result<()> {
+        let mut batch = Vec::new();
+        let set = values
+            .iter()
+            .try_for_each(|(register, bytes)| self.set_or_batch(thread, *register, bytes, &mut batch));
+        if !batch.is_empty() {
+            self.channel.post(format!("QScryRegisters:{}", batch.join(";")))?;
+        }
+        set
+    }
+
+    fn set_or_batch(
         &mut self,
         thread: ThreadId,
         register: RegisterId,
         bytes: &[u8],
+        batch: &mut Vec<String>,
     ) -> Result<()> {
         self.stopped_thread(thread)?;
         let layout = self.layout(thread.pid)?;
@@ -144,7 +157,7 @@ impl Client {
         let is_unchecked =
             info.size == 8 && info.encoding == RegisterEncoding::Integer && !info.name.ends_with("_base");
         if is_unchecked && self.features.dialect == Dialect::Scry {
-            self.channel.post(format!("P{:x}={digits}", place.number))?;
+            batch.push(format!("{:x}={digits}", place.number));
         } else if let Some(reply) = self.try_request("P", format!("{:x}={digits}", place.number))? {
             accepted(reply, CHANGING)?;
         } else {
@@ -239,6 +252,6 @@ impl Client {
     pub(super) fn set_pc(&mut self, thread: ThreadId, pc: LoadAddress) -> Result<()> {
         let layout = self.layout(thread.pid)?;
         let size = layout.place(layout.pc()?)?.0.size;
-        self.set_register(thread, layout.pc()?, &layout.description.byte_order.encode(pc.0.into(), size))
+        self.set_registers(thread, &[(layout.pc()?, layout.description.byte_order.encode(pc.0.into(), size))])
     }
 }

@@ -79,6 +79,7 @@ impl Session<'_> {
             "c" | "C" | "s" | "S" => self.resume_selected(name[0], fields),
             "QScryPass" => self.pass_breakpoint(rest),
             "QScryDetour" => self.note_detour(rest),
+            "QScryRegisters" => self.write_listed_registers(rest),
             "QScryCall" => self.note_call(rest),
             "vCtrlC" => self.interrupt().map_err(Into::into).and_then(|()| ok()),
             "QNonStop" => self.set_non_stop(rest),

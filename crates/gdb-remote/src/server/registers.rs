@@ -126,6 +126,13 @@ impl Session<'_> {
         ok()
     }
 
+    /// `QScryRegisters`
+    pub(super) fn write_listed_registers(&mut self, list: &[u8]) -> Outcome {
+        list.split(|&byte| byte == b';')
+            .try_for_each(|assignment| self.write_register(assignment).map(drop))?;
+        ok()
+    }
+
     /// `qRegisterInfo`
     pub(super) fn register_info(&mut self, number: &[u8]) -> Outcome {
         let (layout, number) = (self.layout(self.pid()?)?, parse_hex(number)?);

@@ -242,7 +242,8 @@ fn build(
     let bypass = out.here();
     out.displace(one, word, planned, slot)?;
     let jump = (B | distance(one.address, entry, 26)?).to_le_bytes().to_vec();
-    Some(Trampoline { start, code: out.code, stages: out.stages, trap, bypass, jump })
+    let skip_condition = (B | distance(start, trap, 26)?).to_le_bytes().to_vec();
+    Some(Trampoline { start, code: out.code, stages: out.stages, trap, bypass, jump, skip_condition })
 }
 
 #[cfg(test)]

@@ -202,7 +202,8 @@ fn build(
     }
     out.relative(Stage::Displaced { pc: back, pushed: 0 }, &[JUMP], back)?;
     let jump = [&[JUMP][..], &distance(first.address + PATCHING.jump_length, entry)?].concat();
-    Some(Trampoline { start, code: out.code, stages: out.stages, trap, bypass, jump })
+    let skip_condition = [&[JUMP][..], &distance(start + PATCHING.jump_length, trap)?].concat();
+    Some(Trampoline { start, code: out.code, stages: out.stages, trap, bypass, jump, skip_condition })
 }
 
 #[cfg(test)]
