@@ -78,6 +78,6 @@ pub use scry_target_api::{
 };
 pub use scry_target_api::{Arch, Exception, Image};
 pub use selection::{FrameId, ThreadInfo};
-pub use settings::{FollowFork, SchedulerLocking, Settings};
+pub use settings::{FileNames, FollowFork, SchedulerLocking, Settings};
 pub use stack::{FrameDetails, FrameInfo, FrameKind, RegisterValue, StackEnd};
 pub use target::{ModuleInfo, ProcessInfo, ThreadNumber, UnreadModule};

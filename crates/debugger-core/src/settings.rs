@@ -1,11 +1,11 @@
 //! The user's choices.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use scry_expr_eval::Executor;
 use scry_target_api::LaunchConfig;
 
-use crate::{ConditionTier, Flavor, SymbolOptions};
+use crate::{ConditionTier, Flavor, SourceFile, SymbolOptions};
 
 /// The user's choices. Each is read when it matters, so it can be changed at any time.
 #[derive(Clone)]
@@ -31,6 +31,8 @@ pub struct Settings {
     pub symbols: SymbolOptions,
     /// Where source files are looked for.
     pub sources: crate::SourceSettings,
+    /// How much of a source file's path is shown.
+    pub file_names: FileNames,
     /// A folder that mirrors the target's files.
     pub sysroot: Option<PathBuf>,
     /// Folders in which libraries are looked for by their file names.
@@ -64,6 +66,7 @@ impl Default for Settings {
             hardware_watchpoints: true,
             symbols: SymbolOptions::default(),
             sources: crate::SourceSettings::default(),
+            file_names: FileNames::Relative,
             sysroot: None,
             solib_search_path: Vec::new(),
             stop_on_solib_events: false,
@@ -95,4 +98,26 @@ pub enum SchedulerLocking {
     Step,
     /// Always.
     On,
+}
+
+/// How much of a source file's path is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileNames {
+    /// As much as the compiler was given.
+    Relative,
+    /// No folders.
+    Base,
+    /// All of it.
+    Absolute,
+}
+
+impl FileNames {
+    /// The part of the file's path to show.
+    pub fn of(self, file: &SourceFile) -> &Path {
+        match self {
+            FileNames::Relative => &file.name,
+            FileNames::Base => file.base_name(),
+            FileNames::Absolute => &file.path,
+        }
+    }
 }

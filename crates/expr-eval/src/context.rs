@@ -1,6 +1,7 @@
 //! The program, as one frame sees it.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use scry_symbols::{Function, Language, ScopeId, SourceFile, Subprogram, Type};
@@ -144,6 +145,9 @@ pub trait Context {
 
     /// The source files of the frame's module, but for those of Rust's own library.
     fn own_source_files(&self) -> Vec<Arc<SourceFile>>;
+
+    /// As much of a source file's path as the user wants to see.
+    fn file_name<'a>(&self, file: &'a SourceFile) -> &'a Path;
 
     /// The names of the locals in scope.
     fn local_names(&self) -> Vec<String>;

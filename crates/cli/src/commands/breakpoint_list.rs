@@ -326,12 +326,7 @@ fn describe_location(app: &mut App, location: &CodeLocation) -> (String, String)
     let what = match &location.source {
         Some(source) => {
             let function = location.function.as_ref().map(|name| format!("in {} ", Style::Function.of(name)));
-            format!(
-                "{}at {}:{}",
-                function.unwrap_or_default(),
-                app.settings.file_name(&source.file),
-                source.line
-            )
+            format!("{}at {}:{}", function.unwrap_or_default(), app.file_name(&source.file), source.line)
         }
         None => app
             .debugger

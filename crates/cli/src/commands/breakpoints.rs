@@ -267,7 +267,7 @@ fn announcement(app: &App, number: BreakpointNumber) -> Result<String> {
     };
     let place = match (&first.source, breakpoint.locations.len()) {
         (Some(source), 1) => {
-            format!(": file {}, line {}.", app.settings.file_name(&source.file), source.line)
+            format!(": file {}, line {}.", app.file_name(&source.file), source.line)
         }
         (None, 1) => String::new(),
         (_, count) => format!(": {}. ({count} locations)", spec.to_string().trim_start_matches("::")),

@@ -155,7 +155,7 @@ impl CodeListing<'_> {
             outln!(app, "");
         }
         if !same_file {
-            outln!(app, "{}:", app.settings.file_name(&position.file));
+            outln!(app, "{}:", app.file_name(&position.file));
             self.furthest_line = position.line;
         }
         // A few lines without code, such as a declaration, are shown with the next that has some.

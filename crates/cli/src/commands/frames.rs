@@ -243,7 +243,7 @@ fn info_frame(app: &mut App, text: &str) -> Result<()> {
         out!(app, " in {}", Style::Function.of(function));
     }
     if let Some(source) = &info.source {
-        out!(app, " ({}:{})", app.settings.file_name(&source.file), source.line);
+        out!(app, " ({}:{})", app.file_name(&source.file), source.line);
     }
     outln!(
         app,

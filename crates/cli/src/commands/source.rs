@@ -188,7 +188,7 @@ fn list_locations(app: &mut App, text: &str, size: u32) -> Result<()> {
                 outln!(
                     app,
                     "{address} is in {function} ({}:{}).",
-                    app.settings.file_name(&position.file),
+                    app.file_name(&position.file),
                     position.line
                 );
             } else if firsts.len() > 1 {
@@ -430,7 +430,7 @@ fn info_line(app: &mut App, text: &str) -> Result<()> {
             outln!(app, "No line number information available for address {at}");
             continue;
         };
-        let (line, file) = (extent.position.line, app.settings.file_name(&extent.position.file));
+        let (line, file) = (extent.position.line, app.file_name(&extent.position.file));
         let (start, end) =
             (symbolic_address(app, extent.range.start), symbolic_address(app, extent.range.end));
         match spec {

@@ -100,7 +100,7 @@ fn search(app: &mut App, text: &str, kind: NameKind, noun: &str) -> Result<()> {
         .chunk_by(|a, b| file_of(a).map(|file| file.name.clone()) == file_of(b).map(|file| file.name.clone()))
     {
         match file_of(&group[0]) {
-            Some(file) => outln!(app, "\nFile {}:", app.settings.file_name(&file)),
+            Some(file) => outln!(app, "\nFile {}:", app.file_name(&file)),
             None => outln!(app, ""),
         }
         for symbol in group {

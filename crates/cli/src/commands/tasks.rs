@@ -57,7 +57,7 @@ fn show_chain(app: &mut App, future: &Value, is_idle: bool, full: bool) -> Resul
             out!(app, ", {},", link.state);
         }
         if let Some(at) = link.position.filter(|_| is_idle) {
-            out!(app, " at {}:{}", app.settings.file_name(&at.file), at.line);
+            out!(app, " at {}:{}", app.file_name(&at.file), at.line);
         }
         outln!(app, "");
         for (name, value) in link.variables.into_iter().filter(|_| full && is_idle) {

@@ -47,7 +47,7 @@ pub(crate) fn describe_frame(app: &mut App, frame: FrameId, info: &FrameInfo) ->
     let name = function_name(app, info.function.as_deref().unwrap_or("??"));
     write!(text, "{} ({arguments})", Style::Function.of(name))?;
     match (&info.source, &info.module) {
-        (Some(source), _) => write!(text, " at {}:{}", app.settings.file_name(&source.file), source.line)?,
+        (Some(source), _) => write!(text, " at {}:{}", app.file_name(&source.file), source.line)?,
         (None, Some(module)) if !info.in_executable => {
             write!(text, " from {}", Style::File.of(module.display()))?
         }
@@ -98,7 +98,7 @@ pub(crate) fn show_frame(app: &mut App, frame: FrameId) -> Result<()> {
 /// What stands in for the line of a file that cannot be read. The reason is given once.
 fn without_source(app: &mut App, file: &SourceFile, reason: &Error) -> String {
     match (app.listing.unreadable.insert(file.path.clone()), app.is_decorated()) {
-        (false, _) => format!("in {}", app.settings.file_name(file)),
+        (false, _) => format!("in {}", app.file_name(file)),
         (true, false) => reason.to_string(),
         (true, true) => {
             let advice =

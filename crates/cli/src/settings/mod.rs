@@ -33,7 +33,6 @@ const GROUPS: &[&[Setting]] = &[
 pub(crate) struct Settings {
     pub(crate) print: FormatOptions,
     pub(crate) frame_arguments: FrameArguments,
-    pub(crate) file_names: FileNames,
     pub(crate) print_finish: bool,
     pub(crate) thread_events: bool,
     pub(crate) inferior_events: bool,
@@ -64,14 +63,6 @@ pub(crate) enum FrameArguments {
     Presence,
 }
 
-/// How much of a source file's path is shown.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum FileNames {
-    Relative,
-    Base,
-    Absolute,
-}
-
 /// How typed commands are remembered.
 #[derive(Clone)]
 pub(crate) struct History {
@@ -100,7 +91,6 @@ impl Settings {
         Settings {
             print: FormatOptions::default(),
             frame_arguments: FrameArguments::Scalars,
-            file_names: FileNames::Relative,
             print_finish: true,
             thread_events: true,
             inferior_events: true,
@@ -119,15 +109,12 @@ impl Settings {
             inert: HashMap::new(),
         }
     }
+}
 
+impl App {
     /// A source file's name, as the user likes them.
     pub(crate) fn file_name(&self, file: &SourceFile) -> String {
-        let path = match self.file_names {
-            FileNames::Relative => &file.name,
-            FileNames::Base => file.base_name(),
-            FileNames::Absolute => &file.path,
-        };
-        Style::File.of(path.display()).to_string()
+        Style::File.of(self.debugger.settings.file_names.of(file).display()).to_string()
     }
 }
 

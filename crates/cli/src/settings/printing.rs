@@ -1,8 +1,9 @@
 //! Settings for how values, frames and code are shown.
 
+use scry_debugger_core::FileNames;
 use scry_debugger_core::{Flavor, Language};
 
-use super::{Field, FileNames, FrameArguments, Setting, choice, parse_limit, parse_switch, setting};
+use super::{Field, FrameArguments, Setting, choice, parse_limit, parse_switch, setting};
 
 pub(super) const SETTINGS: &[Setting] = &[
     setting(
@@ -86,7 +87,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting(
         "filename-display",
         "The form in which source files are named",
-        choice!(|app| app.settings.file_names,
+        choice!(|app| app.debugger.settings.file_names,
             "relative" => FileNames::Relative, "basename" => FileNames::Base,
             "absolute" => FileNames::Absolute),
     ),

@@ -10,6 +10,7 @@ mod type_names;
 
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -275,6 +276,10 @@ impl Context for Scope<'_> {
         let mut files = loaded.module.source_files();
         files.retain(|file| !file.path.starts_with("/rustc") && !file.path.starts_with("/rust/deps"));
         files
+    }
+
+    fn file_name<'a>(&self, file: &'a SourceFile) -> &'a Path {
+        self.debugger.settings.file_names.of(file)
     }
 
     fn local_names(&self) -> Vec<String> {

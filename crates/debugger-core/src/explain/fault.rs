@@ -222,7 +222,7 @@ impl Debugger {
                 format!("Stack overflow in the recursion {} -> {}.", names.join(" -> "), names[0]);
             let sites = turn.filter_map(|frame| Some((frame.name()?, frame.position()?)));
             let site = |(name, at): (_, &crate::SourcePosition)| {
-                format!("{name} goes on at {}:{}.", at.file.name.display(), at.line)
+                format!("{name} goes on at {}:{}.", self.settings.file_names.of(&at.file).display(), at.line)
             };
             explanation.details.extend(sites.map(site));
         } else {

@@ -161,7 +161,8 @@ impl Debugger {
     /// `function at file:line`, or the function alone where an optimiser has merged lines.
     fn place_of(&mut self, id: FrameId) -> Option<String> {
         let frame = self.frame(id).ok()?;
-        let at = frame.position().map(|at| format!(" at {}:{}", at.file.name.display(), at.line));
+        let files = self.settings.file_names;
+        let at = frame.position().map(|at| format!(" at {}:{}", files.of(&at.file).display(), at.line));
         Some(format!("{}{}", frame.name()?, at.unwrap_or_default()))
     }
 

@@ -153,7 +153,7 @@ pub(crate) fn present(cx: &mut dyn Context, future: &Value) -> Option<Result<Pre
             (None, _) => {
                 return Presentation::new(format!("{name} perhaps running"), Contents::Parts(Vec::new()));
             }
-            (_, Some(at)) => format!("{name} {state} at {}:{}", at.file.name.display(), at.line),
+            (_, Some(at)) => format!("{name} {state} at {}:{}", cx.file_name(&at.file).display(), at.line),
             (_, None) => format!("{name} {state}"),
         };
         variables.extend(awaited.map(|awaited| ("awaiting".to_owned(), awaited)));
