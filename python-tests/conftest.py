@@ -2,6 +2,7 @@
 
 import functools
 import shlex
+import signal
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from wine import Wine, start_wine
 def pytest_sessionstart() -> None:
     if not SCRY.exists():
         raise pytest.UsageError(f"{SCRY} does not exist: run `cargo build`, or set SCRY")
+    # Under nohup or `&` these are ignored, and every program that a test starts would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

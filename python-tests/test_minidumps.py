@@ -19,6 +19,11 @@ CRASH = rf"settle \(.*nowhere=0x10\) at .*ledger.c:{line_of('windows/ledger.c', 
 EXCEPTION = r"Exception 0xc0000005 \(EXCEPTION_ACCESS_VIOLATION\) at 0x\w+, writing 0x10"
 
 
+def streams_of(data):
+    """Where each kind of stream starts."""
+    return {kind: at for kind, _, at in struct.iter_unpack("<3I", data[32 : 32 + 12 * data[8]])}
+
+
 @pytest.fixture(scope="module")
 def crashed(wine):
     """The program and a dump of its crash."""
@@ -129,7 +134,18 @@ def test_a_raised_exception_is_traced_back_through_the_system_s_dlls(crashed, sc
 def test_the_stack_is_searched_only_on_request(crashed, scry, tmp_path):
     program, dump = crashed(mode="raise")
     names = [name.encode("utf-16le") for name in ("kernelbase.dll", "elsewhere1.dll")]
-    (tmp_path / "crash.dmp").write_bytes(dump.read_bytes().replace(*names))
+    data = bytearray(dump.read_bytes().replace(*names))
+    # The dump has the code around the pc, which may be enough to prove the caller. Move that away.
+    streams = streams_of(data)
+    [pc], [count] = (
+        struct.unpack_from("<Q", data, streams[6] + 24),
+        struct.unpack_from("<I", data, streams[5]),
+    )
+    for at in range(streams[5] + 4, streams[5] + 4 + 16 * count, 16):
+        start, size = struct.unpack_from("<QI", data, at)
+        if start <= pc < start + size:
+            struct.pack_into("<Q", data, at, 0x1000)
+    (tmp_path / "crash.dmp").write_bytes(data)
     scry(
         program, "core-file crash.dmp", "bt", "set backtrace scan on", "bt", "up", "info registers rbx"
     ).expect(
@@ -152,7 +168,7 @@ def test_mi_and_dap_open_dumps(crashed, tmp_path):
         stop = editor.event("stopped")
         exception = editor.request("exceptionInfo", threadId=stop["threadId"])
         assert (stop["reason"], exception["exceptionId"]) == ("exception", "EXCEPTION_ACCESS_VIOLATION")
-        assert re.fullmatch(EXCEPTION, exception["description"])
+        assert re.fullmatch(rf"Bad write of \*nowhere(?s:.*)\n{EXCEPTION}", exception["description"])
         modules = {module["name"]: module for module in editor.request("modules")["modules"]}
         assert modules["NTDLX.DLL"]["symbolStatus"] == "No symbols: its file was not found"
         assert modules["plugin.dll"]["path"] == str(program.parent / "plugin.dll")
@@ -163,7 +179,7 @@ def test_a_thread_that_was_given_the_registers_of_the_crash_is_left_out(crashed,
     """Wine does that to a thread that writes the dump of another's crash."""
     program, dump = crashed()
     data = bytearray(dump.read_bytes())
-    streams = {kind: at for kind, _, at in struct.iter_unpack("<3I", data[32 : 32 + 12 * data[8]])}
+    streams = streams_of(data)
     for thread in range(2):
         struct.pack_into("8s", data, streams[3] + 44 + 48 * thread, data[streams[6] + 160 :][:8])
     (tmp_path / "twice.dmp").write_bytes(data)
@@ -240,7 +256,9 @@ def test_dumps_of_other_machines(scry, tmp_path, machine, processor, fields):
 
 def dump_with_lldb(program, style, folder):
     save = f"process save-core --plugin-name=minidump --style={style} crash.dmp"
-    execute([require("lldb-19"), "-b", "-x", "-o", "run", "-k", save, "-k", "kill", "-k", "quit", program], folder)
+    execute(
+        [require("lldb-19"), "-b", "-x", "-o", "run", "-k", save, "-k", "kill", "-k", "quit", program], folder
+    )
 
 
 def test_a_container_is_not_called_corrupt_for_what_the_dump_lacks(build, scry, tmp_path):

@@ -67,10 +67,6 @@ class Stub:
     address: str
     process: subprocess.Popen[str]
 
-    def output(self) -> str:
-        """Waits for its end, and returns what it and the program printed."""
-        return self.process.communicate(timeout=TIMEOUT_S)[0]
-
 
 class Wine:
     """A running Wine. `scry` is a script that runs Scry in its network, for front ends' tests."""

@@ -89,6 +89,7 @@ int main(int argc, char **argv) {
     parked = CreateEventA(0, 0, 0, 0);
     CreateThread(0, 0, clerk, (void *)21, 0, 0);
     WaitForSingleObject(parked, INFINITE);
+    spinning = !strcmp(mode, "spin");
     balance = total; // all parked
     if (argc > 2) {
         late_triple = (int (*)(int))GetProcAddress(LoadLibraryA("late.dll"), "plugin_triple");
@@ -101,7 +102,7 @@ int main(int argc, char **argv) {
         RaiseException(0xe0001234, 0, 0, 0);
     if (!strcmp(mode, "throw"))
         RaiseException(0xe06d7363, 0, 0, 0); // as Microsoft's compiler throws
-    for (spinning = !strcmp(mode, "spin"); spinning;)
+    while (spinning)
         sink++;
     printf("total=%d\n", total);
     return own_number;

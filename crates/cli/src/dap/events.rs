@@ -145,8 +145,9 @@ fn exception(adapter: &Adapter, app: &mut App, stop: &Stop, effort: Effort) -> O
         return fault.split_once(": ").map(|(name, why)| (name.to_owned(), why.to_owned()));
     }
     let label = stop.hits.iter().find_map(|hit| adapter.breakpoints.borrow().exception_label(hit.number));
+    let record = app.debugger.exception(stop.thread).filter(|_| matches!(stop.cause, StopCause::Signal(_)));
     let (name, plain) = match stop.cause {
-        StopCause::Signal(_) if let Some(exception) = app.debugger.exception(stop.thread) => {
+        _ if let Some(exception) = &record => {
             let name =
                 Exception::name_of(exception.code).map_or(format!("{:#010x}", exception.code), str::to_owned);
             (Some(name), exception.to_string())
@@ -159,7 +160,8 @@ fn exception(adapter: &Adapter, app: &mut App, stop: &Stop, effort: Effort) -> O
     };
     Some(match app.debugger.explain(stop, effort).ok().flatten() {
         Some(found) => {
-            let details = found.details.iter().filter(|_| effort == Effort::Study);
+            let details =
+                found.details.iter().chain(record.map(|_| &plain)).filter(|_| effort == Effort::Study);
             (name.unwrap_or(found.name), details.fold(found.summary, |text, line| text + "\n" + line))
         }
         None => (name.unwrap_or_else(|| label.unwrap_or("error").to_owned()), plain),
