@@ -19,7 +19,9 @@ def debug(scry, image, machine, *commands):
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
 def test_a_breakpoint_is_where_the_arguments_on_the_stack_are_known(scry, tmp_path, machine):
     image = build_bare("codeview/arguments.c", tmp_path, machine, "-O2", dwarf=False)
-    debug(scry, image, machine, "break crowded", "continue").expect(r"^Breakpoint 1, crowded \(a=1, .*last=\{a = 1,")
+    debug(scry, image, machine, "break crowded", "continue").expect(
+        r"^Breakpoint 1, crowded \(a=1, .*last=\{a = 1,"
+    )
 
 
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
@@ -46,7 +48,13 @@ def test_rusts_large_arguments_and_its_inlined_calls_on_one_line(scry, tmp_path)
     source, image = "codeview/arguments.rs", tmp_path / "arguments.exe"
     options = ["panic=abort", "opt-level=2", f"linker={require('lld-link-19')}"]
     options += [f"link-arg={word}" for word in [*LINK_OPTIONS, "/force:unresolved"]]
-    rustc = ["rustc", "--edition=2021", "--target=x86_64-pc-windows-msvc", "-g", *(f"-C{it}" for it in options)]
+    rustc = [
+        "rustc",
+        "--edition=2021",
+        "--target=x86_64-pc-windows-msvc",
+        "-g",
+        *(f"-C{it}" for it in options),
+    ]
     cache = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", "")}
     command = [ROOT / "scripts/cross-rust.sh", *rustc, PROGRAMS / source]
     built = execute(command, tmp_path, env=cache, timeout=10 * TIMEOUT_S)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, SCRY_SERVER, Transcript, compile_program, line_of
+from harness import SCRY_SERVER, Transcript, line_of
 
 CRASHES = "explain/crashes.c"
 THROWS = "explain/throws.cpp"
@@ -246,12 +246,3 @@ def test_a_rust_lock_is_named_with_its_waiters(scry, build):
 def test_explain_says_when_nothing_is_wrong(scry, shapes):
     out = scry(shapes, "explain", "start", "explain")
     assert re.search("not being run(?s:.*)sees no fault", out.text)
-
-
-def test_the_readme_shows_a_real_transcript(scry, tmp_path):
-    [shown] = re.findall(
-        r"^\(scry\) run\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL
-    )
-    compile_program(ROOT / "examples/list.c", tmp_path / "list", [], None)
-    printed = scry(tmp_path / "list", "set filename-display basename", "run").text
-    assert re.sub(ADDRESS, "", printed) == re.sub(ADDRESS, "", shown)

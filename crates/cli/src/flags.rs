@@ -188,20 +188,20 @@ impl Flags {
     }
 }
 
-/// The text of `--help`.
+/// The text of `--help`, in the layout from which help2man makes the man page.
 pub(crate) fn usage() -> String {
     let mut text = String::from(
         "Scry is a debugger for C, C++ and Rust.\n\n\
-         Usage: scry [OPTIONS] [PROGRAM [CORE | PID]]\n       \
-         scry [OPTIONS] --args PROGRAM [ARGUMENT...]\n       \
+         Usage: scry [OPTIONS] [PROGRAM [CORE | PID]]\n  or:  \
+         scry [OPTIONS] --args PROGRAM [ARGUMENT...]\n  or:  \
          scry [OPTIONS] -- PROGRAM [ARGUMENT...]\n\n\
          Options take one dash or two:\n",
     );
     for flag in FLAGS {
-        let dashed = |name: &&str| format!("{}{name}", if name.len() > 4 { "--" } else { "-" });
+        let dashed = |name: &&str| format!("{}{name}", if name.len() > 3 { "--" } else { "-" });
         let spellings: Vec<_> = flag.spellings.iter().map(dashed).collect();
         let head = format!("{} {}", spellings.join(", "), flag.value);
-        let _ = writeln!(text, "  {}\n        {}", head.trim_end(), flag.help);
+        let _ = writeln!(text, "  {}\n{:20}{}", head.trim_end(), "", flag.help);
     }
     text
 }
