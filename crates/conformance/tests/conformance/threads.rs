@@ -76,6 +76,11 @@ pub(crate) fn the_main_thread_may_exit_first(open: Open) {
 
 pub(crate) fn a_process_without_its_main_thread_can_be_attached_to(open: Open) {
     let mut child = spawn("main-exits");
+    // A join returns before the thread is quite gone. If it were seized then, the backend would reap our child.
+    let stat = format!("/proc/{}/stat", child.id());
+    while std::fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z ")) {
+        std::thread::yield_now();
+    }
     let mut session = Session::attach(open, &child);
     assert_ne!(session.main.tid, u64::from(child.id()));
     session.release();
