@@ -218,6 +218,7 @@ impl App {
     /// Kills a program that was launched, lets go of one that was attached to, and tidies the terminal.
     pub(crate) fn shut_down(mut self) {
         self.out.flush();
+        self.debugger.leak_stacks();
         if let Some(process) = self.debugger.process().filter(|process| process.live) {
             let released = if process.attached { self.debugger.detach() } else { self.debugger.kill() };
             self.deliver_events();

@@ -16,6 +16,17 @@ pub(crate) struct Named<'a> {
 }
 
 impl<'a> Named<'a> {
+    /// Rules out most names by two bytes, since every line that is run is compared with them all.
+    fn may_go_on(&self, parent: &str, typed: &str) -> bool {
+        let initial = typed.as_bytes().first();
+        let rest = match &self.name.as_bytes().get(parent.len()..) {
+            Some(whole) if parent.is_empty() => whole,
+            Some([b' ', rest @ ..]) => rest,
+            _ => return false,
+        };
+        rest.first() == initial || self.aliases.iter().any(|alias| alias.as_bytes().first() == initial)
+    }
+
     /// Its word after those of `parent`, and whether that is its last.
     fn word_after(&self, parent: &str) -> Option<(&'a str, bool)> {
         let rest =
@@ -64,7 +75,7 @@ pub(crate) fn look_up<'a, 'line>(
         // In `set s = 1` the `s` is a variable, and not short for a setting.
         let may_be_short = found.path.is_empty() || !continues_assignment(&found.rest[typed.len()..]);
         let mut paths = Vec::new();
-        for named in names.clone() {
+        for named in names.clone().filter(|named| named.may_go_on(found.path, typed)) {
             let Some((word, is_last)) = named.word_after(found.path) else { continue };
             let path = &named.name[..found.path.len() + usize::from(!found.path.is_empty()) + word.len()];
             let aliases = if is_last { named.aliases } else { &[] };

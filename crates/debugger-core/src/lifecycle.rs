@@ -59,6 +59,11 @@ impl Debugger {
         }
     }
 
+    /// Leaks the frames that have been unwound. For a caller about to exit, since a deep stack is slow to free.
+    pub fn leak_stacks(&mut self) {
+        self.target.threads_mut().for_each(|thread| std::mem::forget(std::mem::take(&mut thread.stack)));
+    }
+
     /// Drops the backend, and leaves its process as it is, without Scry's breakpoints.
     pub fn disconnect(&mut self) {
         self.remove_all_traps();

@@ -1,5 +1,7 @@
 //! Whose code is whose: the user's own, a dependency's, or the system's.
 
+use std::cell::RefCell;
+use std::ffi::OsString;
 use std::path::Path;
 
 use scry_symbols::{SourcePosition, Subprogram};
@@ -53,6 +55,15 @@ pub enum Provenance {
 
 impl Provenance {
     pub(crate) fn of_file(path: &Path) -> Provenance {
+        // Steps and frames ask about one file many times in a row.
+        thread_local!(static LAST: RefCell<Option<(OsString, Provenance)>> = const { RefCell::new(None) });
+        LAST.with_borrow_mut(|last| match last {
+            Some((known, provenance)) if known == path.as_os_str() => *provenance,
+            _ => last.insert((path.into(), Provenance::by_folders(path))).1,
+        })
+    }
+
+    fn by_folders(path: &Path) -> Provenance {
         let path = path.to_string_lossy().replace('\\', "/");
         let has = |part: &&str| path.contains(part);
         if SYSTEM_STARTS.iter().any(|start| path.starts_with(start))

@@ -97,6 +97,19 @@ impl Registers {
         let area = layout.area(register).ok_or(io::ErrorKind::InvalidInput)?;
         let mut bytes = self.fetch(area)?.to_vec();
         layout.write(register, &mut bytes, value).ok_or(io::ErrorKind::InvalidInput)?;
+        let abi = self.abi()?;
+        if area == Area::General && abi.arch == Arch::X86_64 {
+            let words = bytes.as_chunks().0.iter().zip(self.fetch(area)?.as_chunks::<8>().0);
+            let mut changed = words.enumerate().filter(|(_, (new, old))| new != old);
+            // The kernel takes the words up to the pc as they are, so the cache can be kept.
+            match (changed.next().map(|(index, (new, _))| (index, *new)), changed.next()) {
+                (None, _) => return Ok(()),
+                (Some((index, new)), None) if index <= abi.pc => {
+                    return self.set_word(index, u64::from_le_bytes(new));
+                }
+                _ => {}
+            }
+        }
         self.store(area, &bytes)
     }
 

@@ -14,7 +14,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice::DontNeed};
 
 /// Files up to this size are cheaper to read than to map, and then cannot change under us.
 const LARGEST_READ: u64 = 256 << 10;
@@ -38,6 +38,14 @@ impl Bytes {
         let file = File::open(path)?;
         let metadata = file.metadata()?;
         Ok((Bytes::of_file(&file, metadata.len())?, metadata))
+    }
+
+    /// Gives back the memory behind a part that is not needed again. It stays readable.
+    pub(crate) fn release(&self, part: &Range<usize>) {
+        if let Bytes::Mapped(guarded) = self {
+            // SAFETY: the mapping is never written to, so its pages come back as they were.
+            let _ = unsafe { guarded.map.unchecked_advise_range(DontNeed, part.start, part.len()) };
+        }
     }
 
     fn of_file(mut file: &File, length: u64) -> io::Result<Bytes> {

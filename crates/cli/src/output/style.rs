@@ -27,8 +27,21 @@ pub(crate) enum Style {
 impl Style {
     /// `text` in this style. Widths in format strings must be applied inside.
     pub(crate) fn of(self, text: impl fmt::Display) -> impl fmt::Display {
-        let mark = char::from_u32(FIRST_MARK + self as u32).unwrap_or(RESET);
+        let mark = self.mark();
         fmt::from_fn(move |f| write!(f, "{mark}{text}{RESET}"))
+    }
+
+    /// The same for text that needs no formatting. A deep backtrace has very many.
+    pub(crate) fn around(self, text: &str) -> String {
+        let mut styled = String::with_capacity(text.len() + 2 * RESET.len_utf8());
+        styled.push(self.mark());
+        styled.push_str(text);
+        styled.push(RESET);
+        styled
+    }
+
+    fn mark(self) -> char {
+        char::from_u32(FIRST_MARK + self as u32).unwrap_or(RESET)
     }
 }
 
@@ -49,12 +62,21 @@ pub(crate) fn width(text: &str) -> usize {
 /// `text` as it is written out.
 pub(crate) fn render(text: &str, colour: bool) -> Cow<'_, str> {
     let is_special = |c: char| is_mark(c) || drives_terminal(c) && c != '\n' && c != '\t';
-    if !text.contains(is_special) {
+    // Most bytes are plain ASCII, and need no decoding.
+    let next_special = |mut from: usize| loop {
+        let at = from + text.as_bytes()[from..].iter().position(|byte| !matches!(byte, b' '..=b'~'))?;
+        let character = text[at..].chars().next()?;
+        if is_special(character) {
+            return Some((at, character));
+        }
+        from = at + character.len_utf8();
+    };
+    if next_special(0).is_none() {
         return Cow::Borrowed(text);
     }
     let mut rendered = String::with_capacity(text.len());
     let mut copied = 0;
-    for (at, character) in text.char_indices().filter(|&(_, character)| is_special(character)) {
+    while let Some((at, character)) = next_special(copied) {
         rendered.push_str(&text[copied..at]);
         copied = at + character.len_utf8();
         let code = character as u32;

@@ -13,8 +13,8 @@ use crate::settings::FrameArguments;
 
 /// An address, padded to the size of the target's pointers.
 pub(crate) fn padded_address(app: &App, address: LoadAddress) -> String {
-    let width = 2 + 2 * app.debugger.pointer_size();
-    Style::Address.of(format_args!("{:#0width$x}", address.0)).to_string()
+    let unused = (address.0.leading_zeros() as usize / 8).min(8 - app.debugger.pointer_size());
+    Style::Address.around(&["0x", &hex::encode(&address.0.to_be_bytes()[unused..])].concat())
 }
 
 /// An address, and the symbol that it is in: `0x401136 <main+4>`.
@@ -39,7 +39,7 @@ pub(crate) fn describe_frame(app: &mut App, frame: FrameId, info: &FrameInfo) ->
     if info.kind == FrameKind::Signal {
         return Ok(Style::Faint.of("<signal handler called>").to_string());
     }
-    let mut text = String::new();
+    let mut text = String::with_capacity(256);
     if !info.at_line_start && app.settings.print.addresses {
         write!(text, "{} in ", padded_address(app, info.pc))?;
     }
@@ -71,16 +71,22 @@ pub(crate) fn frame_arguments(app: &mut App, frame: FrameId) -> Result<String> {
     });
     options.pretty = false;
     let mut scope = app.debugger.scope(Some(frame))?;
-    let mut shown = Vec::new();
-    for (name, value) in scope.arguments() {
+    let mut shown = String::with_capacity(64);
+    for (index, (name, value)) in scope.arguments().into_iter().enumerate() {
         let value = match wanted {
             FrameArguments::Presence => return Ok("...".to_owned()),
             FrameArguments::None => "...".to_owned(),
             FrameArguments::All | FrameArguments::Scalars => format_or_error(&mut scope, &value, &options),
         };
-        shown.push(if name.is_empty() { value } else { format!("{}={value}", Style::Variable.of(name)) });
+        if index > 0 {
+            shown.push_str(", ");
+        }
+        if !name.is_empty() {
+            write!(shown, "{}=", Style::Variable.of(name))?;
+        }
+        shown.push_str(&value);
     }
-    Ok(shown.join(", "))
+    Ok(shown)
 }
 
 /// Shows the selected frame with its number and its source, as `frame` does.

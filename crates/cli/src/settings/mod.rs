@@ -114,7 +114,7 @@ impl Settings {
 impl App {
     /// A source file's name, as the user likes them.
     pub(crate) fn file_name(&self, file: &SourceFile) -> String {
-        Style::File.of(self.debugger.settings.file_names.of(file).display()).to_string()
+        Style::File.around(&self.debugger.settings.file_names.of(file).to_string_lossy())
     }
 }
 

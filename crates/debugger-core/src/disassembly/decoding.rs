@@ -9,6 +9,9 @@ use crate::Result;
 use crate::arch::{self, Decoded, Decoder, Effect, Flow, LONGEST_IT_BLOCK};
 use crate::target::Target;
 
+/// Enough instructions for the loop that is being stepped through.
+const MOST_REMEMBERED: usize = 4096;
+
 impl Target {
     /// The decoder of the architecture's main instruction set.
     pub(crate) fn decoder(&mut self) -> Result<Rc<dyn Decoder>> {
@@ -64,7 +67,22 @@ impl Target {
 
     fn lone_instruction(&mut self, address: LoadAddress) -> Option<Decoded> {
         let bytes = self.code_bytes(address, arch::of(self.arch().ok()?).ok()?.longest_instruction);
-        self.decoder_at(address).ok()??.decode(&bytes, address)
+        // A Thumb instruction depends on those before it.
+        if self.content_at(address) != Content::Code {
+            return self.decoder_at(address).ok()??.decode(&bytes, address);
+        }
+        if let Some((_, decoded)) =
+            self.modules.unwinding.decoded.get(&address).filter(|(from, _)| *from == bytes)
+        {
+            return Some(decoded.clone());
+        }
+        let decoded = self.decoder().ok()?.decode(&bytes, address)?;
+        let recent = &mut self.modules.unwinding.decoded;
+        if recent.len() == MOST_REMEMBERED {
+            recent.clear();
+        }
+        recent.insert(address, (bytes, decoded.clone()));
+        Some(decoded)
     }
 
     /// RISC-V reaches far with two long instructions, of which the first sets the register for the second.

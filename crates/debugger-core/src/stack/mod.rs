@@ -58,6 +58,8 @@ pub(crate) struct Stack {
 #[derive(Default)]
 pub(crate) struct Caches {
     pub(crate) decoder: Option<Rc<dyn Decoder>>,
+    /// Recent instructions, each with the bytes that it was decoded from.
+    pub(crate) decoded: FxHashMap<LoadAddress, (Vec<u8>, crate::arch::Decoded)>,
     pub(crate) seen_sets: crate::target::SeenSets,
     sites: FxHashMap<plans::Position, Rc<plans::Site>>,
     return_addresses: FxHashMap<LoadAddress, bool>,

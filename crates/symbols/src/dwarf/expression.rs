@@ -53,6 +53,19 @@ impl<'a> Evaluator<'a> {
         Ok(operations)
     }
 
+    /// Nearly all of unoptimised code's expressions are a frame's base or an offset from it. They need no machine.
+    fn in_frame(self, bytes: &[u8], context: &mut dyn LocationContext) -> Option<Outcome<LoadAddress>> {
+        let mut input = Reader::new(bytes, endian(self.order));
+        let (base, offset) =
+            match Operation::parse(&mut input, self.encoding).ok().filter(|_| input.is_empty())? {
+                Operation::FrameOffset { offset } => (context.frame_base(), offset),
+                Operation::CallFrameCFA => (context.cfa(), 0),
+                _ => return None,
+            };
+        let mask = if self.encoding.address_size == 4 { u32::MAX.into() } else { u64::MAX };
+        Some(base.map(|base| LoadAddress(base.0.wrapping_add_signed(offset) & mask)))
+    }
+
     /// Pieces are run one by one, so that one which cannot be had does not take the others with it.
     pub(super) fn pieces(
         self,
@@ -60,6 +73,9 @@ impl<'a> Evaluator<'a> {
         context: &mut dyn LocationContext,
         size: u64,
     ) -> Outcome<Vec<Piece>> {
+        if let Some(address) = self.in_frame(bytes, context) {
+            return Ok(vec![Piece::whole(Place::Memory(address?))]);
+        }
         let (mut pieces, mut start, mut end) = (Vec::new(), 0, 0);
         for (operation, next) in self.operations(bytes)? {
             match operation {
@@ -110,6 +126,9 @@ impl<'a> Evaluator<'a> {
         context: &mut dyn LocationContext,
         pushed: Option<u64>,
     ) -> Outcome<u64> {
+        if let Some(address) = self.in_frame(bytes, context) {
+            return Ok(address?.0);
+        }
         let mut code = bytes.to_vec();
         match self.operations(bytes)?.last() {
             Some((

@@ -134,6 +134,7 @@ impl ObjectFile {
             self.allowance
                 .take(size)
                 .and_then(|size| compression::inflate(codec, stored, size))
+                .inspect(|_| self.bytes.release(&storage.range))
                 .unwrap_or_else(|reason| {
                     let (path, name) = (self.path.display(), &self.headers.sections[index].name);
                     self.environment.warn(format!("{path}: cannot inflate {name}: {reason}"));

@@ -10,9 +10,10 @@ mod symbols;
 use std::{
     fmt,
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
+use rustc_hash::FxHashMap;
 use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
 use crate::{
@@ -33,6 +34,9 @@ pub struct Module {
     separate: OnceLock<Option<Arc<ObjectFile>>>,
     embedded_symbols: OnceLock<Option<ObjectFile>>,
     debug_info: OnceLock<Option<Arc<dyn DebugInfo>>>,
+    /// The symbol tables' answers so far, since every expression asks the same again.
+    has_name: Mutex<FxHashMap<String, bool>>,
+    exports: Mutex<FxHashMap<String, Option<crate::Symbol>>>,
     pub(crate) unwind: crate::unwind::Indexes,
     pub(crate) contents: crate::content::Contents,
 }
@@ -69,12 +73,15 @@ impl Module {
     }
 
     fn of_placed(binary: ObjectFile) -> Arc<Module> {
-        let (separate, embedded_symbols, debug_info, unwind, contents) = Default::default();
+        let (separate, embedded_symbols, debug_info, has_name, exports, unwind, contents) =
+            Default::default();
         Arc::new(Module {
             binary: Arc::new(binary),
             separate,
             embedded_symbols,
             debug_info,
+            has_name,
+            exports,
             unwind,
             contents,
         })

@@ -30,14 +30,16 @@ impl Module {
     /// information is elsewhere says yes only to what it exports, so search the modules that said no
     /// if none of the others has the name.
     pub fn may_define(&self, name: &str) -> bool {
-        let query = Query::parse(name);
-        let is_match = |symbol: &Symbol| symbol.name == name || query.matches_symbol(&symbol.name);
-        self.has_own_debug_info()
-            || !self.binary.is_system_library()
-            || self
-                .own_tables()
+        let is_exported = || {
+            let query = Query::parse(name);
+            let is_match = |symbol: &Symbol| symbol.name == name || query.matches_symbol(&symbol.name);
+            self.own_tables()
                 .iter()
                 .any(|table| table.containing(query.mangled_fragment()).iter().any(is_match))
+        };
+        self.has_own_debug_info()
+            || !self.binary.is_system_library()
+            || crate::cached(&self.has_name, name.to_owned(), is_exported)
     }
 
     fn code_symbols(&self, text: &str, query: &Query) -> Vec<Symbol> {

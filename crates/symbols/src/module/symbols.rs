@@ -67,7 +67,8 @@ impl Module {
 
     /// The symbol that it offers to other modules under this name. This never opens another file.
     pub fn exported_symbol(&self, linker_name: &str) -> Option<Symbol> {
-        self.binary.dynamic_symbols().named(linker_name).next().map(|symbol| self.mark_copy(symbol))
+        let find = || self.binary.dynamic_symbols().named(linker_name).next().map(|it| self.mark_copy(it));
+        crate::cached(&self.exports, linker_name.to_owned(), find)
     }
 
     /// Whether an ELF binary may define a symbol of this name, which is told without reading its tables.
