@@ -1,12 +1,13 @@
 """Runs Windows code that needs no DLL under QEMU, which has more machines than Wine and steps faster."""
 
 import contextlib
+import os
 import struct
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import PROGRAMS, Word, execute, require
+from harness import PROGRAMS, ROOT, TIMEOUT_S, Word, execute, require
 from served import child
 
 BASE = 0x400000
@@ -16,6 +17,17 @@ LINK_OPTIONS = [
     *("/nodefaultlib", "/entry:start", "/subsystem:console"),
     *("/filealign:4096", "/stack:2000000,2000000", f"/base:{BASE}"),
 ]
+
+
+def build_rust(source: str, folder: Path, link: Sequence[Word], *flags: str) -> Path:
+    """Builds a Rust program for x64 Windows, with a PDB. `link` goes to lld-link."""
+    options = ["panic=abort", f"linker={require('lld-link-19')}", *(f"link-arg={word}" for word in link)]
+    rustc = ["rustc", "--edition=2021", "--target=x86_64-pc-windows-msvc", "-g", *flags]
+    command: list[Word] = [ROOT / "scripts/cross-rust.sh", *rustc, *(f"-C{it}" for it in options)]
+    cache = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", "")}
+    built = execute([*command, PROGRAMS / source], folder, env=cache, timeout=10 * TIMEOUT_S)
+    assert built.status == 0, built.text
+    return folder / f"{Path(source).stem}.exe"
 
 
 def build_bare(source: str, folder: Path, machine: str, *flags: str, dwarf: bool = True) -> Path:

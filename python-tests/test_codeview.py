@@ -1,14 +1,14 @@
 """Programs with a PDB, run under Wine: against the same programs with DWARF, and in Microsoft's own forms."""
 
-import os
 import re
 import struct
 from pathlib import Path
 
 import pytest
 
+import pe_images
 from answers import check
-from harness import PROGRAMS, ROOT, TIMEOUT_S, Transcript, execute, line_of, require
+from harness import PROGRAMS, Transcript, execute, line_of, require
 from wine import ON_WINE, compile_windows
 
 pytestmark = ON_WINE
@@ -207,20 +207,7 @@ def build_rust(source, directory):
     unused = ["_fltused", "__CxxFrameHandler3", "??_7type_info@@6B@"]
     link += ["/alternatename:__chkstk=___chkstk_ms", *(f"/alternatename:{name}=main" for name in unused)]
     link += ["/alternatename:__image_base__=__ImageBase"]
-    options = ["panic=abort", f"linker={require('lld-link-19')}", *(f"link-arg={word}" for word in link)]
-    rustc = [
-        "rustc",
-        "--edition=2021",
-        "--target=x86_64-pc-windows-msvc",
-        "-g",
-        "-L.",
-        *(f"-C{it}" for it in options),
-    ]
-    cache = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", "")}
-    command = [ROOT / "scripts/cross-rust.sh", *rustc, PROGRAMS / source]
-    built = execute(command, directory, env=cache, timeout=10 * TIMEOUT_S)
-    assert built.status == 0, built.text
-    return directory / f"{Path(source).stem}.exe"
+    return pe_images.build_rust(source, directory, link, "-L.")
 
 
 def test_rust_values(wine, tmp_path):

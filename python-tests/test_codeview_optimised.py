@@ -1,12 +1,11 @@
 """Where LLVM's CodeView says less than its DWARF, or something false. The programs run under QEMU."""
 
-import os
 import re
 
 import pytest
 
-from harness import PROGRAMS, ROOT, TIMEOUT_S, execute, line_of, require
-from pe_images import LINK_OPTIONS, build_bare, emulated
+from harness import line_of
+from pe_images import LINK_OPTIONS, build_bare, build_rust, emulated
 
 GONE = "<optimized out>"
 
@@ -45,20 +44,8 @@ def test_an_address_in_a_register_does_not_make_a_function_optimised(scry, tmp_p
 
 
 def test_rusts_large_arguments_and_its_inlined_calls_on_one_line(scry, tmp_path):
-    source, image = "codeview/arguments.rs", tmp_path / "arguments.exe"
-    options = ["panic=abort", "opt-level=2", f"linker={require('lld-link-19')}"]
-    options += [f"link-arg={word}" for word in [*LINK_OPTIONS, "/force:unresolved"]]
-    rustc = [
-        "rustc",
-        "--edition=2021",
-        "--target=x86_64-pc-windows-msvc",
-        "-g",
-        *(f"-C{it}" for it in options),
-    ]
-    cache = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", "")}
-    command = [ROOT / "scripts/cross-rust.sh", *rustc, PROGRAMS / source]
-    built = execute(command, tmp_path, env=cache, timeout=10 * TIMEOUT_S)
-    assert built.status == 0, built.text
+    source = "codeview/arguments.rs"
+    image = build_rust(source, tmp_path, [*LINK_OPTIONS, "/force:unresolved"], "-Copt-level=2")
     inner, outer, caller = (line_of(source, f"// {it}") for it in ("in inner", "in outer", "two calls"))
     crowded = rf"#2 .*crowded \(.*large=\[5, 6, 7\]\) at .*:{caller}$"
     debug(scry, image, "x86_64", "break note", *["continue", "bt 3"] * 2).expect(

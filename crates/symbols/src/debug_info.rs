@@ -1,7 +1,8 @@
 //! What a module asks of its debug information, whatever the format.
 
-use std::{path::Path, sync::Arc};
+use std::{mem::discriminant, path::Path, sync::Arc};
 
+use rustc_hash::FxHashSet;
 use scry_target_api::FileAddress;
 
 use crate::{
@@ -74,4 +75,18 @@ pub(crate) trait DebugInfo: Send + Sync {
     fn is_thunk(&self, _address: FileAddress) -> bool {
         false
     }
+}
+
+/// Of the statements that several units have at or after a line, keeps those nearest to it.
+pub(crate) fn keep_lowest_line(rows: &mut Vec<LineRow>) {
+    let lowest = rows.iter().map(|row| row.position.line).min();
+    rows.retain(|row| Some(row.position.line) == lowest);
+}
+
+/// Keeps the first of each type that several sources describe.
+pub(crate) fn drop_repeated_types(types: &mut Vec<Type>) {
+    let mut seen = FxHashSet::default();
+    types.retain(|ty| {
+        seen.insert((ty.qualified_name().map(String::from), discriminant(ty.kind()), ty.size()))
+    });
 }

@@ -9,7 +9,7 @@ use super::{CodeView, names::Target};
 use crate::{
     AddressRange, CompileUnit, Enumerator, Function, Global, Import, Language, LineRow, NameKind, Result,
     SimpleLocation, SourceFile, Symbol, Type,
-    debug_info::{DebugInfo, NameFilter},
+    debug_info::{DebugInfo, NameFilter, keep_lowest_line},
     file::SymbolTable,
     names::{Component, Lister, Query, split},
     paths::PathPattern,
@@ -46,8 +46,7 @@ impl DebugInfo for CodeView {
 
     fn statements_from(&self, pattern: &PathPattern, line: u32) -> Vec<LineRow> {
         let mut rows = self.rows_of(pattern, |row| row.is_statement && row.line >= line);
-        let best = rows.iter().map(|row| row.position.line).min();
-        rows.retain(|row| Some(row.position.line) == best);
+        keep_lowest_line(&mut rows);
         rows
     }
 

@@ -6,7 +6,10 @@ use gimli::{ColumnType, DebugLine, DebugLineOffset, IncompleteLineProgram, const
 use scry_target_api::FileAddress;
 
 use super::{Dwarf, file::SectionId, unit::UnitRef};
-use crate::{AddressRange, Function, LineRow, ScopeId, SourcePosition, file::Reader, paths::PathPattern};
+use crate::{
+    AddressRange, Function, LineRow, ScopeId, SourcePosition, debug_info::keep_lowest_line, file::Reader,
+    paths::PathPattern,
+};
 
 /// A unit's rows by address. Each sequence of them ends with one that is `END`.
 pub(super) type LineTable = Vec<Row>;
@@ -224,8 +227,7 @@ impl Dwarf {
             let indices = (0..rows.len()).filter(|&i| Some(rows[i].line) == best && is_wanted(&rows[i]));
             indices.filter_map(|index| unit.line_row(index)).collect()
         });
-        let best = found.iter().map(|row| row.position.line).min();
-        found.retain(|row| Some(row.position.line) == best);
+        keep_lowest_line(&mut found);
         found.sort_by_key(|row| row.range.start);
         found
     }

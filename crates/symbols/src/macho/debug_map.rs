@@ -18,7 +18,7 @@ use super::{
 use crate::{
     AddressRange, CompileUnit, Enumerator, Error, Function, Global, Import, LineRow, NameKind, Result,
     SimpleLocation, SourceFile, Type,
-    debug_info::{DebugInfo, NameFilter},
+    debug_info::{DebugInfo, NameFilter, drop_repeated_types, keep_lowest_line},
     dwarf::Dwarf,
     file::ObjectFile,
     names::{Lister, Query},
@@ -132,8 +132,7 @@ impl DebugInfo for DebugMap {
 
     fn statements_from(&self, pattern: &PathPattern, line: u32) -> Vec<LineRow> {
         let mut rows = self.rows(|input| input.statements_from(pattern, line));
-        let first = rows.iter().map(|row| row.position.line).min();
-        rows.retain(|row| Some(row.position.line) == first);
+        keep_lowest_line(&mut rows);
         rows
     }
 
@@ -179,10 +178,7 @@ impl DebugInfo for DebugMap {
         let nearest = near.and_then(|address| self.at(address, |input| Some(input.types(query, near))));
         let mut types = nearest.transpose()?.unwrap_or_default();
         types.extend(self.search(|input| input.types(query, None))?);
-        let mut seen = FxHashSet::default();
-        types.retain(|ty| {
-            seen.insert((ty.qualified_name().map(String::from), std::mem::discriminant(ty.kind()), ty.size()))
-        });
+        drop_repeated_types(&mut types);
         Ok(types)
     }
 

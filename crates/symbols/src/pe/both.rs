@@ -1,14 +1,13 @@
 //! An image that has a PDB for some of its code, and DWARF for the rest.
 
-use std::{mem::discriminant, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-use rustc_hash::FxHashSet;
 use scry_target_api::FileAddress;
 
 use crate::{
     AddressRange, CompileUnit, Enumerator, Function, Global, Import, LineRow, NameKind, Result, SourceFile,
     Symbol, Type,
-    debug_info::{DebugInfo, NameFilter},
+    debug_info::{DebugInfo, NameFilter, drop_repeated_types, keep_lowest_line},
     file::SymbolTable,
     names::{Lister, Query},
     paths::PathPattern,
@@ -65,8 +64,7 @@ impl DebugInfo for Both {
 
     fn statements_from(&self, pattern: &PathPattern, line: u32) -> Vec<LineRow> {
         let mut rows = self.all(|source| source.statements_from(pattern, line));
-        let best = rows.iter().map(|row| row.position.line).min();
-        rows.retain(|row| Some(row.position.line) == best);
+        keep_lowest_line(&mut rows);
         by_address(rows)
     }
 
@@ -96,10 +94,7 @@ impl DebugInfo for Both {
 
     fn types(&self, query: &Query, near: Option<FileAddress>) -> Result<Vec<Type>> {
         let mut types = self.try_all(|source| source.types(query, near))?;
-        let mut seen = FxHashSet::default();
-        types.retain(|ty| {
-            seen.insert((ty.qualified_name().map(str::to_owned), discriminant(ty.kind()), ty.size()))
-        });
+        drop_repeated_types(&mut types);
         Ok(types)
     }
 
