@@ -219,7 +219,7 @@ def test_a_kernel_core(request, kind, build, scry, tmp_path):
 
 
 def test_the_conformance_suite_on_i386(build, tmp_path):
-    only_build = ["--workspace", "--locked", "--test=conformance", "--no-run", "--message-format=json"]
+    only_build = ["--locked", "--test=conformance", "--no-run", "--message-format=json"]
     listing = output_of("cargo", "test", *only_build)
     made = [json.loads(line) for line in listing.splitlines()]
     [suite] = [

@@ -23,6 +23,6 @@ fi
 .venv/bin/pip install --quiet --disable-pip-version-check -r python-tests/requirements.txt
 npm install --prefix python-tests --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error
 
-cargo build --workspace --locked
-cargo test --workspace --locked
+cargo build --locked
+cargo test --locked
 .venv/bin/pytest -n auto "$@"

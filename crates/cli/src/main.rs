@@ -1,65 +1,7 @@
-//! The `scry` binary: the engine's front ends.
-//!
-//! | Module | Job |
-//! |---|---|
-//! | `flags`, `startup` | The command line, and what it asks for |
-//! | `app`, `motion` | The one loop, which serves every front end and waits for the program |
-//! | `commands`, `settings` | What can be typed, as tables |
-//! | `script` | Command files, blocks and questions |
-//! | `console`, `completion` | The prompt |
-//! | `mi`, `dap`, `relay` | The editors' protocols, and keeping the program off their streams |
-//! | `report`, `output` | Events as text, and where text goes |
-//! | `terminal`, `signals` | Sharing the keyboard with the program |
-//! | `tracer` | The process that holds an attached program |
+//! The `scry` binary.
 
-#[macro_use]
-mod error;
-#[macro_use]
-mod output;
-
-mod app;
-mod commands;
-mod completion;
-mod console;
-mod dap;
-mod evaluation;
-mod flags;
-mod mi;
-mod motion;
-mod names;
-mod program_arguments;
-mod progress;
-mod relay;
-mod report;
-mod script;
-mod settings;
-mod signals;
-mod startup;
-mod terminal;
-mod tracer;
-
-use std::io::Write;
 use std::process::ExitCode;
 
-use flags::Flags;
-
 fn main() -> ExitCode {
-    let status = Flags::parse(std::env::args_os().skip(1)).and_then(|flags| {
-        if flags.help || flags.version {
-            let text = if flags.help { flags::usage() } else { commands::version_line() };
-            std::io::stdout().write_all(text.as_bytes())?;
-            return Ok(0);
-        }
-        if let Some(socket) = &flags.lend_terminal {
-            return dap::lend_terminal(socket).map(|()| 0);
-        }
-        if flags.tracer {
-            return tracer::serve().map(|()| 0);
-        }
-        startup::run(flags)
-    });
-    ExitCode::from(status.unwrap_or_else(|error| {
-        eprintln!("scry: {error}\nUse `scry --help' for a list of options.");
-        1
-    }))
+    scry::run(std::env::args_os().skip(1)).into()
 }

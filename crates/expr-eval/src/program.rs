@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use scry_symbols::{Language, Type};
+use scry_symbols::Type;
 use scry_target_api::{LoadAddress, Term};
 
-use crate::check::{Checker, dialect_of};
+use crate::check::Checker;
 use crate::executor::execute;
 use crate::interpret::Interpreter;
 use crate::ir::Node;
+use crate::syntax;
 use crate::syntax::ast::{CastKind, ExprKind};
-use crate::syntax::{self, NameClass};
 use crate::types::{self, TypeExt, members};
 use crate::{Context, ErrorKind, Result, Value, Variable, Whereabouts};
 
@@ -73,12 +73,6 @@ fn lower(checker: &mut Checker<'_>, text: &str, options: CompileOptions) -> Resu
 }
 
 impl Program {
-    /// Checks only that `text` could be an expression, for when its scope is not loaded yet.
-    pub fn check_syntax(text: &str, language: Language) -> Result<()> {
-        let parse = |class| syntax::expression(text, dialect_of(language), &mut |_| class).map(drop);
-        parse(NameClass::Unknown).or_else(|error| parse(NameClass::Type).map_err(|_| error))
-    }
-
     /// Resolves the names in `text` and checks its types. This needs a scope, but no process.
     pub fn compile(cx: &mut dyn Context, text: &str, options: CompileOptions) -> Result<Program> {
         let mut checker = Checker::new(cx);

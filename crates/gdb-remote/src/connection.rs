@@ -71,7 +71,7 @@ impl Connection {
     }
 
     /// Whether packets are still acknowledged.
-    pub fn uses_acks(&self) -> bool {
+    pub(crate) fn uses_acks(&self) -> bool {
         self.acks
     }
 

@@ -31,7 +31,6 @@ use rustc_hash::FxHashMap;
 pub use content::Content;
 pub use debug_files::{Debuginfod, SymbolFolders};
 pub use error::{Error, Result};
-pub use macho::uuid_text;
 pub use model::*;
 pub use module::Module;
 pub use names::{demangle, source_name};

@@ -7,7 +7,7 @@ use crate::kernel::{Area, KernelLayout, Slot};
 use crate::{Arch, LoadAddress, TargetDescription};
 
 /// The size of `user_pt_regs`.
-pub const GENERAL_SIZE: usize = 34 * 8;
+pub(crate) const GENERAL_SIZE: usize = 34 * 8;
 
 pub(crate) static LAYOUT: LazyLock<KernelLayout> = LazyLock::new(|| {
     let general = |name: &str, n: u16| Slot::new(name, 8, Some(n), Area::General, usize::from(n) * 8);

@@ -7,7 +7,7 @@ use crate::kernel::{Area, KernelLayout, Slot};
 use crate::{Arch, TargetDescription};
 
 /// The size of `pt_regs`, which ends with the first argument of the system call in progress.
-pub const GENERAL_SIZE: usize = 18 * 4;
+pub(crate) const GENERAL_SIZE: usize = 18 * 4;
 
 /// The bit of `cpsr` that is set while Thumb code runs.
 pub const THUMB: u64 = 1 << 5;

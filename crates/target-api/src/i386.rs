@@ -7,7 +7,7 @@ use crate::kernel::{Area, KernelLayout, Slot};
 use crate::{Arch, RegisterGroup, TargetDescription, x86};
 
 /// The size of `user_regs_struct`.
-pub const GENERAL_SIZE: usize = 17 * 4;
+pub(crate) const GENERAL_SIZE: usize = 17 * 4;
 
 const FS: usize = 9;
 const GS: usize = 10;

@@ -9,7 +9,7 @@ use crate::{Arch, RegisterGroup, TargetDescription, x86};
 pub use crate::x86::has_avx;
 
 /// The size of `user_regs_struct`.
-pub const GENERAL_SIZE: usize = 27 * 8;
+pub(crate) const GENERAL_SIZE: usize = 27 * 8;
 
 pub(crate) static LAYOUT: LazyLock<KernelLayout> = LazyLock::new(|| {
     // Name, size, DWARF number, index in `user_regs_struct`.

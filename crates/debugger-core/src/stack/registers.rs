@@ -80,26 +80,6 @@ impl Debugger {
         })
     }
 
-    /// Changes a frame's register, by any of its names.
-    pub fn set_register(&mut self, id: FrameId, name: &str, mut bytes: &[u8]) -> Result<()> {
-        let frame = self.frame(id)?;
-        let view = view(&*self.target.description()?, name)?;
-        if bytes.len() != view.size() {
-            return Err(Error::Other(format!("${name} holds {} bytes, not {}.", view.size(), bytes.len())));
-        }
-        for (register, range) in view.parts {
-            let whole = self.target.frame_register(id.thread, &frame.machine, register)?;
-            let mut whole =
-                whole.ok_or_else(|| Error::Other(format!("${name} is not saved in this frame.")))?;
-            let part;
-            (part, bytes) = bytes.split_at(range.len());
-            let unsaved = || Error::Other(format!("Only part of ${name} is saved in this frame."));
-            whole.get_mut(range).ok_or_else(unsaved)?.copy_from_slice(part);
-            self.target.set_frame_register(id.thread, &frame.machine, register, &whole)?;
-        }
-        Ok(())
-    }
-
     fn read_view(
         &mut self,
         thread: ThreadNumber,

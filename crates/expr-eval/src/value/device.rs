@@ -104,7 +104,7 @@ impl Value {
     }
 
     /// Whether reading it may act on a device.
-    pub fn is_in_device(&self, cx: &dyn Context) -> bool {
+    pub(crate) fn is_in_device(&self, cx: &dyn Context) -> bool {
         match self.site(cx) {
             None | Some((_, Nature::Memory)) => false,
             Some((_, Nature::Unknown)) => Parts::of(&self.ty).any_volatile,

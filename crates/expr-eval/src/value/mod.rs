@@ -114,7 +114,7 @@ impl Value {
     }
 
     /// The same bytes as another type.
-    pub fn with_type(&self, ty: Type) -> Value {
+    pub(crate) fn with_type(&self, ty: Type) -> Value {
         Value { ty, ..self.clone() }
     }
 

@@ -150,7 +150,7 @@ pub(crate) fn is_c_string(ty: &Type) -> bool {
 
 impl Value {
     /// The characters of a C string, or of a string class that a view knows.
-    pub fn to_text(&self, cx: &mut dyn Context) -> Result<String> {
+    pub(crate) fn to_text(&self, cx: &mut dyn Context) -> Result<String> {
         Ok(Units::whole(cx, self)?.to_lossy_string())
     }
 }

@@ -65,9 +65,9 @@ impl OpenFlags {
     /// For writing only.
     pub const WRITE: Self = Self(1);
     /// Create the file if it is missing.
-    pub const CREATE: Self = Self(0x200);
+    pub(crate) const CREATE: Self = Self(0x200);
     /// Empty the file.
-    pub const TRUNCATE: Self = Self(0x400);
+    pub(crate) const TRUNCATE: Self = Self(0x400);
 
     const ACCESS_MASK: u32 = 3;
     /// The last three are LLDB's own.

@@ -84,7 +84,7 @@ impl Decoder {
     }
 
     /// Accepts `#00` in place of a checksum, as LLDB's tools send it once acks are off.
-    pub fn accept_zero_checksum(&mut self) {
+    pub(crate) fn accept_zero_checksum(&mut self) {
         self.sum_optional = true;
     }
 

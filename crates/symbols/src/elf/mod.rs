@@ -3,8 +3,8 @@
 mod attributes;
 mod generated;
 mod headers;
+mod links;
 mod mentions;
-mod notes;
 mod sectionless;
 mod stubs;
 mod symbols;

@@ -104,7 +104,7 @@ impl Module {
 }
 
 /// A UUID as Apple's tools print it.
-pub fn uuid_text(uuid: &[u8]) -> String {
+pub(crate) fn uuid_text(uuid: &[u8]) -> String {
     let part = |range: std::ops::Range<usize>| hex::encode_upper(uuid.get(range).unwrap_or_default());
     [0..4, 4..6, 6..8, 8..10, 10..16].map(part).join("-")
 }

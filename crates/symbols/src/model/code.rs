@@ -38,7 +38,7 @@ pub struct Subprogram {
 
 impl Subprogram {
     /// The type of its result, which may be void.
-    pub fn return_type(&self) -> Type {
+    pub(crate) fn return_type(&self) -> Type {
         match self.ty.kind() {
             TypeKind::Function(signature) => signature.result.clone(),
             _ => Type::void(),

@@ -103,16 +103,3 @@ impl Symbol {
         !matches!(self.kind, SymbolKind::Data | SymbolKind::ThreadLocal)
     }
 }
-
-/// A static tracing point, such as those that the loader and the C++ runtime offer to debuggers.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Probe {
-    /// Who offers it, such as `libc`.
-    pub provider: String,
-    /// Its name, such as `longjmp`.
-    pub name: String,
-    /// The instruction to stop at.
-    pub address: FileAddress,
-    /// Its arguments as assembler operands, such as `8@%rdi -4@%esi`.
-    pub arguments: String,
-}

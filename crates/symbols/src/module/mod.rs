@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use scry_target_api::{Arch, ByteOrder, FileAddress, Os};
 
 use crate::{
-    AddressRange, Error, Options, Probe, Result, Section, SectionData, Segment, debug_files,
+    AddressRange, Error, Options, Result, Section, SectionData, Segment, debug_files,
     debug_info::DebugInfo,
     dwarf::Dwarf,
     file::{Headers, ObjectFile},
@@ -212,7 +212,7 @@ impl Module {
     }
 
     /// A section of the binary, or else of its separate debug file, or of the small one inside it.
-    pub fn debug_section_data(&self, name: &str) -> Option<SectionData<'_>> {
+    pub(crate) fn debug_section_data(&self, name: &str) -> Option<SectionData<'_>> {
         let other = || self.separate().map(|file| &**file).or_else(|| self.embedded());
         self.binary.section_data(name).or_else(|| other()?.section_data(name))
     }
@@ -235,11 +235,6 @@ impl Module {
     /// The bytes that the file has for `address`, up to the end of the segment.
     pub fn bytes_at(&self, address: FileAddress) -> Option<&[u8]> {
         self.binary.bytes_at(address)
-    }
-
-    /// Its static tracing points.
-    pub fn probes(&self) -> Vec<Probe> {
-        self.binary.probes()
     }
 
     /// Whether its file has been changed, replaced or removed since it was opened.

@@ -90,7 +90,7 @@ impl ObjectFile {
 
 impl Module {
     /// The address at which a PE image asks to be loaded, which is that of its headers.
-    pub fn image_base(&self) -> Option<FileAddress> {
+    pub(crate) fn image_base(&self) -> Option<FileAddress> {
         Some(self.binary.headers.pe.as_ref()?.base)
     }
 

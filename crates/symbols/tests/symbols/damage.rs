@@ -38,7 +38,6 @@ pub(crate) fn explore(module: &Module) -> usize {
             .iter()
             .map(|symbol| (module.symbol_at(symbol.address), symbol.display_name()))
             .collect::<Vec<_>>(),
-        module.probes(),
         module.source_files(),
         module.find_line(Path::new("zoo.cpp"), 16),
     );

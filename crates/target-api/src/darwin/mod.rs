@@ -50,13 +50,13 @@ pub enum DebugCause {
 
 impl Exception {
     /// `EXC_BAD_ACCESS`
-    pub const BAD_ACCESS: u32 = 1;
+    pub(crate) const BAD_ACCESS: u32 = 1;
     /// `EXC_SOFTWARE`
     pub const SOFTWARE: u32 = 5;
     /// `EXC_BREAKPOINT`
     pub const BREAKPOINT: u32 = 6;
     /// `EXC_SOFT_SIGNAL`, the code of a software exception whose subcode is a signal's number.
-    pub const SOFT_SIGNAL: u64 = 0x10003;
+    pub(crate) const SOFT_SIGNAL: u64 = 0x10003;
 
     /// The signal that this exception carries to the process's tracer.
     pub fn soft_signal(&self) -> Option<Signal> {
