@@ -301,3 +301,46 @@ def test_rusts_library_source_comes_from_the_matching_toolchain(scry, build, tmp
         (toolchain / "bin/rustc").chmod(0o755)
     out = scry(program, "list alloc/src/vec/mod.rs:1,1", env={"RUSTUP_HOME": str(tmp_path / "rustup")})
     assert out.text == "1\t// of toolchain b\n"
+
+
+def test_saved_breakpoints_keep_every_option(scry, shapes):
+    commands = ["breakpoint set -r ^measure$ -o true -x 1", "break area", "enable once 3"]
+    first = scry(
+        shapes, "start", *commands, "condition -force 3 absent", "save breakpoints saved", "info break"
+    )
+    second = scry(shapes, "start", "source saved", "info break")
+    first.expect(r"^2 +breakpoint +del ", "only in thread 1", r"^3 +breakpoint +dis ", "only if absent")
+    assert first.text.split("Num ")[1] == second.text.split("Num ")[1]
+
+
+def test_registers_have_their_names_before_the_program_runs(scry, build):
+    scry(build("console/shapes.c", "-O2", "-fno-inline"), "info scope main").expect("argc", r"in \$rdi$")
+
+
+def test_examining_backwards_shows_nothing_from_the_address_on(scry, shapes):
+    out = scry(shapes, "x/-1000i _init + 4", "echo @", "x/-3i _init")
+    out.expect(r"<_init>:.*\n@No instruction is known before")
+
+
+def test_restore_reads_no_further_than_its_end(capped, shapes):
+    out = capped(shapes, "start", "restore /dev/zero binary numbers 4 12", "print numbers")
+    assert out.values == ["{10, 0, 0, 40, 50, 60, 70, 80}"]
+
+
+def test_options_are_read_whole_or_refused(scry, shapes):
+    commands = ["print -elements -1 -pretty -- 6", "thread backtrace -c 1 all", "frame variable -la"]
+    out = scry(shapes, "break area", "run", *commands)
+    out.expect("= 6$", "^#0 ", 'Option "-la" takes no value').reject("^#1 ")
+
+
+@pytest.mark.parametrize(
+    ("redirection", "complaint"),
+    [("2>&-", "cannot be closed"), ("2>&log", "followed by a descriptor"), ("1>&4", "Bad file")],
+)
+def test_a_redirection_that_cannot_be_made_is_refused(scry, shapes, redirection, complaint):
+    scry(shapes, f"run {redirection}").expect(complaint).reject("exited")
+
+
+def test_arguments_expand_in_the_programs_environment(scry, build):
+    out = scry(build("console/surroundings.c"), "unset environment", "run a$COLOUR", env={"COLOUR": "red"})
+    out.expect(r"^arg\[a\]$")

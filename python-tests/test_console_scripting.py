@@ -332,3 +332,13 @@ def test_qualified_names_complete_one_scope_at_a_time(scry, build, tmp_path):
     scry(build(tmp_path / "scopes.cpp"), *lines).expect(
         r"\Ab outer::\nb outer::Shape::\nb outer::Shape::area$", r"^1:\tint outer::Shape::area\(int\);$"
     )
+
+
+def test_a_block_of_python_does_not_end_the_block_around_it(scry, tmp_path):
+    (tmp_path / "script").write_text("if 0\npython\nprint(1)\nend\nend\nprint 7\n")
+    assert scry(None, "source script").values == ["7"]
+
+
+def test_a_very_long_line_has_no_completions(scry, tmp_path):
+    (tmp_path / "script").write_text("complete " + "help " * 50_000 + "\nprint 7\n")
+    assert scry(None, "source script").values == ["7"]

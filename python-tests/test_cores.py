@@ -1,5 +1,7 @@
 """Core files from the kernel, from GDB and from `gcore`."""
 
+import os
+
 import pytest
 
 from harness import execute, require_kernel_cores
@@ -74,3 +76,12 @@ def test_what_is_not_a_core_is_refused(build, scry):
     scry(build(SOURCE), *commands).expect(
         "is not a core dump", "absent: No such file", "without a process", "Cannot write /no/such/core"
     )
+
+
+def test_gcore_writes_through_a_link_and_spares_what_is_no_file(scry, shapes, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "real").touch()
+    (tmp_path / "link").symlink_to("real")
+    scry(shapes, "break area", "run", "gcore pipe", "gcore link").expect("pipe: it is not a regular file")
+    assert (tmp_path / "pipe").is_fifo()
+    assert (tmp_path / "real").read_bytes().startswith(b"\x7fELF")

@@ -571,3 +571,12 @@ def test_a_panic_stops_the_program_unasked(editor, build):
     editor.begin(program=str(build("explain/panics.rs")), args=["literal"])
     editor.stop("exception")
     assert "out of tea" in editor.stopped["description"]
+
+
+def test_a_restart_forgets_the_old_configuration_and_keeps_what_commands_set(editor, build):
+    program = str(build("console/surroundings.c"))
+    commands = ["set args typed", "set cwd /usr"]
+    editor.begin(program=program, initCommands=commands, args=["given"], env={"COLOUR": "red"})
+    editor.until_output("arg[given]\ncolour=red\ncwd=/usr\n")
+    editor.request("restart", arguments={"program": program})
+    editor.until_output("arg[typed]\ncolour=unset\ncwd=/usr\n")

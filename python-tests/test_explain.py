@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import SCRY_SERVER, Transcript, line_of
+from machines import I386
 
 CRASHES = "explain/crashes.c"
 THROWS = "explain/throws.cpp"
@@ -246,3 +247,18 @@ def test_a_rust_lock_is_named_with_its_waiters(scry, build):
 def test_explain_says_when_nothing_is_wrong(scry, shapes):
     out = scry(shapes, "explain", "start", "explain")
     assert re.search("not being run(?s:.*)sees no fault", out.text)
+
+
+RETHROWN = ["catch catch Wanted", "continue", "explain", "delete", "continue"]
+SAID_OF_RETHROWN = ["An exception of type Wanted", 'type std::runtime_error .*"the last"']
+
+
+@pytest.mark.parametrize("library", LIBRARIES, ids=lambda library: library[0])
+def test_a_rethrown_exception_has_its_own_type(scry, build, library):
+    program = build("explain/rethrows.cpp", *library[1:], compiler=library[0])
+    scry(program, "start", *RETHROWN).expect(*SAID_OF_RETHROWN)
+
+
+def test_exceptions_on_i386(scry, build):
+    program = I386.compile(build, "../explain/rethrows.cpp")
+    I386.debug(scry, program, "tbreak main", "continue", *RETHROWN).expect(*SAID_OF_RETHROWN)

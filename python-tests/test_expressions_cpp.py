@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from answers import check, run_to
+from answers import check, reported, run_to
 
 SOURCE = "values/classes.cpp"
 
@@ -160,3 +160,18 @@ def test_each_child_s_path_leads_to_it(scry, program):
 
 def test_a_using_declaration_adds_overloads(scry, build):
     check(scry, build(SOURCE, compiler="g++"), run_to(SOURCE), {"exact.half(5)": "2"})
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_what_only_looks_equal_or_simple(scry, build, compiler):
+    source = "values/lookalikes.cpp"
+    program = build(source, "-std=c++17", compiler=compiler)
+    said = dict(reported(scry(program, "run")))
+    assert len(said) == 10
+    refused = {
+        "left = {7}": "`Left' has a base class. Name its members…",
+        "left = {.own = 7}": "{<Root> = {id = 0}, own = 7}",
+        "either = {1, 2}": "Too many initializers.",
+        "(Root)both": "`Root' is an ambiguous base of `Both'.",
+    }
+    check(scry, program, run_to(source), said | refused)

@@ -119,3 +119,24 @@ def test_a_condition_may_guard_a_variant_s_field(scry, build):
         build(SOURCE), f"break {place} if bid.is_some() && bid.0 == 3", "run", "print Self::new(1, 2).y"
     )
     out.expect(r"^Breakpoint 1, .*bid=Some\(3\)\)", r"^\$1 = 2$").reject("Error")
+
+
+def test_what_only_looks_like_a_clone_a_position_or_a_copy(scry, build):
+    source = "values/lookalikes.rs"
+    two_owners = "Two values of type `…' would own the same memory, and both free it."
+    table = {
+        "grain.mass()": "42",
+        "set.get(&10)": "10",
+        "set.get(&1)": "The …BTreeSet has no key …1.",
+        "first = second": two_owners,
+        "maybe = Some(second)": two_owners,
+        "maybe = None": "None",
+        "small = 300u8": "The value does not fit in `u8'.",
+        "128i8": "The value does not fit in `i8'.",
+        "-128i8": "-128",
+        "wide = -1": "The value does not fit in `u128'.",
+        "least / -1": "The operator / overflows `i32'.…",
+        "least / 2": str(-(2**30)),
+        "least / 0": "Division by zero",
+    }
+    check(scry, build(source), run_to(source), table)

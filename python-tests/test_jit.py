@@ -214,3 +214,9 @@ def test_rust_vectors_and_slices_are_compiled(scry, build):
         "continue",
     )
     assert out.expect("^100000 1000$").values == ["4999950000", "510500"]
+
+
+def test_a_huge_convenience_variable_is_refused(run):
+    run("jit", "for (int k = 0; k < 2; k++) $huge = *(char (*)[1L << 47])&zero", "6 * 7").expect(
+        "would take more than the limit", "= 42$"
+    )

@@ -341,3 +341,12 @@ def test_the_console_hears_why_the_program_crashed(start, build):
     mi("-exec-arguments chain")
     assert mi.stop("-exec-run")["signal-name"] == "SIGSEGV"
     assert "head->next->next is null" in mi.text("console")
+
+
+def test_an_update_reads_only_the_listed_children(mi):
+    run_to(mi, FIRST)
+    mi(f'-var-create far * "*(char (*)[{2**40}])&many"')
+    mi("-var-list-children far 0 1")
+    mi(f"-var-list-children far {2**40 - 1} {2**40}")
+    mi('-data-evaluate-expression "*(char *)&many += 1"')
+    assert [change["name"] for change in mi("-var-update *")["changelist"]] == ["far.0"]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT_S, compile_program, line_of
+from harness import PROGRAMS, SCRY, TIMEOUT_S, compile_program, execute, line_of
 
 FAMILY = "control/family.c"
 SIGNALS = "control/signals.c"
@@ -155,3 +155,23 @@ def test_an_attached_program_runs_on_without_its_breakpoints(scry, build, ending
         )
         assert program.communicate(b"a\nb\n", TIMEOUT_S)[0] == b"lines=42\n"
     assert program.returncode == 0
+
+
+@pytest.mark.parametrize("fork", ["fork", "vfork"])
+def test_a_parent_that_is_left_behind_gets_the_signals_that_it_is_owed(repl, build, fork):
+    scry = repl(build("control/forks_owing.c", f"-DFORK={fork}"))
+    scry.run("run").expect("received signal SIGUSR1")
+    for command in (
+        "set follow-fork-mode child",
+        "thread 1",
+        "set scheduler-locking on",
+        "set var released = 1",
+    ):
+        scry.run(command)
+    scry.send("continue")
+    scry.until("handled=10")
+
+
+def test_a_program_stays_immune_to_a_hang_up_under_nohup(tmp_path):
+    commands = ["-batch", "-nx", "-ex", "run", "--args", "grep", "SigIgn", "/proc/self/status"]
+    execute(["nohup", SCRY, *commands], tmp_path).expect(r"^SigIgn:\s+0+1$")

@@ -47,3 +47,22 @@ def test_a_nested_lambda_sees_a_captured_copy_of_its_object(scry, program):
 def test_a_display_keeps_to_the_static_that_it_was_given(scry, program):
     out = scry(program, "set breakpoint pending on", *run_to(LIBRARY), "display twin", "finish")
     out.expect(r"^1: twin = 200$", r"^1: twin = 201$")
+
+
+@pytest.fixture
+def rivals(tmp_path):
+    """A program whose two libraries both export `count`, and are found by their bare names."""
+    for name, count in ("first", 5), ("second", 7):
+        (tmp_path / f"{name}.c").write_text(f"int count = {count};\nint {name}(void) {{ return count; }}\n")
+        compile_program(tmp_path / f"{name}.c", tmp_path / f"lib{name}.so", ["-shared", "-fPIC"], None)
+    (tmp_path / "main.c").write_text(
+        "int first(void), second(void);\nint main() { return first() + second(); }\n"
+    )
+    compile_program(tmp_path / "main.c", tmp_path / "main", ["-L.", "-lfirst", "-lsecond"], None)
+    return tmp_path / "main"
+
+
+@pytest.mark.parametrize("path", [".", ":/nowhere"])
+def test_a_variable_is_the_one_that_the_loader_chose(scry, rivals, path):
+    commands = [f"set environment LD_LIBRARY_PATH={path}", "break main", "run", "break second", "continue"]
+    scry(rivals, *commands, "print count", "finish").expect(r"second \(\) at", "= 5$", "returned is .* = 5$")

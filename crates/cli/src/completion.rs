@@ -9,6 +9,8 @@ use crate::app::App;
 use crate::output::drives_terminal;
 use crate::{commands, names, settings};
 
+const LONGEST_COMPLETED: usize = 4096;
+
 /// What a command's arguments are.
 #[derive(Clone, Copy)]
 pub(crate) enum Completer {
@@ -66,6 +68,10 @@ fn split_last_word(text: &str) -> (&str, &str) {
 }
 
 fn command(app: &mut App, line: &str) -> Completions {
+    // Each word that takes a command, such as `help`, is one more call of this function.
+    if line.len() > LONGEST_COMPLETED {
+        return Completions::default();
+    }
     let (before, partial) = split_tail(line, |c| c.is_alphanumeric() || c == '-' || c == '_');
     let parent = names::look_up(commands::names(&app.user_commands), before);
     let mut found = among(partial, [""; 0]);

@@ -35,6 +35,8 @@ pub(crate) fn apply(text: &str, launch: &mut LaunchConfig) -> Result<()> {
         let both = Redirect::Duplicate(2, 1);
         match (operator, other_descriptor) {
             (">&" | "<&", Some(other)) => redirects.push(Redirect::Duplicate(descriptor, other)),
+            (">&" | "<&", _) if target == "-" => bail!("A descriptor cannot be closed. Use /dev/null."),
+            (">&" | "<&", _) if descriptor != 1 => bail!("\"{operator}\" must be followed by a descriptor."),
             ("&>" | ">&", _) => redirects.extend([Redirect::Write(1, target.into()), both]),
             ("&>>", _) => redirects.extend([Redirect::Append(1, target.into()), both]),
             (">>", _) => redirects.push(Redirect::Append(descriptor, target.into())),
@@ -89,6 +91,9 @@ fn expand(word: &str, launch: &LaunchConfig) -> Result<Vec<OsString>> {
     }
     // The dash keeps a word that expands to nothing from being printed as an empty one.
     let mut shell = shell_command(&format!("printf '%s\\0' - {word}"));
+    if launch.clear_environment {
+        shell.env_clear();
+    }
     for (name, value) in &launch.environment {
         match value {
             Some(value) => shell.env(name, value),

@@ -96,7 +96,7 @@ fn dump(mut process: Process, folder: &Path) -> PathBuf {
 }
 
 fn read(core: &mut ElfCore, address: u64) -> Vec<u8> {
-    core.read_memory_batch(PID, &[(LoadAddress(address), 4)]).unwrap().remove(0)
+    core.read_bytes(PID, LoadAddress(address), 4).unwrap()
 }
 
 #[test]

@@ -26,15 +26,15 @@ pub(crate) struct Android {
     managed: Vec<Range<LoadAddress>>,
 }
 
-impl LoadedModule {
-    /// Whether it is a program for Android: one that asks for Bionic's linker, or has Bionic inside it.
-    pub(crate) fn is_for_android(&self) -> bool {
-        match self.module.interpreter().and_then(Path::file_name) {
-            Some(linker) => linker.as_encoded_bytes().starts_with(b"linker"),
-            None => self.module.section_data(".note.android.ident").is_some(),
-        }
+/// Whether a program asks for Bionic's linker, or has Bionic inside it.
+pub(crate) fn is_for_android(program: &scry_symbols::Module) -> bool {
+    match program.interpreter().and_then(Path::file_name) {
+        Some(linker) => linker.as_encoded_bytes().starts_with(b"linker"),
+        None => program.section_data(".note.android.ident").is_some(),
     }
+}
 
+impl LoadedModule {
     fn is_art(&self) -> bool {
         self.path.file_name().is_some_and(|name| name == "libart.so" || name == "libartd.so")
     }

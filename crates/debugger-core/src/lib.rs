@@ -9,6 +9,7 @@
 //! | `loader` | Where the executable and its libraries are |
 //! | `stack`, `arch`, `disassembly` | Frames, and what is particular to each instruction set |
 //! | `eval` | What an expression sees from a frame |
+//! | `calls` | Calling the program's functions |
 //! | `run` | Moving threads, and deciding what each stop means |
 //! | `conditions` | Testing conditions inside the program, or in a stub |
 //! | `plans` | Stepping |

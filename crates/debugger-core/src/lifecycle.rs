@@ -10,7 +10,7 @@ use crate::{Debugger, Error, Event, ProcessInfo, Result, StopCause};
 impl Debugger {
     /// Makes `path` the program. If there is a process, it is taken to be running that program.
     pub fn load_program(&mut self, path: &Path) -> Result<()> {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let path = crate::loader::absolute(path)?;
         let module = self.open_module(&path)?;
         self.loader.program = Some(path);
         self.target.board.firmware = None;
@@ -117,11 +117,8 @@ impl Debugger {
         if self.target.process.is_none() {
             return Ok(()); // It ended while being paused.
         }
-        let (signals, children) = (self.owed_signals(), self.take_held_processes());
-        for child in children {
-            self.remove_inherited_patches(child)?;
-            self.target.link()?.0.detach(child, &[])?;
-        }
+        let signals = self.owed_signals();
+        self.release_held_processes()?;
         self.target.link()?.0.detach(pid, &signals)?;
         self.end_process(Event::Detached(pid));
         Ok(())
@@ -134,7 +131,7 @@ impl Debugger {
         }
         let held = self.take_held_processes();
         let (backend, pid) = self.target.link()?;
-        for other in held {
+        for (other, _) in held {
             backend.kill(other)?;
         }
         backend.kill(pid)?;

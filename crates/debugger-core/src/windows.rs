@@ -67,11 +67,8 @@ impl Target {
                 blocks => self.read_pointer(LoadAddress(blocks) + index * word),
             }
         };
-        let path = loaded.path.display();
         match find() {
-            Ok(0) => Err(Error::Other(format!(
-                "Thread {thread} has not yet allocated the thread-local variables of {path}."
-            ))),
+            Ok(0) => Err(crate::eval::unallocated(thread, loaded)),
             Err(_) if !self.is_live() => Err(Error::other("The dump does not hold thread-local variables.")),
             block => block.map(LoadAddress),
         }

@@ -52,7 +52,7 @@ pub(crate) struct Interpreter<'a> {
 impl<'a> Interpreter<'a> {
     pub(crate) fn new(cx: &'a mut dyn Context, pure: bool) -> Self {
         Interpreter {
-            machine: Machine::of(cx),
+            machine: cx.machine(),
             cx,
             pure,
             slots: HashMap::new(),

@@ -37,7 +37,7 @@ impl Whereabouts {
 pub(crate) type Locate<'a> = &'a dyn Fn(&Variable) -> Option<Whereabouts>;
 
 pub(crate) fn lower(cx: &mut dyn Context, condition: &Node, locate: Locate<'_>) -> Option<Term> {
-    let machine = Machine::of(cx);
+    let machine = cx.machine();
     let mut lowering = Lowering { cx, machine, locate, slots: HashMap::new(), budget: MOST_NODES };
     // A reference is true by what it refers to, and bit-fields are counted from the low end.
     let is_plain = machine.order == ByteOrder::Little && condition.ty.referent().is_none();

@@ -96,6 +96,10 @@ impl Step {
                 }
                 Step::Directory(path) => check(libc::chdir(path.as_ptr()))?,
                 Step::Open(fd, path, flags) => open_as(*fd, path, *flags | libc::O_NOCTTY)?,
+                // One that closes at `execve` is the debugger's own, which a shell would not have.
+                Step::Duplicate(_, other) if libc::fcntl(*other, libc::F_GETFD) != 0 => {
+                    return Err(io::Error::from_raw_os_error(libc::EBADF));
+                }
                 Step::Duplicate(fd, other) => check(libc::dup2(*other, *fd))?,
                 // Containers often forbid this. The program is no worse for it.
                 Step::DisableAslr => {
@@ -135,14 +139,15 @@ fn open_as(fd: RawFd, path: &CString, flags: c_int) -> io::Result<RawFd> {
     Ok(fd)
 }
 
-/// Undoes what the debugger, or whatever started it, did to its signals.
+/// Undoes what the debugger, or whatever started it, did to its signals. Only `nohup`'s work is kept.
 fn reset_signals() {
     // The C library would refuse to touch the signals that it reserves, so ask the kernel. In its
-    // layout too, zeroes are the default action and the empty set.
-    let zeroes = [0u64; 4];
-    // SAFETY: the kernel reads at most `zeroes`, and writes nothing.
+    // layout too, the handler comes first, and zeroes are the default action and the empty set.
+    let (zeroes, mut hang_up) = ([0usize; 4], [0usize; 4]);
+    // SAFETY: the kernel reads at most `zeroes`, and writes at most `hang_up`.
     unsafe {
-        for signal in 1..=64 {
+        libc::syscall(libc::SYS_rt_sigaction, libc::SIGHUP, 0usize, &mut hang_up, 8usize);
+        for signal in (1..=64).filter(|&signal| signal != libc::SIGHUP || hang_up[0] != libc::SIG_IGN) {
             libc::syscall(libc::SYS_rt_sigaction, signal, &zeroes, 0usize, 8usize);
         }
         libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &zeroes, 0usize, 8usize);

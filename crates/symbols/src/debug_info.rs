@@ -77,6 +77,11 @@ pub(crate) trait DebugInfo: Send + Sync {
     }
 }
 
+pub(crate) fn by_address(mut rows: Vec<LineRow>) -> Vec<LineRow> {
+    rows.sort_by_key(|row| row.range.start);
+    rows
+}
+
 /// Of the statements that several units have at or after a line, keeps those nearest to it.
 pub(crate) fn keep_lowest_line(rows: &mut Vec<LineRow>) {
     let lowest = rows.iter().map(|row| row.position.line).min();

@@ -25,9 +25,6 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
-    /// Debug information breaks its format's rules.
-    #[error("malformed debug information: {0}")]
-    Malformed(String),
     /// The user asked for slow work to stop. Asking again starts it again.
     #[error("reading symbols was interrupted")]
     Cancelled,

@@ -33,7 +33,7 @@ pub use debug_files::{Debuginfod, SymbolFolders};
 pub use error::{Error, Result};
 pub use model::*;
 pub use module::Module;
-pub use names::{demangle, source_name};
+pub use names::{demangle, is_altered_copy, source_name};
 pub use options::{Options, Progress};
 
 /// The locks here guard only caches, which stay sound whatever another thread was doing when it panicked.

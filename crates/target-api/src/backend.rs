@@ -283,15 +283,12 @@ pub trait Backend {
     /// Reads up to the first byte that cannot be read, and returns how many it read: perhaps none.
     fn read_memory(&mut self, pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize>;
 
-    /// Several reads, which a remote target sends without waiting for each answer.
-    fn read_memory_batch(&mut self, pid: Pid, ranges: &[(LoadAddress, usize)]) -> Result<Vec<Vec<u8>>> {
-        let read = |&(address, length): &(LoadAddress, usize)| {
-            let mut bytes = vec![0; length];
-            let count = self.read_memory(pid, address, &mut bytes)?;
-            bytes.truncate(count);
-            Ok(bytes)
-        };
-        ranges.iter().map(read).collect()
+    /// The same into a new buffer, of at most `length` bytes.
+    fn read_bytes(&mut self, pid: Pid, address: LoadAddress, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        let count = self.read_memory(pid, address, &mut bytes)?;
+        bytes.truncate(count);
+        Ok(bytes)
     }
 
     /// Writes all of `bytes`, to read-only mappings too.

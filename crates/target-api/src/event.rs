@@ -42,8 +42,8 @@ pub enum StopReason {
     Breakpoint,
     /// It reached a hardware breakpoint.
     HardwareBreakpoint,
-    /// It touched the watchpoint that covers this address. The instruction has completed, also where
-    /// the thread was stepping.
+    /// It touched the watchpoint that covers this address. On x86 the instruction has completed, also
+    /// where the thread was stepping. A stub for another processor may report it before the access.
     Watchpoint(LoadAddress),
     /// It finished a step. A range step may end early, at any instruction.
     Stepped,

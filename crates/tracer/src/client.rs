@@ -166,13 +166,9 @@ impl Backend for Tracer {
     }
 
     fn read_memory(&mut self, pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
-        let bytes = self.read_memory_batch(pid, &[(address, buffer.len())])?.concat();
+        let bytes: Vec<u8> = self.ask(Request::ReadMemory(pid, address, buffer.len()))?;
         buffer[..bytes.len()].copy_from_slice(&bytes);
         Ok(bytes.len())
-    }
-
-    fn read_memory_batch(&mut self, pid: Pid, ranges: &[(LoadAddress, usize)]) -> Result<Vec<Vec<u8>>> {
-        self.ask(Request::ReadMemory(pid, ranges.to_vec()))
     }
 
     fn write_memory(&mut self, pid: Pid, address: LoadAddress, bytes: &[u8]) -> Result<()> {

@@ -47,7 +47,7 @@ fn carry_out(request: Request, backend: &mut dyn Backend, wire: &mut Wire) -> io
         WriteRegisters(thread, values) => answer(wire, backend.write_registers(thread, &values)),
         SaveRegisters(thread) => answer(wire, backend.save_registers(thread)),
         RestoreRegisters(thread, saved) => answer(wire, backend.restore_registers(thread, &saved)),
-        ReadMemory(pid, ranges) => answer(wire, backend.read_memory_batch(pid, &ranges)),
+        ReadMemory(pid, address, length) => answer(wire, backend.read_bytes(pid, address, length)),
         WriteMemory(pid, address, bytes) => answer(wire, backend.write_memory(pid, address, &bytes)),
         MemoryRegions(pid) => {
             answer(wire, backend.memory_regions(pid).map(|all| Vec::from_iter(all.into_iter().map(fields))))

@@ -38,7 +38,7 @@ pub(crate) enum Request {
     WriteRegisters(ThreadId, Vec<(RegisterId, Vec<u8>)>),
     SaveRegisters(ThreadId),
     RestoreRegisters(ThreadId, Vec<u8>),
-    ReadMemory(Pid, Vec<(LoadAddress, usize)>),
+    ReadMemory(Pid, LoadAddress, usize),
     WriteMemory(Pid, LoadAddress, Vec<u8>),
     /// The answer is a list of [`Region`]s.
     MemoryRegions(Pid),

@@ -9,7 +9,7 @@ use crate::app::App;
 use crate::error::Result;
 
 /// The first word of `text`, and the rest.
-pub(super) fn split_word(text: &str) -> (&str, &str) {
+pub(crate) fn split_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 

@@ -37,6 +37,7 @@ pub(super) const COMMANDS: &[Command] = &[
 fn backtrace(app: &mut App, mut arguments: &str) -> Result<()> {
     let (mut full, mut all, mut unique) = (false, false, false);
     let mut overrides = Vec::new();
+    let mut count = "";
     loop {
         if take_flag(&mut arguments, &["full", "ful", "fu", "f", "-full"]) {
             full = true;
@@ -56,10 +57,13 @@ fn backtrace(app: &mut App, mut arguments: &str) -> Result<()> {
             let (which, rest) = split_word(arguments);
             overrides.push(("print frame-arguments".to_owned(), which));
             arguments = rest;
-        } else if !take_flag(&mut arguments, &["hide", "-hide", "-c", "--count", "--"]) {
+        } else if take_flag(&mut arguments, &["-c", "--count"]) {
+            (count, arguments) = split_word(arguments);
+        } else if !take_flag(&mut arguments, &["hide", "-hide", "--"]) {
             break;
         }
     }
+    let arguments = if arguments.is_empty() { count } else { arguments };
     settings::with(app, &overrides, |app| {
         if unique {
             return super::threads::info_threads(app, "-grouped");

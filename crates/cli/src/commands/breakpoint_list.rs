@@ -1,18 +1,16 @@
 //! Listing, changing and deleting breakpoints of every kind.
 
-use std::fmt::Write;
-
 use scry_debugger_core::{
     Access, Breakpoint, BreakpointNumber, BreakpointOptions, CodeLocation, ConditionTier, Disposition,
     LocationSpec, Trigger,
 };
 
-use super::arguments::{Selection, number, path, plural, range, required, split_word, take_flag};
+use super::arguments::{Selection, number, plural, range, required, split_word, take_flag};
 use super::stepping::location;
 use super::{Command, catchpoints, command, prefix};
 use crate::app::App;
 use crate::completion::Completer;
-use crate::error::{Result, file_error};
+use crate::error::Result;
 use crate::output::{Style, Table};
 use crate::report::padded_address;
 use crate::script::indented;
@@ -54,7 +52,7 @@ pub(super) const COMMANDS: &[Command] = &[
              stop is not announced. A command that resumes the program ends the list.",
     ),
     prefix("save").help("Save something to a file."),
-    command("save breakpoints", "FILE", save)
+    command("save breakpoints", "FILE", super::breakpoint_script::save)
         .completes(Completer::File)
         .help("Write commands that `source` can set the breakpoints again with."),
 ];
@@ -366,60 +364,4 @@ fn notes(breakpoint: &Breakpoint, tiers: &[ConditionTier]) -> Vec<String> {
         options.printf.as_ref().map(|arguments| format!("        printf {arguments}")),
     ];
     notes.into_iter().flatten().chain(indented(&options.commands, 8).lines().map(str::to_owned)).collect()
-}
-
-fn save(app: &mut App, file: &str) -> Result<()> {
-    let file = path(required(file, "file name in which to save")?);
-    let mut script = String::new();
-    for breakpoint in app.debugger.breakpoints() {
-        let options = &breakpoint.options;
-        let temporary = if options.disposition == Disposition::Delete { "t" } else { "" };
-        match (&breakpoint.trigger, &options.printf) {
-            (Trigger::Code { spec, .. }, Some(arguments)) => write!(script, "dprintf {spec},{arguments}"),
-            (Trigger::Code { spec: LocationSpec::Regex { pattern, file }, .. }, _) => {
-                let file = file.iter().flat_map(|file| ["-f", file]);
-                write!(script, "breakpoint set {}", shlex::try_join(["-r", pattern].into_iter().chain(file))?)
-            }
-            (Trigger::Code { spec, hardware }, _) => {
-                write!(script, "{temporary}{}break {spec}", if *hardware { "h" } else { "" })
-            }
-            (Trigger::Watch { expression, access, by_location }, _) => {
-                let letter = match access {
-                    Access::Write => "",
-                    Access::Read => "r",
-                    Access::ReadWrite => "a",
-                };
-                write!(script, "{letter}watch {}{expression}", if *by_location { "-location " } else { "" })
-            }
-            (Trigger::Catch(catch), _) => write!(script, "{temporary}catch {}", catchpoints::spelling(catch)),
-        }?;
-        writeln!(
-            script,
-            "{}",
-            options.thread.map(|thread| format!(" thread {}", thread.0)).unwrap_or_default()
-        )?;
-        if let Some(condition) = &options.condition {
-            writeln!(script, "  condition $bpnum {condition}")?;
-        }
-        if options.ignore > 0 {
-            writeln!(script, "  ignore $bpnum {}", options.ignore)?;
-        }
-        if !options.commands.is_empty() {
-            writeln!(script, "  commands\n{}  end", indented(&options.commands, 4))?;
-        }
-        if !options.enabled {
-            writeln!(script, "disable $bpnum")?;
-        }
-        for (index, _) in breakpoint.locations.iter().enumerate().filter(|(_, location)| !location.enabled) {
-            writeln!(script, "disable $bpnum.{}", index + 1)?;
-        }
-    }
-    if script.is_empty() {
-        bail!("Nothing to save.");
-    }
-    std::fs::write(&file, script).map_err(|error| file_error(&file, &error))?;
-    if app.is_interactive() {
-        outln!(app, "Saved to file '{}'.", file.display());
-    }
-    Ok(())
 }

@@ -139,8 +139,7 @@ impl CodeListing<'_> {
             padded_address(app, instruction.address)
         );
         if self.with_bytes {
-            let bytes: Vec<_> = instruction.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-            out!(app, "{:<19}\t", bytes.join(" "));
+            out!(app, "{:<19}\t", instruction.spaced_bytes());
         }
         outln!(app, "{}", instruction.text);
     }

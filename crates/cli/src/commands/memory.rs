@@ -1,6 +1,7 @@
 //! Raw memory: examining, searching, saving and restoring it.
 
 use std::fs::OpenOptions;
+use std::io::Read;
 use std::io::Write;
 
 use scry_debugger_core::{Firmware, Leftovers, LoadAddress};
@@ -119,14 +120,14 @@ pub(super) fn examine(app: &mut App, address: LoadAddress, format: Format) -> Re
         ('c' | 's', None) | ('s', Some(8)) => 1,
         (_, size) => size.unwrap_or(4),
     };
-    let amount = count.unsigned_abs();
+    let mut amount = count.unsigned_abs();
     let start = match letter {
         _ if count >= 0 => address,
-        'i' => app
-            .debugger
-            .instructions_before(address, amount as usize)?
-            .first()
-            .map_or(address, |first| first.address),
+        'i' => {
+            let before = app.debugger.instructions_before(address, amount as usize)?;
+            amount = before.len() as u64;
+            before.first().ok_or_else(|| failure!("No instruction is known before {address}."))?.address
+        }
         's' => strings_before(app, address, amount, size),
         _ => address - amount.wrapping_mul(size as u64),
     };
@@ -338,11 +339,15 @@ fn restore(app: &mut App, text: &str) -> Result<()> {
         _ => bail!("Expected \"FILE binary ADDRESS [START [END]]\" or \"FILE [OFFSET]\"."),
     };
     let file = path(file);
-    let bytes = std::fs::read(&file).map_err(|error| file_error(&file, &error))?;
-    let mut range = [0, bytes.len()];
+    let source = std::fs::File::open(&file).map_err(|error| file_error(&file, &error))?;
+    let mut range = [0, source.metadata()?.len() as usize];
     for (bound, text) in range.iter_mut().zip(bounds) {
-        *bound = (app.integer(text)? as usize).min(bytes.len());
+        *bound = app.integer(text)? as usize;
     }
+    let mut bytes = Vec::new();
+    let read = source.take(range[1] as u64).read_to_end(&mut bytes);
+    let length = read.map_err(|error| file_error(&file, &error))?;
+    let range = range.map(|bound| bound.min(length));
     let part = bytes.get(range[0]..range[1]).ok_or_else(|| failure!("Start must be less than end."))?;
     let start = app.address(address)? + range[0] as u64;
     outln!(

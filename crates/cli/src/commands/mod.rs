@@ -7,6 +7,7 @@ mod arguments;
 mod backtrace;
 pub(crate) mod board;
 mod breakpoint_list;
+mod breakpoint_script;
 mod breakpoints;
 mod catchpoints;
 mod cores;
@@ -34,7 +35,7 @@ mod tasks;
 mod threads;
 mod user;
 
-pub(crate) use arguments::path;
+pub(crate) use arguments::{path, split_word};
 pub(crate) use breakpoint_list::{breakpoint_kind, disposition_name};
 pub(crate) use breakpoints::parse_clauses;
 pub(crate) use catchpoints::{spelling as catch_spelling, subject as catch_subject};
@@ -223,7 +224,9 @@ pub(crate) fn names(user: &UserCommands) -> impl Iterator<Item = Named<'_>> + Cl
 
 /// Whether `line` starts a block that runs up to an `end`.
 pub(crate) fn opens_block(line: &str) -> bool {
-    built_in(names::look_up(all().map(Command::named), line).path).is_some_and(|command| command.opens_block)
+    let found = names::look_up(all().map(Command::named), line);
+    found.path == "python" && found.rest.is_empty()
+        || built_in(found.path).is_some_and(|command| command.opens_block)
 }
 
 /// The full name of the command that `line` starts with, and its arguments.

@@ -80,11 +80,11 @@ fn with_options(app: &mut App, text: &str, work: impl FnOnce(&mut App, &str) -> 
     let Some((options, expression)) = padded.split_once(" -- ").filter(|_| text.starts_with('-')) else {
         return work(app, text);
     };
-    let option = |option: &'_ str| {
-        let (name, value) = super::arguments::split_word(option.trim());
-        (format!("print {name}"), value.to_owned())
-    };
-    let overrides: Vec<_> = options.split(" -").skip(1).map(option).collect();
+    let words = Vec::from_iter(options.split_whitespace());
+    let is_name =
+        |word: &str| word.strip_prefix('-').is_some_and(|name| name.starts_with(char::is_alphabetic));
+    let option = |words: &[&str]| (format!("print {}", &words[0][1..]), words[1..].join(" "));
+    let overrides: Vec<_> = words.chunk_by(|_, next| !is_name(next)).map(option).collect();
     let overrides: Vec<_> = overrides.iter().map(|(name, value)| (name.clone(), value.as_str())).collect();
     settings::with(app, &overrides, |app| work(app, expression.trim()))
 }

@@ -186,9 +186,7 @@ fn attach(app: &mut App, mut arguments: &str) -> Result<()> {
 }
 
 fn use_this_machine(app: &mut App, _: &str) -> Result<()> {
-    if is_live(app) {
-        app.confirm("A program is being debugged already.  Kill it? ")?;
-    }
+    abandon(app)?;
     Ok(app.debugger.connect(Box::new(Native::new()?))?)
 }
 

@@ -4,11 +4,13 @@
 //! in either order, so that no breakpoint is late.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use scry_debugger_core::{
-    BreakpointNumber, BreakpointOptions, Disposition, LocationSpec, Run, Signal, SignalPolicy, Trigger,
+    BreakpointNumber, BreakpointOptions, Disposition, LaunchConfig, LocationSpec, Run, Signal, SignalPolicy,
+    Trigger,
 };
 use serde_json::{Value, json};
 
@@ -88,7 +90,8 @@ fn open(adapter: &Adapter, app: &mut App, kind: Kind, arguments: &Value) -> Resu
     if let Some(core) = arguments.text("coreFile")? {
         app.run_line(&format!("core-file {}", quoted(&core)?))?;
     } else if kind == Kind::Launch && !loads {
-        app.debugger.settings.launch.directory = directory;
+        let launch = &mut app.debugger.settings.launch;
+        launch.directory = directory.or(launch.directory.take());
         start_process(adapter, app, arguments)?;
     } else if app.debugger.process().is_none() {
         // A process picker gives the number as text.
@@ -111,7 +114,7 @@ fn open(adapter: &Adapter, app: &mut App, kind: Kind, arguments: &Value) -> Resu
 
 /// Lets signals reach the program without a stop, other than the two that debugging itself uses.
 fn pass_signals(app: &mut App) {
-    for signal in (1..=64).map(Signal).filter(|signal| ![Signal::SIGINT, Signal::SIGTRAP].contains(signal)) {
+    for signal in Signal::all().filter(|signal| ![Signal::SIGINT, Signal::SIGTRAP].contains(signal)) {
         app.debugger.set_signal_policy(signal, SignalPolicy { stop: false, print: false, pass: true });
     }
 }
@@ -128,6 +131,24 @@ fn run_commands(app: &mut App, arguments: &Value, name: &str) -> Result<()> {
     Ok(())
 }
 
+fn environment(arguments: &Value) -> Result<Vec<(OsString, Option<OsString>)>> {
+    let variables: BTreeMap<String, Option<String>> = arguments.or_default("env")?;
+    Ok(variables.into_iter().map(|(name, value)| (name.into(), value.map(Into::into))).collect())
+}
+
+/// Takes back what a launch configuration gave the program, and keeps what commands have given it.
+fn withdraw(config: &mut LaunchConfig, arguments: &Value) -> Result<()> {
+    let variables = environment(arguments)?;
+    config.environment.retain(|variable| !variables.contains(variable));
+    if arguments["args"].is_array() {
+        config.arguments.clear();
+    }
+    if arguments.text("cwd")?.is_some() {
+        config.directory = None;
+    }
+    Ok(())
+}
+
 fn start_process(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<()> {
     if app.debugger.program_path().is_none() {
         bail!("The argument \"program\" is missing.");
@@ -135,11 +156,10 @@ fn start_process(adapter: &Adapter, app: &mut App, arguments: &Value) -> Result<
     let config = &mut app.debugger.settings.launch;
     if let Some(words) = arguments.optional::<Vec<String>>("args")? {
         config.arguments = words.into_iter().map(Into::into).collect();
+    } else if let Some(text) = &app.settings.typed_arguments {
+        crate::program_arguments::apply(text, config)?;
     }
-    let variables: BTreeMap<String, Option<String>> = arguments.or_default("env")?;
-    config
-        .environment
-        .extend(variables.into_iter().map(|(name, value)| (name.into(), value.map(Into::into))));
+    config.environment.extend(environment(arguments)?);
     let kind = match arguments.text("console")?.as_deref() {
         None | Some("internalConsole") => None,
         Some("integratedTerminal") => Some("integrated"),
@@ -207,6 +227,9 @@ pub(super) fn restart(adapter: &Adapter, app: &mut App, arguments: &Value) -> Re
     let (kind, old) = configuration.ok_or_else(|| failure!("There is no program to restart."))?;
     adapter.run.borrow_mut().has_begun = false;
     release(app, None)?;
+    if kind == Kind::Launch {
+        withdraw(&mut app.debugger.settings.launch, &old)?;
+    }
     let mut arguments = Some(&arguments["arguments"]).filter(|new| new.is_object()).unwrap_or(&old).clone();
     // What they did is still in force.
     for done in ["initCommands", "preRunCommands", "sourceMap"] {

@@ -61,10 +61,9 @@ pub(super) fn disassemble(adapter: &Adapter, app: &mut App, arguments: &Value) -
 }
 
 fn row(adapter: &Adapter, app: &mut App, instruction: &Instruction) -> Value {
-    let bytes: Vec<_> = instruction.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     json!({
         "address": instruction.address.to_string(),
-        "instructionBytes": bytes.join(" "),
+        "instructionBytes": instruction.spaced_bytes(),
         "instruction": instruction.text,
         "symbol": instruction.symbol.as_ref().filter(|symbol| symbol.offset == 0).map(|symbol| &symbol.name),
         "location": instruction.source.as_ref().map(|at| sources::source(app, &at.file)),

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
+use crate::commands::split_word;
 use crate::error::{Error, Result};
 
 /// A request, less the arguments that have been taken.
@@ -28,11 +29,6 @@ pub(super) fn split_token(line: &str) -> (&str, &str) {
 
 pub(super) fn is_interrupt(line: &str) -> bool {
     split_token(line).1.split_whitespace().next() == Some("-exec-interrupt")
-}
-
-fn split_word(text: &str) -> (&str, &str) {
-    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    (word, rest.trim_start())
 }
 
 fn words(mut text: &str) -> Option<VecDeque<String>> {

@@ -5,6 +5,8 @@ mod console;
 mod printing;
 mod program;
 
+pub(crate) use program::optional_path;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 

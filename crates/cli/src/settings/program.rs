@@ -21,6 +21,7 @@ macro_rules! optional_path {
         )
     };
 }
+pub(crate) use optional_path;
 
 /// A [`Field`] for paths with colons between them.
 macro_rules! path_list {

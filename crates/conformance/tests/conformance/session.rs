@@ -217,7 +217,7 @@ impl Session {
     }
 
     pub(crate) fn memory(&mut self, address: LoadAddress, length: usize) -> Vec<u8> {
-        self.backend.read_memory_batch(self.pid, &[(address, length)]).unwrap().remove(0)
+        self.backend.read_bytes(self.pid, address, length).unwrap()
     }
 
     /// Waits until the running main thread blocks in the kernel.

@@ -13,7 +13,7 @@ pub(crate) mod text;
 mod windows;
 mod x86_64;
 
-pub(crate) use arm::{IT_BITS, LONGEST_IT_BLOCK, THUMB_BIT};
+pub(crate) use arm::{IT_BITS, LONGEST_IT_BLOCK};
 pub(crate) use direction::direction;
 pub(crate) use frames::SignalReturn;
 pub(crate) use instruction::{Cpu, Decoded, Decoder, Effect, Exclusive};

@@ -131,7 +131,7 @@ impl Debugger {
         if text.trim_start().starts_with(':') {
             return Firmware::of_intel_hex(&encoding_rs::UTF_8.decode(&file).0).map_err(failed);
         }
-        let module = self.open_module(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))?;
+        let module = self.open_module(&crate::loader::absolute(path)?)?;
         match self.target.description() {
             Ok(machine) if family(machine.arch) != family(module.arch()) => {
                 Err(failed(format!("it is for {:?}, and the target is {:?}", module.arch(), machine.arch)))

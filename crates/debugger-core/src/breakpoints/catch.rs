@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use regex_lite::Regex;
-use scry_target_api::{LoadAddress, Pid, Signal, SyscallFilter};
+use scry_target_api::{Arch, LoadAddress, Pid, Signal, SyscallFilter};
 
 use super::resolve::compile_regex;
 use super::{Breakpoint, BreakpointNumber, Breakpoints, Catch, Trigger};
@@ -157,22 +157,21 @@ impl Debugger {
 
     /// The name of the exception's type, at the start of the runtime function that `catch` stops in.
     fn exception_type(&mut self, thread: ThreadNumber, catch: &Catch) -> Result<Option<String>> {
-        let word = self.target.arch()?.pointer_size() as u64;
         let type_info = match catch {
             Catch::Throw(_) => self.target.argument(thread, 1)?,
-            Catch::Catch(_) => {
-                // The argument is the unwinder's header, which ends the C++ one that begins with the type.
-                let size = match self.target.arch()? {
-                    scry_target_api::Arch::Arm => 8 * word,
-                    _ => (9 * word + 8).next_multiple_of(16),
-                };
-                let header = LoadAddress(self.target.argument(thread, 0)?) - size;
+            // ARM has an ABI of its own. The argument ends the C++ header, which begins with the type.
+            Catch::Catch(_) if self.target.arch()? == Arch::Arm => {
+                let header = LoadAddress(self.target.argument(thread, 0)?) - 32;
                 self.target.read_pointer(header)?
             }
+            Catch::Catch(_) => {
+                let Some(thrown) = self.being_caught(thread) else { return Ok(None) };
+                thrown.type_info.0
+            }
             _ => {
-                let mut modules = self.target.modules.iter();
-                let ask = modules.find_map(|loaded| loaded.find_function("__cxa_current_exception_type"));
-                let Some(ask) = ask else { return Ok(None) };
+                let Some(ask) = self.runtime_function("__cxa_current_exception_type") else {
+                    return Ok(None);
+                };
                 self.call_address(self.paused_frame_id(thread, 0)?, ask)?.0
             }
         };

@@ -145,9 +145,7 @@ impl Debugger {
     pub(super) fn describe_address(&self, address: LoadAddress) -> CodeLocation {
         let place = Place::at(&self.target, address);
         let depth = place.entered_depth();
-        let scope = depth.checked_sub(1).map_or(ScopeId::BODY, |index| place.inlined[index]);
-        let name =
-            place.function.as_ref().map(|function| function.subprogram_of(scope).qualified_name.clone());
+        let name = place.subprogram(depth).map(|function| function.qualified_name.clone());
         let symbol = |loaded: &LoadedModule| {
             Some(loaded.module.symbol_at(address.in_file(loaded.bias))?.display_name())
         };

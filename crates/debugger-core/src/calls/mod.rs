@@ -119,7 +119,7 @@ impl Debugger {
         }
     }
 
-    fn runtime_function(&self, linker_name: &str) -> Option<LoadAddress> {
+    pub(crate) fn runtime_function(&self, linker_name: &str) -> Option<LoadAddress> {
         self.target.modules.iter().find_map(|loaded| loaded.find_function(linker_name))
     }
 

@@ -31,9 +31,7 @@ fn gap_below(regions: &[MemoryRegion], limit: LoadAddress) -> u64 {
 impl Debugger {
     /// A program's own `mmap` may take locks, so the system's is preferred.
     pub(super) fn system_mmap(&self) -> Option<LoadAddress> {
-        // The arguments below are Linux's, and macOS lets few programs run code that they have mapped.
-        let executable =
-            self.target.modules.executable().filter(|it| it.module.os() != scry_target_api::Os::Darwin)?;
+        let executable = self.target.modules.executable()?;
         let is_static = executable.module.interpreter().is_none();
         let providers =
             self.target.modules.iter().filter(|loaded| is_static || loaded.is_system() && self.is_linked());

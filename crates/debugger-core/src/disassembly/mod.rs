@@ -37,6 +37,11 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// Its bytes in hexadecimal, with spaces between them.
+    pub fn spaced_bytes(&self) -> String {
+        Vec::from_iter(self.bytes.iter().map(|byte| format!("{byte:02x}"))).join(" ")
+    }
+
     /// The address after it.
     pub fn end(&self) -> LoadAddress {
         self.address + self.bytes.len() as u64

@@ -2,7 +2,7 @@
 
 use scry_expr_eval::{self as expr, Binding, Callee, Context, Value, Variable};
 use scry_symbols::{Global, Language, Location, SimpleLocation, Symbol, SymbolKind, Unavailable};
-use scry_target_api::Arch;
+use scry_target_api::{Arch, LoadAddress};
 
 use super::Scope;
 use crate::target::{LoadedModule, Role};
@@ -16,7 +16,7 @@ fn explain_emulation(loaded: &LoadedModule, name: &str) -> Option<Unavailable> {
 }
 
 impl Scope<'_> {
-    pub(super) fn global(&self, loaded: &LoadedModule, global: &Global) -> Binding {
+    pub(super) fn global(&mut self, loaded: &LoadedModule, global: &Global) -> Binding {
         let name = global.linkage_name.as_ref().unwrap_or(&global.variable.name);
         let exported = |holder: &LoadedModule| {
             holder.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
@@ -38,11 +38,16 @@ impl Scope<'_> {
             }
         };
         // The loader binds a library's exported variable to the first module that has one of its name, such
-        // as the copy that the linker made in the executable. The library's own is then dead.
+        // as the copy that the linker made in the executable. The library's own is then dead. Its GOT says
+        // which won, once it has been relocated.
         let interposable = loaded.role != Role::Executable
             && exported(loaded).is_some_and(|symbol| symbol.address == address);
-        let program = self.debugger.target.modules.executable().filter(|_| interposable);
-        let live = program.and_then(|program| Some(exported(program)?.address.loaded(program.bias)));
+        let target = &mut self.debugger.target;
+        let slot = interposable.then(|| loaded.module.address_slot(name)).flatten();
+        let bound = slot.and_then(|slot| target.read_pointer(slot.loaded(loaded.bias)).ok());
+        let program = target.modules.executable().filter(|_| interposable);
+        let live = (bound.filter(|&pointer| pointer != 0).map(LoadAddress))
+            .or_else(|| program.and_then(|program| Some(exported(program)?.address.loaded(program.bias))));
         Binding::Value(Value::in_memory(
             global.variable.ty.clone(),
             live.unwrap_or(address.loaded(loaded.bias)),

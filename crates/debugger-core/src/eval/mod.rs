@@ -21,6 +21,7 @@ use scry_target_api::{Arch, LoadAddress, Os, RegisterId, TargetDescription};
 pub(crate) use self::dollars::State;
 pub(crate) use self::locations::is_yet_to_be_stored;
 use self::position::Position;
+pub(crate) use self::thread_local::unallocated;
 use crate::stack::Frame;
 
 use crate::{Debugger, Error, FrameId, Result, arch};

@@ -188,7 +188,7 @@ impl Scope<'_> {
     }
 
     /// What one module has for a query. What this frame's unit defines hides the rest.
-    fn in_module(&self, loaded: &LoadedModule, query: &str) -> Result<Vec<Binding>> {
+    fn in_module(&mut self, loaded: &LoadedModule, query: &str) -> Result<Vec<Binding>> {
         let position = self.position.as_ref().filter(|position| position.module.is(loaded));
         let unit = position.and_then(|position| loaded.module.unit_at(position.pc));
         let is_here = |other: &Arc<_>| unit.as_ref().is_some_and(|unit| Arc::ptr_eq(unit, other));

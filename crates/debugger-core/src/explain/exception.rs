@@ -17,9 +17,9 @@ const DEEPEST_HIERARCHY: usize = 32;
 const PLAIN_WHATS: [&str; 2] = ["std::runtime_error::what", "std::logic_error::what"];
 
 #[derive(Clone, Copy)]
-pub(super) struct Thrown {
+pub(crate) struct Thrown {
     object: LoadAddress,
-    type_info: LoadAddress,
+    pub(crate) type_info: LoadAddress,
 }
 
 impl Debugger {
@@ -30,7 +30,7 @@ impl Debugger {
     }
 
     /// The thread is entering `__cxa_begin_catch`.
-    pub(super) fn being_caught(&mut self, thread: ThreadNumber) -> Option<Thrown> {
+    pub(crate) fn being_caught(&mut self, thread: ThreadNumber) -> Option<Thrown> {
         let header = self.target.argument(thread, 0).ok()?;
         self.thrown_with(LoadAddress(header))
     }
@@ -56,7 +56,7 @@ impl Debugger {
         let class = self.target.read_integer(header, 8).ok()?;
         let vendor = VENDORS.iter().position(|&vendor| vendor == class >> 8)?;
         let word = self.target.arch().ok()?.pointer_size() as u64;
-        let type_field = |header: LoadAddress| header - (9 * word + 8);
+        let type_field = |header: LoadAddress| header - (9 * word + 8).next_multiple_of(16);
         let object = match class & 0xff {
             0 => header + UNWIND_HEADER,
             // GNU's has the first exception's object in the place of the type, and LLVM's just before it.

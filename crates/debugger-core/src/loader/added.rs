@@ -16,7 +16,7 @@ impl Debugger {
         offset: u64,
         sections: &[(&str, LoadAddress)],
     ) -> Result<()> {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let path = crate::loader::absolute(path)?;
         let module = self.open_module(&path)?;
         let mut bias = None;
         for &(name, address) in sections {
@@ -41,7 +41,7 @@ impl Debugger {
 
     /// Takes out the added files that have this path.
     pub fn remove_symbol_file(&mut self, path: &Path) -> Result<()> {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let path = crate::loader::absolute(path)?;
         self.remove_added(|loaded| *loaded.path == path)
     }
 

@@ -47,15 +47,8 @@ pub(super) struct Dyld {
 }
 
 impl Target {
-    /// Not through `Target::read`, which would fill a dump's gaps from files that are yet to be checked.
-    fn raw_bytes(&mut self, address: LoadAddress, size: usize) -> Vec<u8> {
-        let read =
-            self.link().and_then(|(backend, pid)| Ok(backend.read_memory_batch(pid, &[(address, size)])?));
-        read.ok().and_then(|mut ranges| ranges.pop()).unwrap_or_default()
-    }
-
     fn image_header(&mut self, address: LoadAddress) -> Option<ImageHeader> {
-        ImageHeader::read(address, |at, size| self.raw_bytes(at, size))
+        ImageHeader::read(address, |at, size| self.mapped_bytes(at, size).unwrap_or_default())
     }
 
     fn dyld_info(&mut self) -> Result<LoadAddress> {
@@ -187,7 +180,7 @@ impl Debugger {
 
     /// The libraries of the shared cache have no files.
     pub(super) fn copy_mach_image(&mut self, image: &Image) -> Option<Arc<Module>> {
-        let mut read = |address, size| self.target.raw_bytes(address, size);
+        let mut read = |address, size| self.target.mapped_bytes(address, size).unwrap_or_default();
         Module::from_mach_memory(&image.path, image.placement.address(), &mut read, &self.settings.symbols)
             .ok()
     }

@@ -101,17 +101,7 @@ impl Debugger {
 
     /// The build id of a library, whose first page is mapped at its bias.
     fn loaded_build_id(&mut self, bias: u64) -> Option<Vec<u8>> {
-        SymbolFolders::build_id(&self.mapped_bytes(LoadAddress(bias), SymbolFolders::START_SIZE)?)
-    }
-
-    /// Up to `size` bytes. Not through `Target::read`, which would fill a dump's gaps from the very file in
-    /// question.
-    fn mapped_bytes(&mut self, address: LoadAddress, size: usize) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; size];
-        let (backend, pid) = self.target.link().ok()?;
-        let count = backend.read_memory(pid, address, &mut bytes).ok()?;
-        bytes.truncate(count);
-        Some(bytes)
+        SymbolFolders::build_id(&self.target.mapped_bytes(LoadAddress(bias), SymbolFolders::START_SIZE)?)
     }
 
     fn in_sysroot(&self, path: &Path) -> Option<PathBuf> {
@@ -124,10 +114,11 @@ impl Debugger {
         let Some(note) = module.section_data(".note.gnu.build-id") else {
             let is_mapped_whole = module.dynamic_segment().is_some() || !self.target.is_live();
             let first = module.segments().first().filter(|it| it.file_offset == 0 && is_mapped_whole)?;
-            let start = self.mapped_bytes(first.range.start.loaded(bias), SymbolFolders::START_SIZE)?;
+            let start =
+                self.target.mapped_bytes(first.range.start.loaded(bias), SymbolFolders::START_SIZE)?;
             return module.differs_from(&start).then_some(false);
         };
-        let mapped = self.mapped_bytes(note.address.loaded(bias), note.bytes.len())?;
+        let mapped = self.target.mapped_bytes(note.address.loaded(bias), note.bytes.len())?;
         (mapped.len() == note.bytes.len()).then(|| mapped == note.bytes)
     }
 

@@ -222,15 +222,11 @@ impl Debugger {
             return Ok(());
         }
         self.loader.jit.interfaces[index].sequence = now;
-        let (mut listed, mut seen) = (Vec::new(), FxHashSet::default());
+        let (mut listed, mut seen) = (Vec::new(), Default::default());
         let mut address = LoadAddress(self.target.read_pointer(descriptor + 8 + word)?);
-        let mut walk = || {
+        let mut walk = || -> Result<()> {
             while address.0 != 0 {
-                if !seen.insert(address) {
-                    return Err(Error::Other(format!("it loops at {address}")));
-                } else if seen.len() > MOST_ENTRIES {
-                    return Err(Error::Other(format!("it has over {MOST_ENTRIES} entries")));
-                }
+                super::link_map::visit(&mut seen, address, MOST_ENTRIES)?;
                 listed.extend(self.read_entry(index, address)?.map(|entry| (address, entry)));
                 address = LoadAddress(self.target.read_pointer(address)?);
             }

@@ -27,9 +27,11 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// The loader lists the vDSO under a bare name, and every real file under a path.
+    /// A bare name is a vDSO's, or that of a file in the working directory.
     pub(super) fn names_a_file(&self) -> bool {
-        self.path.components().count() > 1
+        let name = self.path.as_os_str().as_encoded_bytes();
+        let is_vdso = [&b"linux-vdso"[..], b"linux-gate", b"["].iter().any(|start| name.starts_with(start));
+        !is_vdso && !matches!(name, b"" | b"?")
     }
 }
 
@@ -99,7 +101,7 @@ impl LinkMap {
                 None => namespace.head,
             };
             while address.0 != 0 {
-                visit(&mut seen, address)?;
+                visit(&mut seen, address, MOST_ENTRIES)?;
                 let mut field = |index: u64| target.read_pointer(address + index * word);
                 let (bias, name, dynamic, next) = (field(0)?, field(1)?, field(2)?, field(3)?);
                 // The loader's own name lies in the executable's text, which a dump may lack.
@@ -121,7 +123,7 @@ impl LinkMap {
         let (mut namespaces, mut seen) = (Vec::new(), HashSet::new());
         let mut r_debug = self.r_debug;
         while r_debug.0 != 0 {
-            visit(&mut seen, r_debug)?;
+            visit(&mut seen, r_debug, MOST_ENTRIES)?;
             let head = LoadAddress(target.read_pointer(r_debug + word)?);
             namespaces.push(Namespace { r_debug, head, state: target.read_integer(r_debug + 3 * word, 4)? });
             let chained = target.read_integer(r_debug, 4)? >= 2;
@@ -131,12 +133,13 @@ impl LinkMap {
     }
 }
 
-fn visit(seen: &mut HashSet<LoadAddress>, address: LoadAddress) -> Result<()> {
+/// Notes the next entry of a list in the program's memory, which may be corrupt.
+pub(super) fn visit(seen: &mut HashSet<LoadAddress>, address: LoadAddress, most: usize) -> Result<()> {
     if !seen.insert(address) {
         return Err(Error::Other(format!("it loops at {address}")));
     }
-    if seen.len() > MOST_ENTRIES {
-        return Err(Error::Other(format!("it has over {MOST_ENTRIES} entries")));
+    if seen.len() > most {
+        return Err(Error::Other(format!("it has over {most} entries")));
     }
     Ok(())
 }

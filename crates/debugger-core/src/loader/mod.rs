@@ -15,7 +15,7 @@ mod reported;
 mod svr4;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use scry_symbols::{Module, SymbolFolders};
@@ -261,4 +261,9 @@ impl Debugger {
         self.target.forget_state();
         self.run.exits.mark_stale();
     }
+}
+
+/// The name of a file that the user gave, which must outlast a change of directory.
+pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).map_err(|error| Error::Other(format!("{}: {error}", path.display())))
 }

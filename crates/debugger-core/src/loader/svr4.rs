@@ -31,7 +31,7 @@ impl Debugger {
             let path = executable.path.display();
             self.warn(format!("{path} is not the program that this process runs: {reason}."));
         }
-        self.loader.android = executable.is_for_android().then(Android::default);
+        self.loader.android = crate::android::is_for_android(&executable.module).then(Android::default);
         let interpreter = executable.module.interpreter().zip(auxv.interpreter);
         let interpreter =
             interpreter.and_then(|(path, base)| self.open_library(path, base.0, Role::Interpreter));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use regex_lite::Regex;
-use scry_symbols::{ScopeId, Subprogram};
+use scry_symbols::Subprogram;
 
 use super::Place;
 use crate::provenance::home_of;
@@ -74,8 +74,7 @@ impl Judge {
         if self.hides_libraries && place.is_in_system_library() {
             return Interest::Through;
         }
-        let scope = depth.checked_sub(1).map_or(ScopeId::BODY, |index| place.inlined[index]);
-        let function = place.function.as_ref().map(|function| &**function.subprogram_of(scope));
+        let function = place.subprogram(depth);
         self.of_function(settings, function, home_of(function, place.position(depth)))
     }
 

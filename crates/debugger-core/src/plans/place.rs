@@ -122,10 +122,15 @@ impl Place {
         self.module.as_ref().is_some_and(LoadedModule::is_system)
     }
 
+    /// The function that is `depth` inlined calls deep here.
+    pub(crate) fn subprogram(&self, depth: usize) -> Option<&scry_symbols::Subprogram> {
+        let scope = depth.checked_sub(1).map_or(ScopeId::BODY, |index| self.inlined[index]);
+        Some(self.function.as_ref()?.subprogram_of(scope))
+    }
+
     /// Whether the function that is `depth` inlined calls deep here is one of those that were found by a name.
     pub(super) fn is_in_any(&self, found: &[CodeLocation], depth: usize) -> bool {
-        let scope = depth.checked_sub(1).map_or(ScopeId::BODY, |index| self.inlined[index]);
-        let name = self.function.as_ref().map(|function| &function.subprogram_of(scope).qualified_name);
+        let name = self.subprogram(depth).map(|function| &function.qualified_name);
         let is_it = |location: &CodeLocation| match name {
             Some(name) => location.function.as_ref() == Some(name),
             // With no debug information, a location is at most a prologue past the entry.

@@ -95,7 +95,7 @@ impl Debugger {
 
     fn storage(&self, loaded: &LoadedModule, location: &Location) -> Storage {
         let register = |number: u16| {
-            let description = self.target.description().ok();
+            let description = self.target.likely_description().ok();
             let name = description.and_then(|target| target.dwarf_name(number));
             name.unwrap_or_else(|| format!("dwarf{number}"))
         };

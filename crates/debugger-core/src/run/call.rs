@@ -112,6 +112,9 @@ impl Debugger {
         let paused = self.pause_threads();
 
         let held = self.run.call.take().and_then(|call| call.held);
+        let is_from_outside = |signal| !is_fault(signal) && signal != Signal::SIGABRT;
+        let mut owed = self.owed_signals().into_iter();
+        let overtaken = owed.find_map(|(to, signal)| (to == id && is_from_outside(signal)).then_some(signal));
         self.run.new_threads_run = new_threads_ran;
         self.target
             .threads_mut()
@@ -119,6 +122,10 @@ impl Debugger {
         if let Ok(caller) = self.target.thread_mut(thread) {
             caller.hidden_inlines = hidden_inlines;
             let inner = std::mem::replace(&mut caller.control, outer);
+            if let Some(signal) = overtaken.filter(|_| held.is_none()) {
+                // It came from outside as the call was being abandoned.
+                (caller.control.signal, caller.control.stopped_with) = (Some(signal), Some(signal));
+            }
             self.release_plans(inner.plans);
             self.run.queue.retain(|stop| stop.0 != thread);
             self.run.queue.extend(queued);

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use scry_target_api::{Pid, StopReason, ThreadId};
+use scry_target_api::{Pid, Signal, StopReason, ThreadId};
 
 use super::Solo;
 use crate::{Debugger, Error, Event, FollowFork, Result, ThreadNumber};
+
+/// A process, and the signals that its threads are owed.
+pub(super) type HeldProcess = (Pid, Vec<(ThreadId, Signal)>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Fork {
@@ -43,14 +46,11 @@ impl Debugger {
     fn follow_child(&mut self, forker: ThreadNumber, fork: Fork) -> Result<()> {
         // Debug registers are not inherited, so they are cleared here and set again in the child.
         self.set_watchpoints_inserted(false);
-        let (signals, held) = (self.owed_signals(), self.take_held_processes());
-        for other in held {
-            self.remove_inherited_patches(other)?;
-            self.target.link()?.0.detach(other, &[])?;
-        }
+        let signals = self.owed_signals();
+        self.release_held_processes()?;
         let (backend, parent) = self.target.link()?;
         if fork.vfork {
-            self.run.vfork_parent = Some(parent);
+            self.run.vfork_parent = Some((parent, signals));
         } else {
             backend.detach(parent, &signals)?;
         }
@@ -95,19 +95,27 @@ impl Debugger {
     /// Lets a vfork's parent go, now that its memory is its own again.
     pub(super) fn release_vfork_parent(&mut self) -> Result<()> {
         match self.run.vfork_parent.take() {
-            Some(parent) => Ok(self.target.link()?.0.detach(parent, &[])?),
+            Some((parent, signals)) => Ok(self.target.link()?.0.detach(parent, &signals)?),
             None => Ok(()),
         }
     }
 
+    pub(crate) fn release_held_processes(&mut self) -> Result<()> {
+        for (pid, signals) in self.take_held_processes() {
+            self.remove_inherited_patches(pid)?;
+            self.target.link()?.0.detach(pid, &signals)?;
+        }
+        Ok(())
+    }
+
     /// The other sides of forks, which are traced and stopped. The caller must let them go or kill them.
-    pub(crate) fn take_held_processes(&mut self) -> Vec<Pid> {
+    pub(crate) fn take_held_processes(&mut self) -> Vec<HeldProcess> {
         let reported =
             self.target.threads_mut().filter_map(|thread| Some(thread.control.fork.take()?.child.pid));
         let queued = self.run.queue.iter().filter_map(|(_, reason, _)| match reason {
             StopReason::Fork(child) | StopReason::Vfork(child) => Some(child.pid),
             _ => None,
         });
-        reported.chain(queued).chain(self.run.vfork_parent.take()).collect()
+        reported.chain(queued).map(|pid| (pid, Vec::new())).chain(self.run.vfork_parent.take()).collect()
     }
 }

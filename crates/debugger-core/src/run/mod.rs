@@ -29,7 +29,7 @@ mod traps;
 
 use std::collections::{HashMap, VecDeque};
 
-use scry_target_api::{Error as TargetError, LoadAddress, Pid, Signal, StopFilter, StopReason};
+use scry_target_api::{Error as TargetError, LoadAddress, Signal, StopFilter, StopReason};
 
 pub(crate) use self::call::CallEnd;
 pub use self::commands::Run;
@@ -140,7 +140,7 @@ pub(crate) struct RunState {
     /// The filter that the backend has.
     filter: StopFilter,
     /// The parent of a vforked child that is being followed, which is held until the child lets it go.
-    vfork_parent: Option<Pid>,
+    vfork_parent: Option<fork::HeldProcess>,
     /// Steps that wait for a future to be polled.
     parked: Vec<tasks::ParkedStep>,
     /// The function call that an expression is making.

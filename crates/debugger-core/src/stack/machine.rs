@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use scry_symbols::Unavailable;
 use scry_symbols::unwind::{Plan, PlanSource};
-use scry_target_api::{Arch, LoadAddress};
+use scry_target_api::{Arch, LoadAddress, arm};
 
 use super::plans::{Position, Site, ends_stack};
 use super::saved::{FrameState, Registers, Slot};
-use crate::arch::{Architecture, Effect, FLAGS, Flow, THUMB_BIT};
+use crate::arch::{Architecture, Effect, FLAGS, Flow};
 use crate::target::Target;
 use crate::windows::THREAD_START;
 use crate::{Result, ThreadNumber};
@@ -366,7 +366,7 @@ impl FrameState<'_> {
             && self.target.arch().ok() == Some(Arch::Arm)
             && let Ok(status) = self.word(registers.slot(self.arch, FLAGS))
         {
-            self.target.note_instruction_set(pc, status & THUMB_BIT != 0);
+            self.target.note_instruction_set(pc, status & arm::THUMB != 0);
         }
         let sp = LoadAddress(self.word(registers.slot(self.arch, self.arch.stack_pointer))?);
         Ok(Activation { position: Position { pc, follows_call: !plan.is_signal_frame }, sp, registers })

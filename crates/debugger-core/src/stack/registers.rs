@@ -6,7 +6,7 @@ use scry_target_api::{
 };
 
 use super::MachineFrame;
-use crate::{Debugger, Error, FrameId, Result, ThreadNumber, arch};
+use crate::{Debugger, Error, FrameId, Result, ThreadNumber};
 
 /// A register, or a view of some, in one frame.
 #[derive(Clone, Debug)]
@@ -41,10 +41,7 @@ fn view(machine: &TargetDescription, name: &str) -> Result<RegisterView> {
 impl Debugger {
     /// The name and group of every register.
     pub fn register_names(&mut self) -> Result<Vec<(String, RegisterGroup)>> {
-        let machine = match self.target.description() {
-            Ok(machine) => machine,
-            Err(_) => (arch::of(self.target.arch()?)?.usual_registers)().into(),
-        };
+        let machine = self.target.likely_description()?;
         Ok(listed(&machine).map(|(name, group)| (name.to_owned(), group)).collect())
     }
 

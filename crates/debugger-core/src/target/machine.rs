@@ -1,10 +1,13 @@
 //! How the program uses its processor, as the evaluator wants to know it.
 
+use std::sync::Arc;
+
 use scry_expr_eval::{Machine, Runtime};
 use scry_symbols::Module;
-use scry_target_api::{Arch, LoadAddress, Os};
+use scry_target_api::{Arch, LoadAddress, Os, TargetDescription};
 
 use super::Target;
+use crate::{Result, arch};
 
 impl Target {
     /// The program's file decides, since a stub may not know what system it stands for.
@@ -21,6 +24,11 @@ impl Target {
         }
     }
 
+    /// The process's registers, or without one those that the program's architecture usually has.
+    pub(crate) fn likely_description(&self) -> Result<Arc<TargetDescription>> {
+        self.description().or_else(|_| Ok((arch::of(self.arch()?)?.usual_registers)().into()))
+    }
+
     /// What a pointer to the function at `code` holds.
     pub(crate) fn function_pointer(&self, code: LoadAddress) -> LoadAddress {
         LoadAddress(code.0 | u64::from(self.is_thumb(code)))
@@ -28,8 +36,7 @@ impl Target {
 }
 
 fn runtime_of(program: &Module) -> Runtime {
-    let loader = program.interpreter().and_then(|path| path.file_name());
-    if loader.is_some_and(|name| name.as_encoded_bytes().starts_with(b"linker")) {
+    if crate::android::is_for_android(program) {
         Runtime::Bionic
     } else if program.os() == Os::Windows && !is_from_mingw(program) {
         Runtime::Microsoft

@@ -29,6 +29,12 @@ impl Cache {
 }
 
 impl Target {
+    /// Up to `size` bytes. Unlike `read`, it fills no gap of a dump from a file, and so can check one.
+    pub(crate) fn mapped_bytes(&mut self, address: LoadAddress, size: usize) -> Option<Vec<u8>> {
+        let (backend, pid) = self.link().ok()?;
+        backend.read_bytes(pid, address, size).ok()
+    }
+
     /// Reads up to the first byte that cannot be read, and returns how many it read.
     pub(crate) fn read(&mut self, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
         let (address, mut done) = (self.untagged(address), 0);

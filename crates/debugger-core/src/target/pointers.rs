@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use scry_symbols::Content;
-use scry_target_api::{Arch, LoadAddress, RegisterRole, TrapForm};
+use scry_target_api::{Arch, LoadAddress, RegisterRole, TrapForm, arm};
 
 use super::Target;
-use crate::arch::{IT_BITS, THUMB_BIT};
+use crate::arch::IT_BITS;
 use crate::{Result, ThreadNumber};
 
 /// How far from code that was seen to be of one instruction set other code is taken to be of the same.
@@ -73,7 +73,7 @@ impl Target {
             && self.declared_content(pc).is_none()
             && let Ok(status) = self.named_register(thread, "cpsr")
         {
-            self.note_instruction_set(pc, status & THUMB_BIT != 0);
+            self.note_instruction_set(pc, status & arm::THUMB != 0);
         }
     }
 
@@ -149,9 +149,9 @@ impl Target {
         let mut status = if self.pc(thread)? == address { old } else { old & !IT_BITS };
         match self.certain_content(address) {
             _ if self.is_thumb_only() => {}
-            Some(Content::Thumb) => status |= THUMB_BIT,
-            _ if pointer & 1 == 1 => status |= THUMB_BIT,
-            Some(Content::Code) => status &= !THUMB_BIT,
+            Some(Content::Thumb) => status |= arm::THUMB,
+            _ if pointer & 1 == 1 => status |= arm::THUMB,
+            Some(Content::Code) => status &= !arm::THUMB,
             Some(Content::Data) | None => {}
         }
         if status != old {

@@ -147,7 +147,7 @@ fn any_bits(leaves: Vec<Leaf>) -> Vec<Leaf> {
 }
 
 /// Whether dropping a `ty` would free something. Passing it by value would then move it.
-pub(super) fn owns_resources(ty: &Type) -> bool {
+pub(crate) fn owns_resources(ty: &Type) -> bool {
     const OWNERS: [&str; 3] = ["alloc::", "hashbrown::", "std::os::fd::owned::OwnedFd"];
     let (mut pending, mut budget) = (vec![ty.clone()], 0..10_000);
     while let (Some(ty), Some(_)) = (pending.pop(), budget.next()) {

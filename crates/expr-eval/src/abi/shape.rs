@@ -114,7 +114,7 @@ impl Shape {
         if ty.is_void() {
             return Ok(Shape { size: 0, form: Form::Scalars(Vec::new()), ..Shape::word(1) });
         }
-        let (machine, ty) = (Machine::of(cx), completed(cx, ty));
+        let (machine, ty) = (cx.machine(), completed(cx, ty));
         let size = ty.known_size()?;
         if size > SIZE_LIMIT {
             bail!("A value of {size} bytes is too large for a call; the limit is {SIZE_LIMIT}.");
@@ -154,7 +154,7 @@ impl Shape {
     pub(super) fn of_result(cx: &mut dyn Context, ty: &Type, rules: Rules, has_this: bool) -> Result<Shape> {
         let (shape, ty) = (Shape::of(cx, ty, rules)?, completed(cx, ty));
         let form = match rules {
-            Rules::Rust if shape.size > 2 * Machine::of(cx).pointer_size() => Form::Reference,
+            Rules::Rust if shape.size > 2 * cx.machine().pointer_size() => Form::Reference,
             Rules::Microsoft if cpp::is_passed_by_reference(cx, &ty) => Form::Reference,
             Rules::Microsoft if ty.is_composite() && (has_this || !cpp::is_plain_for_microsoft(&ty)) => {
                 Form::Bulk

@@ -11,9 +11,6 @@ use crate::error::bail;
 use crate::types::TypeExt;
 use crate::{Context, Result, Runtime, declarations};
 
-/// What gcc adds to the name of a copy of a function that has other parameters or no result.
-const CLONE_MARKS: [&str; 3] = [".isra", ".constprop", ".part"];
-
 /// What is known of the code of a function.
 #[derive(Clone, Debug)]
 pub struct Code {
@@ -59,7 +56,7 @@ impl Code {
     fn is_marked_as_changed(&self) -> bool {
         let signature = self.function.as_ref().and_then(|function| function.subprogram.ty.signature());
         signature.is_some_and(|signature| !signature.follows_abi)
-            || self.symbol.as_ref().is_some_and(|name| CLONE_MARKS.iter().any(|mark| name.contains(mark)))
+            || self.symbol.as_deref().is_some_and(scry_symbols::is_altered_copy)
     }
 
     /// The function, if an optimiser had it all to itself.

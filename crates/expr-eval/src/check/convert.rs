@@ -87,9 +87,7 @@ impl Checker<'_> {
         let narrow = matches!(node.op, Op::Part { bit_size: Some(..32), .. });
         match self.machine.scalar(&node.ty) {
             _ if self.rust_integer(&node.ty).is_some() => node.ty.stripped().clone(),
-            Some(Scalar::Integer { bits, .. }) if bits < 32 || narrow && bits == 32 => {
-                self.either("int", "i32")
-            }
+            Some(Scalar::Integer { bits, .. }) if bits < 32 || narrow => self.either("int", "i32"),
             Some(Scalar::Integer { bits, signed })
                 if node.ty.is_character() || node.ty.encoding().is_none() =>
             {
@@ -153,13 +151,21 @@ impl Checker<'_> {
         }
     }
 
+    fn only_base(&mut self, class: &Type, base: &Type) -> Result<Option<members::Subobject>> {
+        let mut found = members::find_bases(self.cx, class, base);
+        if found.len() > 1 {
+            bail!("`{}' is an ambiguous base of `{}'.", spelled(base), spelled(class));
+        }
+        Ok(found.pop())
+    }
+
     fn convert_object(&mut self, node: Node, to: &Type) -> Result<Node> {
         if let (Some(from), Some(slice)) = (Slice::of(&node.ty.clone()), Slice::of(to))
             && types::same(from.element, slice.element)
         {
             return self.slice_in_memory(node, to);
         }
-        if let Some(base) = members::find_bases(self.cx, &node.ty, to).first() {
+        if let Some(base) = self.only_base(&node.ty, to)? {
             return Ok(self.follow(node, &base.path).at(0, to.clone()));
         }
         let operation = if to.is_bool() { Operation::Truth } else { Operation::Operand };
@@ -187,19 +193,16 @@ impl Checker<'_> {
             return Ok(self.numeric(node, to));
         };
         let (from, target) = (from.clone(), target.clone());
-        let up = members::find_bases(self.cx, &from, &target);
-        if up.len() > 1 {
-            bail!("`{}' is an ambiguous base of `{}'.", spelled(&target), spelled(&from));
-        }
+        let up = self.only_base(&from, &target)?;
         let down = members::find_bases(self.cx, &target, &from);
-        let offset = match (up.first(), down.first().map(members::Subobject::fixed_offset)) {
+        let offset = match (up.as_ref(), down.first().map(members::Subobject::fixed_offset)) {
             (None, None | Some(Some(0))) => return Ok(self.numeric(node, to)),
             (None, Some(None)) => return self.dynamic_cast(node, to),
             (_, offset) => offset.flatten().unwrap_or(0),
         };
         self.sharing(node, |this, pointer| {
             let object = this.deref(pointer.clone())?;
-            let moved = match up.first() {
+            let moved = match up.as_ref() {
                 Some(base) => this.address_of(this.follow(object, &base.path)),
                 None => {
                     this.offset(pointer.clone(), this.integer(&this.machine.word(true), -i128::from(offset)))

@@ -55,6 +55,10 @@ impl Checker<'_> {
     }
 
     pub(super) fn convert_complex(&mut self, node: Node, to: &Type) -> Result<Node> {
+        if to.is_bool() {
+            let is_nonzero = self.binary(BinaryOp::Ne, node, self.size_constant(0))?;
+            return Ok(self.numeric(is_nonzero, to));
+        }
         if !to.is_complex() {
             return self.convert(self.lane(&node, 0), to);
         }

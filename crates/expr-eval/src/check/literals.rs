@@ -6,7 +6,7 @@ use super::Checker;
 use crate::error::bail;
 use crate::float::Float;
 use crate::ir::{Filling, Node, Op};
-use crate::syntax::ast::{CharKind, Expr, Initializer, Literal};
+use crate::syntax::ast::{CharKind, Expr, ExprKind, Initializer, Literal};
 use crate::types::members::{self, Member};
 use crate::types::{self, Scalar, TypeExt, spelled};
 use crate::value::number::Number;
@@ -51,6 +51,15 @@ impl Checker<'_> {
         }
     }
 
+    /// `-128i8`, which fits its type though `128i8` does not.
+    pub(super) fn negative_literal(&self, operand: &Expr) -> Option<Result<Node>> {
+        let ExprKind::Literal(Literal::Integer { value, decimal, suffix }) = &operand.kind else {
+            return None;
+        };
+        let below = value.checked_sub(1).filter(|_| self.is_rust() && suffix.starts_with('i'))?;
+        Some(self.integer_type(below, *decimal, suffix, None).map(|ty| self.integer(&ty, !(below as i128))))
+    }
+
     /// The first type that the suffix allows and the value fits.
     fn integer_type(&self, value: u128, decimal: bool, suffix: &str, wanted: Option<&Type>) -> Result<Type> {
         let fits = |ty: &Type| match self.machine.scalar(ty) {
@@ -61,6 +70,9 @@ impl Checker<'_> {
         };
         let invalid = || Error::new(format!("Invalid number \"{value}{suffix}\"."));
         if let Some(ty) = self.machine.rust_type(suffix).filter(|ty| self.is_rust() && ty.is_integral()) {
+            if !fits(&ty) {
+                bail!("The value does not fit in `{suffix}'.");
+            }
             return Ok(ty);
         }
         if let Some(ty) =
@@ -197,6 +209,15 @@ impl Checker<'_> {
         }
         if members::is_polymorphic(self.cx, ty) {
             bail!("An object of class `{}' can be made only by its constructor.", spelled(ty));
+        }
+        if !ty.stripped().members().bases.is_empty() && items.first().is_some_and(|(name, _)| name.is_none())
+        {
+            bail!("`{}' has a base class. Name its members, as in {{.member = value}}.", spelled(ty));
+        }
+        if let [_, (None, extra), ..] = items[..]
+            && is_union
+        {
+            return Err(Error::new("Too many initializers.").at(&extra.span));
         }
         let (mut fillings, mut next) = (Vec::new(), 0);
         for (name, value) in items {

@@ -69,7 +69,7 @@ pub(crate) fn dialect_of(language: Language) -> Dialect {
 impl<'a> Checker<'a> {
     pub(crate) fn new(cx: &'a mut dyn Context) -> Self {
         Checker {
-            machine: Machine::of(cx),
+            machine: cx.machine(),
             dialect: dialect_of(cx.language()),
             cx,
             peeked: false,

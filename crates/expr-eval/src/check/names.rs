@@ -8,6 +8,7 @@ use crate::error::{bail, nearest};
 use crate::ir::{Node, Op};
 use crate::syntax::Dialect;
 use crate::syntax::ast::Name;
+use crate::syntax::is_word_character;
 use crate::types::members::{self, Member};
 use crate::types::{self, TypeExt};
 use crate::value::locate::register_type;
@@ -33,7 +34,10 @@ impl Meaning {
 /// Splits `a<b::c>::d` into `a<b::c>` and `d`.
 pub(super) fn split_last(path: &str) -> Option<(&str, &str)> {
     let mut depth = 0;
-    let path_end = path.find("operator").unwrap_or(path.len());
+    let is_word = |&(at, word): &(usize, &str)| {
+        !path[..at].ends_with(is_word_character) && !path[at + word.len()..].starts_with(is_word_character)
+    };
+    let path_end = path.match_indices("operator").find(is_word).map_or(path.len(), |(at, _)| at);
     let (at, _) = path[..path_end].char_indices().rev().find(|&(at, c)| {
         depth += i32::from(matches!(c, '>' | ')')) - i32::from(matches!(c, '<' | '('));
         depth == 0 && path[at..].starts_with("::")

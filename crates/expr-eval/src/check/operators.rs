@@ -29,10 +29,25 @@ fn not_a_number(ty: &Type) -> Result<Node> {
     }
 }
 
+/// Whether a Rust value owns something that it was not made with, and so has another owner.
+fn copies_an_owner(value: &Node) -> bool {
+    match &value.op {
+        Op::Aggregate(parts) => parts.iter().any(|part| copies_an_owner(&part.value)),
+        Op::Call(..) => false,
+        _ => {
+            value.ty.stripped().language() == scry_symbols::Language::Rust
+                && crate::abi::owns_resources(&value.ty)
+        }
+    }
+}
+
 impl Checker<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &Expr, wanted: Option<&Type>) -> Result<Node> {
         if op == UnaryOp::AddressOf {
             return self.address_expression(operand, wanted);
+        }
+        if let Some(literal) = self.negative_literal(operand).filter(|_| op == UnaryOp::Negate) {
+            return literal;
         }
         let node = self.expecting(operand, wanted.filter(|ty| op == UnaryOp::Negate && ty.is_float()))?;
         let node = self.referent(node);
@@ -308,6 +323,9 @@ impl Checker<'_> {
                 "The program has no code for this operator{spelling} of `{}', which cannot be copied as bytes.",
                 spelled(&place.ty)
             );
+        }
+        if op.is_none() && copies_an_owner(&value) {
+            bail!("Two values of type `{}' would own the same memory, and both free it.", spelled(&place.ty));
         }
         match op {
             Some(op) => self.sharing(place, |this, place| this.update(op, place, value)),

@@ -51,7 +51,7 @@ impl Checker<'_> {
         use BinaryOp::*;
         let (machine, ty) = (self.machine, left.ty.clone());
         let Some((bits, signed)) =
-            self.rust_integer(&ty).filter(|_| matches!(op, Add | Sub | Mul | Shl | Shr))
+            self.rust_integer(&ty).filter(|_| matches!(op, Add | Sub | Mul | Div | Rem | Shl | Shr))
         else {
             return Node::binary(op, left, right, ty);
         };
@@ -59,6 +59,8 @@ impl Checker<'_> {
             let (a, b) = (operands[0].to_integer(cx)? as u128, operands[1].to_integer(cx)? as u128);
             let fits = match op {
                 Shl | Shr => b < bits.into(),
+                // Only the least value by -1 overflows. Zero has an error of its own.
+                Div | Rem => !(signed && b == u128::MAX && a == u128::MAX << (bits - 1)),
                 _ => exact(op, a, b, signed).is_some_and(|result| extend(result, bits, signed) == result),
             };
             if !fits {
@@ -74,12 +76,15 @@ impl Checker<'_> {
 
     /// `value`, or an error if it is an integer that `ty` cannot hold.
     pub(super) fn within_range(&self, value: Node, ty: &Type) -> Node {
-        let Some((bits, signed)) = self.rust_integer(&value.ty).and(self.rust_integer(ty)) else {
+        let Some(((_, was_signed), (bits, signed))) = self.rust_integer(&value.ty).zip(self.rust_integer(ty))
+        else {
             return value;
         };
         let name = spelled(ty);
         Node::intrinsic(value.ty.clone(), vec![value], move |cx, value| match value[0].number(cx)? {
-            Number::Integer { value: number, .. } if extend(number, bits, signed) != number => {
+            Number::Integer { value: number, .. }
+                if extend(number, bits, signed) != number || was_signed != signed && (number as i128) < 0 =>
+            {
                 bail!("The value does not fit in `{name}'.")
             }
             _ => Ok(value[0].clone()),

@@ -10,7 +10,7 @@ use crate::error::bail;
 use crate::ir::{Filling, Node, Op};
 use crate::present::{Contents, present};
 use crate::syntax::ast::{BinaryOp, Expr};
-use crate::types::{self, Machine, TypeExt, members, spelled};
+use crate::types::{self, TypeExt, members, spelled};
 use crate::value::rust::{Slice, is_reference, is_trait_object, unsized_tail};
 use crate::{Context, Error, ErrorKind, Reach, Result, Value};
 
@@ -38,7 +38,7 @@ fn subslice(cx: &mut dyn Context, object: &Value, start: i128, end: Option<i128>
     }
     let part =
         array.at((start as u64).wrapping_mul(element.known_size()?), element.array((end - start) as u64));
-    Ok(Value::slice_of(Machine::of(cx), &part, is_text))
+    Ok(Value::slice_of(cx.machine(), &part, is_text))
 }
 
 /// The type and the trait in a symbol such as `<Type<T> as Trait>::name` or `m::<impl Trait for Type>::name`.

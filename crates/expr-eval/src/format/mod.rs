@@ -122,7 +122,7 @@ pub fn format_string_at(
     unit: usize,
     options: &FormatOptions,
 ) -> (String, u64) {
-    let ty = Machine::of(cx).named(match unit {
+    let ty = cx.machine().named(match unit {
         2 => "char16_t",
         4 => "char32_t",
         _ => "char",
@@ -161,7 +161,7 @@ struct Printer<'a> {
 impl<'a> Printer<'a> {
     fn new(cx: &'a mut dyn Context, options: &'a FormatOptions, value: &Value) -> Self {
         Printer {
-            machine: Machine::of(cx),
+            machine: cx.machine(),
             language: types::language_for(cx, value.ty()),
             cx,
             options,

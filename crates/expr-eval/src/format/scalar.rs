@@ -7,7 +7,7 @@ use super::quote::{self, Quoting};
 use super::{FormatOptions, Printer};
 use crate::error::bail;
 use crate::float::{Float, FloatFormat};
-use crate::types::{Machine, TypeExt, members};
+use crate::types::{TypeExt, members};
 use crate::value::bits::extend;
 use crate::value::locate::FLAGS_TYPE;
 use crate::value::number::Number;
@@ -15,7 +15,7 @@ use crate::{Context, Result, Value};
 
 /// One unit of memory as `x` shows it with a format letter, padded to the unit's width.
 pub fn format_unit(cx: &mut dyn Context, bytes: &[u8], letter: char) -> Result<String> {
-    let machine = Machine::of(cx);
+    let machine = cx.machine();
     let bits = machine.order.decode(bytes);
     let ty = match (letter, bytes.len()) {
         ('t', size) => return Ok(format!("{bits:00$b}", size * 8)),

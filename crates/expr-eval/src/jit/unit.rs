@@ -17,6 +17,7 @@ use crate::error::{Span, bail};
 use crate::ir::{Intrinsic, Node, Routine};
 use crate::survey::Survey;
 use crate::types::{self, Machine, TypeExt};
+use crate::value::storage::SIZE_LIMIT;
 use crate::{Context, Result, Value};
 
 const FUNCTION_ALIGNMENT: usize = 64;
@@ -77,7 +78,7 @@ pub(super) struct Unit<'a> {
 
 impl<'a> Unit<'a> {
     pub(super) fn new(cx: &'a mut dyn Context, survey: &'a Survey) -> Result<Self> {
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         Ok(Unit {
             backend: Backend::of(machine)?,
             status: cx.allocate(4)?,
@@ -120,6 +121,9 @@ impl<'a> Unit<'a> {
                 bail!("Compiled code cannot change the type of {name}.");
             }
             return Ok(index);
+        }
+        if ty.known_size()? > SIZE_LIMIT {
+            bail!("{name} would take more than the limit of {SIZE_LIMIT} bytes.");
         }
         let fits = value.ty().size() == ty.size();
         let mut before = if fits { value.bytes(self.cx)? } else { vec![0; ty.known_size()? as usize] };

@@ -9,6 +9,7 @@ mod rust;
 
 use ast::{Expr, Statement, TypeOrExpr};
 use cursor::Cursor;
+pub(crate) use lexer::is_word_character;
 
 use crate::Result;
 

@@ -4,7 +4,6 @@ use scry_symbols::{Encoding, Field, Type, TypeKind};
 use scry_target_api::{Arch, ByteOrder, Os};
 
 use super::TypeExt;
-use crate::Context;
 use crate::float::FloatFormat;
 
 /// The facts of a target that decide how values are laid out and passed.
@@ -43,10 +42,6 @@ pub(crate) enum Scalar {
 }
 
 impl Machine {
-    pub(crate) fn of(cx: &dyn Context) -> Machine {
-        cx.machine()
-    }
-
     pub(crate) fn pointer_size(self) -> u64 {
         self.arch.pointer_size() as u64
     }

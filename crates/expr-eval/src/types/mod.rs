@@ -162,7 +162,7 @@ pub(crate) fn completed(cx: &mut dyn Context, ty: &Type) -> Type {
     let definition = dimensions.split_last().and_then(|(element, arrays)| {
         let element = element.stripped();
         let definition = element.is_declaration().then(|| {
-            cx.complete_type(element).or_else(|| crate::views::standard_definition(Machine::of(cx), element))
+            cx.complete_type(element).or_else(|| crate::views::standard_definition(cx.machine(), element))
         })??;
         arrays.iter().rev().try_fold(definition, |element, array| Some(element.array(array.length()?)))
     });

@@ -10,7 +10,7 @@ use crate::error::bail;
 use crate::present::Contents::{Array, Inner, Items, Parts, Text};
 use crate::present::{Presentation, present};
 use crate::syntax::ast::BinaryOp;
-use crate::types::{self, DEPTH_LIMIT, Machine, TypeExt, spelled};
+use crate::types::{self, DEPTH_LIMIT, TypeExt, spelled};
 use crate::{Context, Error, Result};
 
 /// Orders two strings by their code units. Of the first it reads only as much as decides that.
@@ -34,6 +34,10 @@ fn contents(cx: &mut dyn Context, value: &Value) -> Result<Option<Presentation>>
     present(cx, value, false).transpose()
 }
 
+fn is_variant(value: &Value) -> bool {
+    value.ty().stripped().name().is_some_and(|name| name.starts_with("variant<"))
+}
+
 fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Result<bool> {
     if cx.cancelled() {
         return Err(Error::cancelled());
@@ -43,6 +47,10 @@ fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Res
     let [heading, other_heading] = [&first, &second].map(|each| each.as_ref().map(|each| &each.heading));
     match [&first, &second].map(|each| each.as_ref().map(|each| &each.contents)) {
         [Some(Text(_)), Some(Text(_))] => return Ok(compare_text(cx, a, b)?.is_eq()),
+        // A variant's heading has its index.
+        [Some(Inner(_)), Some(Inner(_))] if heading != other_heading && is_variant(a) && is_variant(b) => {
+            return Ok(false);
+        }
         [Some(Array(a) | Inner(a)), _] | [Some(Text(a)), None] => return equal_within(cx, a, b, depth),
         [_, Some(Array(b) | Inner(b) | Text(b))] => return equal_within(cx, a, b, depth),
         [Some(Items(a)), Some(Items(b))] => {
@@ -58,7 +66,7 @@ fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Res
         }
         _ => {}
     }
-    let machine = Machine::of(cx);
+    let machine = cx.machine();
     if let (Some(scalar), Some(_)) = (machine.scalar(a.ty()), machine.scalar(b.ty())) {
         return Ok(match (a.number(cx)?, b.number(cx)?) {
             (Number::Integer { value: a, .. }, Number::Integer { value: b, .. }) => a == b,

@@ -5,14 +5,14 @@ use scry_target_api::LoadAddress;
 
 use super::Value;
 use crate::types::members::{self, Step};
-use crate::types::{self, Machine, TypeExt};
+use crate::types::{self, TypeExt};
 use crate::{Context, Result, Tag};
 
 impl Value {
     /// The complete object that this one is a base of, unless it is itself complete or its vtable does not say.
     pub(crate) fn most_derived(&self, cx: &mut dyn Context) -> Option<Value> {
         let address = self.address().filter(|_| members::is_polymorphic(cx, &self.ty))?;
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         let word = machine.c_integer(machine.pointer_size(), true);
         let vtable = LoadAddress(self.at(0, word.clone()).to_bits(cx).ok()? as u64);
         if let Some((class, _)) = microsoft_table(cx, vtable) {
@@ -49,7 +49,7 @@ impl Value {
         let ty = cx.lookup_type(&format!("::{class}"), Some(Tag::Struct)).ok()??;
         let ways =
             if types::same(&ty, &self.ty) { return None } else { members::find_bases(cx, &ty, &self.ty) };
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         let word = machine.c_integer(machine.pointer_size(), true);
         let offsets = (0..ty.size()?.min(MAX_OFFSET)).step_by(machine.pointer_size() as usize);
         let mut wholes: Vec<_> =

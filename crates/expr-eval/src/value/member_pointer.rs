@@ -28,7 +28,7 @@ fn marks_adjustment(machine: Machine) -> bool {
 
 impl MethodPointer {
     pub(crate) fn read(cx: &mut dyn Context, value: &Value) -> Result<MethodPointer> {
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         let word = machine.pointer_size();
         let first = value.at(0, machine.c_integer(word, false)).to_bits(cx)? as u64;
         let second = value.at(word, machine.c_integer(word, true)).to_integer(cx)? as i64;

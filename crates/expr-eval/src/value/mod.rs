@@ -59,26 +59,26 @@ impl Value {
 
     /// An `int`, or a 64-bit integer if `number` needs one.
     pub fn int(cx: &dyn Context, number: i64) -> Value {
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         let size = if i32::try_from(number).is_ok() { 4 } else { 8 };
         Value::integer(machine, machine.c_integer(size, true), number as u128)
     }
 
     /// A `void *`.
     pub fn pointer(cx: &dyn Context, address: LoadAddress) -> Value {
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         Value::integer(machine, machine.pointer_to(&Type::void()), address.0.into())
     }
 
     /// An array of `char` with a terminator.
     pub fn text(cx: &dyn Context, text: &str) -> Value {
         let bytes: Vec<_> = text.bytes().chain([0]).collect();
-        Value::from_bytes(Machine::of(cx).named("char").array(bytes.len() as u64), bytes)
+        Value::from_bytes(cx.machine().named("char").array(bytes.len() as u64), bytes)
     }
 
     /// An integer, an enumeration or a pointer with as many of these bits as it has room for.
     pub fn from_bits(cx: &dyn Context, ty: Type, bits: u128) -> Value {
-        Value::integer(Machine::of(cx), ty, bits)
+        Value::integer(cx.machine(), ty, bits)
     }
 
     pub(crate) fn integer(machine: Machine, ty: Type, bits: u128) -> Value {
@@ -223,7 +223,7 @@ impl Value {
                 value.address_in_memory()
             }
             _ => {
-                let width = Machine::of(cx).pointer_size() as u32 * 8;
+                let width = cx.machine().pointer_size() as u32 * 8;
                 Ok(LoadAddress(bits::extend(value.to_integer(cx)? as u128, width, false) as u64))
             }
         }

@@ -125,7 +125,7 @@ impl Value {
 
     /// The number that a scalar holds.
     pub(crate) fn number(&self, cx: &mut dyn Context) -> Result<Number> {
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         let scalar = scalar_of(machine, &self.ty)?;
         let raw = machine.order.decode(&self.bytes(cx)?);
         Ok(match scalar {

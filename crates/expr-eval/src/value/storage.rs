@@ -9,7 +9,7 @@ use scry_target_api::{LoadAddress, RegisterId};
 
 use super::{Value, bits};
 use crate::error::bail;
-use crate::types::{Machine, Scalar, TypeExt};
+use crate::types::{Scalar, TypeExt};
 use crate::{Context, Error, Result};
 
 /// The most bytes of one value that the debugger holds. Printing reads larger ones piece by piece.
@@ -182,7 +182,7 @@ impl Value {
         if self.container(cx).is_some() {
             return self.loaded(cx).bytes(cx);
         }
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         let count = self.bit_length().min(size * 8);
         let mut bytes = vec![0; size as usize];
         let start = bits::low_end(machine.order, bytes.len(), count);

@@ -80,7 +80,7 @@ impl Units {
         }
         let ty = value.ty().clone();
         if is_c_string(&ty) || ty.pointee().is_some_and(TypeExt::is_void) {
-            let byte = crate::types::Machine::of(cx).named("char");
+            let byte = cx.machine().named("char");
             let first = match ty.pointee() {
                 Some(target) => value.deref_as(cx, if target.is_void() { byte } else { target.clone() })?,
                 None => value.element(0)?,

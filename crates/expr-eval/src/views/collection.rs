@@ -127,17 +127,17 @@ impl Items {
             matches!(self.kind, Kind::Sequence | Kind::Set(Keys::Ascending) | Kind::Map(Keys::Ascending));
         let mut cursor = (other.open)(&mut Memory::new(cx), &other.roots)?;
         self.walk(cx, 0..if same { self.count } else { 0 }, |cx, item| {
-            let twins = match in_order {
-                true => {
-                    let twin = cursor.next(&mut Memory::new(cx))?;
-                    Vec::from_iter(equal(cx, item.identity(), twin.identity())?.then_some(twin.value))
-                }
-                false => other.matching(cx, item.identity(), usize::MAX)?,
+            same = if in_order {
+                let twin = cursor.next(&mut Memory::new(cx))?;
+                equal(cx, item.identity(), twin.identity())? && equal(cx, &item.value, &twin.value)?
+            } else {
+                let mut occurrences = |items: &Items| -> Result<usize> {
+                    let twins = items.matching(cx, item.identity(), usize::MAX)?;
+                    twins.iter().map(|twin| Ok(usize::from(equal(cx, &item.value, twin)?))).sum()
+                };
+                let theirs = occurrences(other)?;
+                theirs > 0 && (!self.title.name.contains("multi") || theirs == occurrences(self)?)
             };
-            same = false;
-            for twin in twins {
-                same |= equal(cx, &item.value, &twin)?;
-            }
             Ok(same)
         })?;
         Ok(same)

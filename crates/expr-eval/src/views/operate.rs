@@ -12,7 +12,7 @@ use crate::error::bail;
 use crate::ir::{Node, Op};
 use crate::present::{Contents, present};
 use crate::syntax::Dialect;
-use crate::types::{DEPTH_LIMIT, Machine, TypeExt};
+use crate::types::{DEPTH_LIMIT, TypeExt};
 use crate::value::text::Units;
 use crate::{Context, Error, FormatOptions, Result, Style, Value, format_or_error};
 
@@ -153,7 +153,9 @@ fn lower(
     Ok(match (shape, Query::of(method, arguments)) {
         (Shape::Span(span), Some(query)) => Some(query_span(checker, &span, &title, object, query)?),
         (Shape::Span(span), None) => span_method(checker, &span, object, method, arguments),
-        (Shape::Collection(collection), Some(query)) => query_collection(checker, collection, title, query)?,
+        (Shape::Collection(collection), Some(query)) => {
+            query_collection(checker, collection, title, query, method)?
+        }
         (Shape::Collection(collection), None) => iterator(collection, title, method, arguments),
         (Shape::Wrapper(wrapper), _) => match (operation, wrapper.operand, arguments) {
             (Operation::Deref, ..) => wrapper.target,
@@ -271,7 +273,7 @@ fn counting(
 ) -> Node {
     let ty = checker.size_type();
     Node::intrinsic(ty.clone(), arguments, move |cx, values| {
-        Ok(Value::integer(Machine::of(cx), ty.clone(), count(cx, values)?.into()))
+        Ok(Value::integer(cx.machine(), ty.clone(), count(cx, values)?.into()))
     })
 }
 
@@ -280,15 +282,18 @@ fn query_collection(
     collection: Collection,
     title: Title,
     query: Query,
+    method: &str,
 ) -> Result<Option<Node>> {
     let (element, is_map) = (collection.element.clone(), matches!(collection.kind, Kind::Map(_)));
+    // A set can be indexed by position, but Rust's `get` takes a key.
+    let is_keyed = is_map || method == "get" && matches!(collection.kind, Kind::Set(_));
     // The operands are the roots, and then any argument.
     let mut operands = collection.roots.clone();
     let last = operands.len();
     let name = title.name.clone();
     let items = move |cx: &mut dyn Context, values: &[Value]| collection.items(cx, &title, &values[..last]);
     if let Query::At(key) | Query::Contains(key) | Query::Count(key) = &query {
-        let is_position = matches!(query, Query::At(_)) && !is_map;
+        let is_position = matches!(query, Query::At(_)) && !is_keyed;
         operands.push(if is_position { checker.integer_operand(key.clone())? } else { key.clone() });
     }
     Ok(Some(match query {
@@ -311,7 +316,7 @@ fn query_collection(
                 nth(cx, &items, if is_first { 0 } else { end.into() })
             })
         }
-        Query::At(_) if is_map => Node::intrinsic(element, operands, move |cx, values| {
+        Query::At(_) if is_keyed => Node::intrinsic(element, operands, move |cx, values| {
             let Some(found) = items(cx, values)?.matching(cx, &values[last], 1)?.pop() else {
                 let options = FormatOptions { style: Style::Nested, ..FormatOptions::default() };
                 bail!("The {name} has no key {}.", format_or_error(cx, &Ok(values[last].clone()), &options));

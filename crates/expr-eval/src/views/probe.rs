@@ -20,7 +20,7 @@ pub(super) struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     pub(super) fn new(cx: &'a mut dyn Context) -> Self {
-        Probe { machine: Machine::of(cx), cx }
+        Probe { machine: cx.machine(), cx }
     }
 
     /// The size of a pointer.
@@ -133,16 +133,12 @@ pub(super) struct Word {
 }
 
 impl Word {
-    fn ty(machine: Machine) -> Type {
-        machine.c_integer(machine.pointer_size(), false)
-    }
-
     pub(super) fn of(machine: Machine, scalar: Node) -> Word {
-        Word { node: scalar.wrap(Op::Convert, Word::ty(machine)), machine }
+        Word { node: scalar.wrap(Op::Convert, machine.word(false)), machine }
     }
 
     pub(super) fn constant(machine: Machine, number: u64) -> Word {
-        Word { node: Node::constant(Value::integer(machine, Word::ty(machine), number.into())), machine }
+        Word { node: Node::constant(Value::integer(machine, machine.word(false), number.into())), machine }
     }
 
     pub(super) fn choice(condition: Node, then: Word, otherwise: Word) -> Word {
@@ -178,7 +174,7 @@ impl Word {
     /// The word at this address.
     pub(super) fn load(self) -> Word {
         let machine = self.machine;
-        Word { node: self.place(Word::ty(machine)), machine }
+        Word { node: self.place(machine.word(false)), machine }
     }
 }
 
@@ -206,7 +202,7 @@ macro_rules! arithmetic {
 
             fn $method(self, other: T) -> Word {
                 let Word { node, machine } = self;
-                let node = Node::binary(BinaryOp::$operator, node, other.into_node(machine), Word::ty(machine));
+                let node = Node::binary(BinaryOp::$operator, node, other.into_node(machine), machine.word(false));
                 Word { node, machine }
             }
         }

@@ -122,10 +122,6 @@ impl Backend for Client {
         Ok(bytes.len())
     }
 
-    fn read_memory_batch(&mut self, pid: Pid, ranges: &[(LoadAddress, usize)]) -> Result<Vec<Vec<u8>>> {
-        self.read_ranges(pid, ranges)
-    }
-
     fn write_memory(&mut self, pid: Pid, address: LoadAddress, bytes: &[u8]) -> Result<()> {
         self.write(pid, address, bytes)
     }

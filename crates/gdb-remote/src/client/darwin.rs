@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Client;
 use super::channel::{accepted, error_text};
 use super::xml::Element;
-use crate::codec::{Malformed, ThreadStop, encode_text, key_values, parse_hex, parse_hex_path};
+use crate::codec::{Malformed, ThreadStop, encode_text, key_values, parse_hex, parse_hex_path, value_of};
 
 const MOST_REGISTERS: usize = 4096;
 const MOST_REGIONS: usize = 1 << 18;
@@ -160,8 +160,7 @@ impl Client {
                 self.channel.request(format!("qMemoryRegionInfo:{address:x}"))?,
                 "listing memory regions",
             )?;
-            let field =
-                |name: &str| key_values(&reply).find(|entry| entry.0 == name.as_bytes()).map(|entry| entry.1);
+            let field = |name: &str| value_of(&reply, name);
             let number = |name| parse_hex::<u64>(field(name)?).ok();
             let range = number("start").and_then(|start| Some(start..start.checked_add(number("size")?)?));
             let Some(range) = range.filter(|range| range.end > address) else { break };

@@ -87,7 +87,8 @@ fn parse_map(elements: &[Element]) -> Result<Vec<MapEntry>> {
     let broken = |what: &str| Error::Other(format!("The stub's memory map has {what}."));
     let mut map = Vec::new();
     for (index, element) in elements.iter().enumerate().filter(|(_, element)| element.name == "memory") {
-        let (start, length) = (element.get("start").and_then(number), element.get("length").and_then(number));
+        let (start, length) =
+            (element.get("start").and_then(xml::number), element.get("length").and_then(xml::number));
         let (start, length) = start.zip(length).ok_or_else(|| broken("a region with no start or length"))?;
         let kind = match element.get("type") {
             Some("ram") => MemoryKind::Ram,
@@ -95,7 +96,7 @@ fn parse_map(elements: &[Element]) -> Result<Vec<MapEntry>> {
             Some("flash") => {
                 let mut inside = elements[index + 1..].iter().take_while(|inner| inner.name != "memory");
                 let size = inside.find(|inner| inner.get("name") == Some("blocksize"));
-                let size = size.and_then(|property| number(&property.text)).filter(|&size| size > 0);
+                let size = size.and_then(|property| xml::number(&property.text)).filter(|&size| size > 0);
                 MemoryKind::Flash { block_size: size.ok_or_else(|| broken("flash with no block size"))? }
             }
             _ => MemoryKind::Device,
@@ -105,13 +106,6 @@ fn parse_map(elements: &[Element]) -> Result<Vec<MapEntry>> {
     map.retain(|entry| !entry.range.is_empty());
     map.sort_by_key(|entry| entry.range.start);
     Ok(map)
-}
-
-fn number(text: &str) -> Option<u64> {
-    match text.trim().to_ascii_lowercase().split_once('x') {
-        Some(("0", digits)) => u64::from_str_radix(digits, 16).ok(),
-        _ => text.trim().parse().ok(),
-    }
 }
 
 #[cfg(test)]

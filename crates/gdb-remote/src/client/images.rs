@@ -3,7 +3,7 @@
 use scry_target_api::{Error, Image, LoadAddress, Pid, Placement, Result};
 
 use super::Client;
-use super::xml::{Element, elements};
+use super::xml::{self, Element, elements};
 
 const FEATURE: &str = "listing libraries";
 
@@ -25,12 +25,7 @@ impl Client {
 fn images(elements: &[Element]) -> Vec<Image> {
     let image = |pair: &[Element]| {
         let path = pair[0].get("name").filter(|_| pair[0].name == "library")?.into();
-        let address = pair[1].get("address")?;
-        let address = match address.strip_prefix("0x") {
-            Some(digits) => u64::from_str_radix(digits, 16),
-            None => address.parse(),
-        };
-        let placement = Placement::FirstSegment(LoadAddress(address.ok()?));
+        let placement = Placement::FirstSegment(LoadAddress(xml::number(pair[1].get("address")?)?));
         Some(Image { path, placement, size: None, id: None, is_executable: false })
     };
     elements.windows(2).filter_map(image).collect()

@@ -9,7 +9,7 @@ use scry_target_api::{Error, MemoryRegion, Os, Pid, Result, ThreadId};
 use super::Client;
 use super::channel::accepted;
 use super::features::Dialect;
-use crate::codec::{Malformed, key_values, parse_hex_path};
+use crate::codec::{Malformed, parse_hex_path, value_of};
 
 /// The most that one `qXfer` object may hold.
 const MAX_OBJECT: usize = 64 << 20;
@@ -70,7 +70,7 @@ impl Client {
         }
         if self.features.dialect == Dialect::Lldb {
             let info = accepted(self.channel.request(format!("qProcessInfoPID:{pid}"))?, FEATURE)?;
-            let (_, name) = key_values(&info).find(|entry| entry.0 == b"name").ok_or(Malformed("a name"))?;
+            let name = value_of(&info, "name").ok_or(Malformed("a name"))?;
             return Ok(parse_hex_path(name)?);
         }
         let annex = if self.features.multiprocess { format!("{:x}", pid.0) } else { String::new() };

@@ -345,6 +345,10 @@ fn watched_address(stop: &ThreadStop) -> Result<LoadAddress> {
 
 /// The `tid` of each entry in `jstopinfo`, lldb-server's list of the threads that stopped for a reason.
 fn threads_with_reasons(stop: &ThreadStop) -> Option<Vec<u64>> {
-    let json = String::from_utf8(parse_hex_bytes(stop.get("jstopinfo")?.as_bytes()).ok()?).ok()?;
-    json.split("\"tid\":").skip(1).map(|rest| rest.split([',', '}']).next()?.parse().ok()).collect()
+    let json = parse_hex_bytes(stop.get("jstopinfo")?.as_bytes()).ok()?;
+    serde_json::from_slice::<Vec<serde_json::Value>>(&json)
+        .ok()?
+        .iter()
+        .map(|it| it["tid"].as_u64())
+        .collect()
 }

@@ -169,14 +169,16 @@ impl Client {
     }
 
     pub(super) fn query_threads(&mut self) -> Result<Vec<ThreadSpec>> {
-        let mut list = Vec::new();
+        let (mut list, mut seen) = (Vec::new(), std::collections::HashSet::new());
         let mut reply = self.try_request("qfThreadInfo", "")?.unwrap_or_default();
         while let Some(ids) = reply.strip_prefix(b"m").filter(|ids| !ids.is_empty()) {
-            for id in ids.split(|&byte| byte == b',').filter(|id| !id.is_empty()) {
+            let known = list.len();
+            for id in ids.split(|&byte| byte == b',').filter(|id| !id.is_empty() && seen.insert(id.to_vec()))
+            {
                 list.push(ThreadSpec::parse(id)?);
             }
             // A stub that ignores the difference between the two requests starts over each time.
-            if list.len() > 1 && list.first() == list.last() {
+            if list.len() == known {
                 break;
             }
             if list.len() > MAX_THREADS {

@@ -26,6 +26,14 @@ impl Element {
     }
 }
 
+/// A number in decimal, or in hexadecimal after `0x`.
+pub(super) fn number(text: &str) -> Option<u64> {
+    match text.trim().to_ascii_lowercase().split_once('x') {
+        Some(("0", digits)) => u64::from_str_radix(digits, 16).ok(),
+        _ => text.trim().parse().ok(),
+    }
+}
+
 pub(super) fn elements(document: &[u8]) -> Result<Vec<Element>> {
     parse(&String::from_utf8_lossy(document))
         .map_err(|error| Error::Other(format!("The server sent broken XML: {error}")))

@@ -53,6 +53,11 @@ pub fn key_values(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     })
 }
 
+/// The value of the first such entry that has this key.
+pub(crate) fn value_of<'a>(text: &'a [u8], key: &str) -> Option<&'a [u8]> {
+    key_values(text).find(|entry| entry.0 == key.as_bytes()).map(|entry| entry.1)
+}
+
 /// A cursor over a payload's fields.
 #[derive(Clone, Copy, Debug)]
 pub struct Fields<'a>(&'a [u8]);

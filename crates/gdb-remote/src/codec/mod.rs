@@ -15,6 +15,7 @@ mod thread;
 mod undo;
 
 pub use agent::{AgentContext, AgentExpression};
+pub(crate) use fields::value_of;
 pub use fields::{
     Fields, Malformed, encode_text, key_values, parse_decimal, parse_hex, parse_hex_bytes, parse_hex_path,
 };

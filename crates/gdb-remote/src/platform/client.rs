@@ -9,7 +9,7 @@ use super::ProcessInfo;
 use crate::client::RemoteFiles;
 use crate::client::channel::{Channel, accepted, error_text};
 use crate::codec::{
-    Fields, Malformed, encode_text, key_values, parse_decimal, parse_hex_bytes, parse_hex_path,
+    Fields, Malformed, encode_text, parse_decimal, parse_hex_bytes, parse_hex_path, value_of,
 };
 use crate::link::{Address, Link};
 use crate::{PacketLog, host_io};
@@ -67,7 +67,7 @@ impl PlatformClient {
 
     /// A text in the daemon's description of its machine: `triple`, `hostname`, `os_build` or `os_kernel`.
     pub fn host_text(&self, key: &str) -> Option<String> {
-        let (_, value) = key_values(&self.host_info).find(|entry| entry.0 == key.as_bytes())?;
+        let value = value_of(&self.host_info, key)?;
         Some(String::from_utf8_lossy(&parse_hex_bytes(value).ok()?).into_owned())
     }
 
@@ -158,7 +158,7 @@ impl PlatformClient {
     pub fn launch_debug_server(&mut self) -> Result<Address> {
         let reply =
             accepted(self.channel.request("qLaunchGDBServer;host:localhost;")?, "starting a debug server")?;
-        let get = |key: &str| key_values(&reply).find(|entry| entry.0 == key.as_bytes()).map(|entry| entry.1);
+        let get = |key: &str| value_of(&reply, key);
         Ok(match (&self.address, get("socket_name").map(parse_hex_path).transpose()?) {
             (Address::Tcp(host, _), _) => {
                 Address::Tcp(host.clone(), parse_decimal(get("port").unwrap_or_default())?)

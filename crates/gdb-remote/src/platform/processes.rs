@@ -7,7 +7,9 @@ use nix::unistd::getuid;
 use scry_target_api::Pid;
 
 use super::machine::triple_of;
-use crate::codec::{Malformed, encode_text, key_values, parse_decimal, parse_hex_bytes, parse_hex_path};
+use crate::codec::{
+    Malformed, encode_text, key_values, parse_decimal, parse_hex_bytes, parse_hex_path, value_of,
+};
 
 /// A process of the platform's machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +49,7 @@ impl ProcessInfo {
     }
 
     pub(super) fn parse(reply: &[u8]) -> Result<ProcessInfo, Malformed> {
-        let get = |key: &str| key_values(reply).find(|entry| entry.0 == key.as_bytes()).map(|entry| entry.1);
+        let get = |key: &str| value_of(reply, key);
         let number = |key| parse_decimal(get(key).unwrap_or_default());
         let words = get("args").filter(|words| !words.is_empty()).into_iter();
         let words = words.flat_map(|words| words.split(|&byte| byte == b'-'));

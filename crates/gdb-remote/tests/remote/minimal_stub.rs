@@ -170,7 +170,7 @@ impl Session {
     }
 
     fn read(&mut self, offset: u64, length: usize) -> Vec<u8> {
-        self.client.read_memory_batch(self.thread.pid, &[(at(offset), length)]).unwrap().remove(0)
+        self.client.read_bytes(self.thread.pid, at(offset), length).unwrap()
     }
 }
 
@@ -322,4 +322,17 @@ fn no_reply_makes_the_client_panic() {
         }
     }
     assert!(connected > 100);
+}
+
+#[test]
+fn a_list_of_threads_that_starts_over_ends() {
+    let answer = |request: &[u8]| match request {
+        b"?" => vec![b"T05thread:1;".to_vec()],
+        b"qfThreadInfo" | b"qsThreadInfo" => vec![b"m1,2".to_vec()],
+        _ => vec![Vec::new()],
+    };
+    let cache = tempfile::tempdir().unwrap();
+    let mut client = connect(cache.path(), answer).unwrap();
+    let pid = client.initial_stop().unwrap().unwrap().thread.pid;
+    assert_eq!(Vec::from_iter(client.threads(pid).unwrap().iter().map(|thread| thread.tid)), [1, 2]);
 }

@@ -47,8 +47,23 @@ fn bsd(result: c_int) -> io::Result<c_int> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// Has `call` fill a structure of plain numbers, given its address and its size in 32-bit words.
-fn filled<T: Copy>(call: impl FnOnce(*mut c_int, &mut u32) -> c_int) -> io::Result<T> {
+/// # Safety
+///
+/// Any bytes must be a valid value.
+unsafe trait PlainNumbers: Copy {}
+
+macro_rules! plain_numbers {
+    ($($ty:ty),*) => {
+        // SAFETY: each is an integer, or a C structure of integers and arrays of them.
+        $(unsafe impl PlainNumbers for $ty {})*
+    };
+}
+
+plain_numbers!(u32, task_info::task_dyld_info, vm_region::vm_region_submap_info_64, RegionWithPath);
+plain_numbers!(libc::proc_bsdinfo, libc::thread_identifier_info, libc::thread_extended_info);
+
+/// Has `call` fill a structure, given its address and its size in 32-bit words.
+fn filled<T: PlainNumbers>(call: impl FnOnce(*mut c_int, &mut u32) -> c_int) -> io::Result<T> {
     let mut value = MaybeUninit::<T>::zeroed();
     mach(call(value.as_mut_ptr().cast(), &mut (size_of::<T>() as u32 / 4)))?;
     // SAFETY: any bytes are valid for plain numbers.
@@ -66,7 +81,7 @@ fn sysctl(name: &CStr) -> usize {
     value as usize
 }
 
-fn process_info<T: Copy>(pid: Pid, flavor: c_int, argument: u64) -> Option<T> {
+fn process_info<T: PlainNumbers>(pid: Pid, flavor: c_int, argument: u64) -> Option<T> {
     let (mut info, size) = (MaybeUninit::<T>::zeroed(), size_of::<T>() as c_int);
     // SAFETY: `size` is the structure's, and any bytes are valid for its plain numbers.
     unsafe {

@@ -116,7 +116,7 @@ impl Session {
     }
 
     fn memory(&mut self, address: u64, length: usize) -> Vec<u8> {
-        self.backend.read_memory_batch(self.pid, &[(LoadAddress(address), length)]).unwrap().remove(0)
+        self.backend.read_bytes(self.pid, LoadAddress(address), length).unwrap()
     }
 
     /// Lets everything run with no debugger, and gives the wait status of a process.

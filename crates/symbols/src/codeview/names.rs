@@ -224,16 +224,9 @@ impl CodeView {
             Target::Global(offset) => self.named_type(self.global_records(offset).next()?, viewpoint),
             _ => None,
         });
-        let mut seen = FxHashSet::default();
+        let mut types = types.collect();
+        crate::debug_info::drop_repeated_types(&mut types);
         types
-            .filter(|ty| {
-                seen.insert((
-                    ty.qualified_name().map(str::to_owned),
-                    std::mem::discriminant(ty.kind()),
-                    ty.size(),
-                ))
-            })
-            .collect()
     }
 
     /// The definition that an argument in a template's name means.

@@ -6,13 +6,7 @@ use gimli::{
 };
 use scry_target_api::{ByteOrder, FileAddress, LoadAddress};
 
-use super::{
-    Dwarf,
-    die::Die,
-    form::Value,
-    location::{integer, integer_bytes},
-    unit::UnitRef,
-};
+use super::{Dwarf, die::Die, form::Value, location::integer_bytes, unit::UnitRef};
 use crate::{
     ArgumentSlot, LocationContext, Piece, Place, SimpleLocation, Unavailable,
     file::{Reader, endian},
@@ -140,10 +134,10 @@ impl<'a> Evaluator<'a> {
         }
         match self.run(&code, context, pushed)? {
             gimli::Location::Register { register } => {
-                Ok(integer(&context.register(register.0)?, self.order) as u64)
+                Ok(self.order.decode(&context.register(register.0)?) as u64)
             }
             gimli::Location::Value { value } => Ok(self.bits(value) as u64),
-            gimli::Location::Bytes { value } => Ok(integer(&value, self.order) as u64),
+            gimli::Location::Bytes { value } => Ok(self.order.decode(&value) as u64),
             _ => Err(Unavailable::OptimizedOut),
         }
     }
@@ -202,9 +196,6 @@ impl<'a> Evaluator<'a> {
         if let Some(value) = pushed {
             machine.set_initial_value(value);
         }
-        if let Ok(address) = context.object_address() {
-            machine.set_object_address(address.0);
-        }
         let mut state = machine.evaluate();
         loop {
             match state.map_err(failure)? {
@@ -232,10 +223,10 @@ impl<'a> Evaluator<'a> {
             EvaluationResult::RequiresMemory { address, size, base_type, .. } => {
                 let mut bytes = vec![0; size.into()];
                 context.read_memory(LoadAddress(address), &mut bytes)?;
-                machine.resume_with_memory(self.typed(integer(&bytes, self.order) as u64, base_type)?)
+                machine.resume_with_memory(self.typed(self.order.decode(&bytes) as u64, base_type)?)
             }
             EvaluationResult::RequiresRegister { register, base_type } => {
-                let bits = integer(&context.register(register.0)?, self.order) as u64;
+                let bits = self.order.decode(&context.register(register.0)?) as u64;
                 machine.resume_with_register(self.typed(bits, base_type)?)
             }
             EvaluationResult::RequiresFrameBase => machine.resume_with_frame_base(context.frame_base()?.0),

@@ -165,7 +165,6 @@ impl Die<'_> {
                 language: self.language(),
                 is_external: self.inherited_flag(DW_AT_external),
                 is_artificial: self.inherited_flag(DW_AT_artificial),
-                is_noreturn: self.inherited_flag(DW_AT_noreturn),
             })
         })
     }

@@ -13,23 +13,9 @@ use crate::{
 /// No real constant or register is larger.
 const MAX_VALUE_SIZE: u64 = 1 << 20;
 
-/// The low 128 bits of an integer in the target's byte order.
-pub(super) fn integer(bytes: &[u8], order: ByteOrder) -> u128 {
-    let append = |bits: u128, &byte: &u8| bits << 8 | u128::from(byte);
-    match order {
-        ByteOrder::Little => bytes.iter().rfold(0, append),
-        ByteOrder::Big => bytes.iter().fold(0, append),
-    }
-}
-
 /// An integer as `size` bytes in the target's order.
 pub(super) fn integer_bytes(bits: u128, size: u64, order: ByteOrder) -> Vec<u8> {
-    let mut bytes = bits.to_le_bytes().to_vec();
-    bytes.resize(size.min(MAX_VALUE_SIZE) as usize, 0);
-    if order == ByteOrder::Big {
-        bytes.reverse();
-    }
-    bytes
+    order.encode(bits, size.min(MAX_VALUE_SIZE) as usize)
 }
 
 #[derive(Debug)]
@@ -80,7 +66,7 @@ impl Locator for ValueOf {
             Place::ImplicitPointer { .. } => return Err(Unavailable::OptimizedOut),
             Place::Unavailable(reason) => return Err(reason),
         };
-        Ok(integer(&bytes, self.order) as u64 & u64::MAX >> (64 - 8 * self.size))
+        Ok(self.order.decode(&bytes) as u64 & u64::MAX >> (64 - 8 * self.size))
     }
 }
 

@@ -213,9 +213,7 @@ impl<'a> Die<'a> {
     pub(super) fn bits(&self, value: Value<'_>) -> Option<u128> {
         match value {
             Value::Signed(number) => Some(number as u128),
-            Value::Block(bytes) => {
-                Some(super::location::integer(bytes, self.unit.file.object.headers.byte_order))
-            }
+            Value::Block(bytes) => Some(self.unit.file.object.headers.byte_order.decode(bytes)),
             other => other.number().map(u128::from),
         }
     }

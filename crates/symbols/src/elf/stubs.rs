@@ -1,4 +1,4 @@
-//! What dynamic relocations reveal: the names of PLT stubs, and which variables are copies.
+//! What dynamic relocations reveal: the names of PLT stubs and GOT slots, and which variables are copies.
 //!
 //! Linkers lay stubs out in many ways, so each is decoded to find the slot that it jumps through.
 
@@ -37,6 +37,16 @@ impl ObjectFile {
         };
         let find = || self.relocations().filter(|r| r.kind == copy).map(|r| r.place).collect();
         self.copies.get_or_init(find).contains(&address)
+    }
+
+    pub(crate) fn address_slot(&self, linker_name: &str) -> Option<FileAddress> {
+        let got = self.section_data(".got")?;
+        let got = got.address..got.address + got.bytes.len() as u64;
+        let named = || {
+            let slots = self.relocations().filter(|it| it.symbol != 0 && got.contains(&it.place));
+            slots.filter_map(|slot| Some((self.target_name(&slot)?, slot.place))).collect()
+        };
+        self.address_slots.get_or_init(named).get(linker_name).copied()
     }
 
     fn relocations(&self) -> impl Iterator<Item = Relocation> {

@@ -60,6 +60,7 @@ pub(crate) struct ObjectFile {
     dynamic_symbols: OnceLock<SymbolTable>,
     stubs: OnceLock<Vec<Symbol>>,
     pub copies: OnceLock<Vec<FileAddress>>,
+    pub address_slots: OnceLock<rustc_hash::FxHashMap<String, FileAddress>>,
 }
 
 impl ObjectFile {
@@ -95,6 +96,7 @@ impl ObjectFile {
             dynamic_symbols: OnceLock::new(),
             stubs: OnceLock::new(),
             copies: OnceLock::new(),
+            address_slots: OnceLock::new(),
         }
     }
 

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     AddressRange, CompileUnit, Enumerator, Error, Function, Global, Import, LineRow, NameKind, Result,
     SimpleLocation, SourceFile, Type,
-    debug_info::{DebugInfo, NameFilter, drop_repeated_types, keep_lowest_line},
+    debug_info::{DebugInfo, NameFilter, by_address, drop_repeated_types, keep_lowest_line},
     dwarf::Dwarf,
     file::ObjectFile,
     names::{Lister, Query},
@@ -82,11 +82,6 @@ impl DebugMap {
     fn rows(&self, ask: impl Fn(&dyn DebugInfo) -> Vec<LineRow> + Sync) -> Vec<LineRow> {
         by_address(self.search(|input| Ok(ask(input))).unwrap_or_default())
     }
-}
-
-fn by_address(mut rows: Vec<LineRow>) -> Vec<LineRow> {
-    rows.sort_by_key(|row| row.range.start);
-    rows
 }
 
 fn static_address(global: &Global) -> Option<FileAddress> {

@@ -30,8 +30,6 @@ pub struct Subprogram {
     pub is_external: bool,
     /// Whether the compiler made it up.
     pub is_artificial: bool,
-    /// Whether it never returns.
-    pub is_noreturn: bool,
     /// `path` and `name`, as searches compare them.
     pub(crate) components: Vec<Component<'static>>,
 }

@@ -61,11 +61,6 @@ pub trait LocationContext {
     fn entry_value(&mut self, _slot: ArgumentSlot) -> Result<u64, Unavailable> {
         Err(Unavailable::OptimizedOut)
     }
-
-    /// The address of the object whose member or bound is being found.
-    fn object_address(&mut self) -> Result<LoadAddress, Unavailable> {
-        Err(Unavailable::Other("the object is not in memory".into()))
-    }
 }
 
 fn no_frame() -> Unavailable {

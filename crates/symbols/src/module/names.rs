@@ -129,8 +129,7 @@ impl Module {
         for symbol in symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function) {
             functions.extend(self.function_at(symbol.address).filter(|f| f.entry == symbol.address));
         }
-        let is_altered =
-            |s: Symbol| [".isra", ".constprop", ".part", ".specialized"].iter().any(|m| s.name.contains(m));
+        let is_altered = |symbol: Symbol| crate::is_altered_copy(&symbol.name);
         functions.retain(|function| !self.symbol_at(function.entry).is_some_and(is_altered));
         functions.sort_by_key(|function| (!function.subprogram.is_external, function.entry));
         functions.dedup_by_key(|function| function.entry);

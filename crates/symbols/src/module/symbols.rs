@@ -39,6 +39,11 @@ impl Module {
         Symbol { is_copy: may_be_copy && self.binary.is_copy(symbol.address), ..symbol }
     }
 
+    /// Where an ELF loader puts the address that the module's code uses for a variable.
+    pub fn address_slot(&self, linker_name: &str) -> Option<FileAddress> {
+        self.binary.address_slot(linker_name)
+    }
+
     /// Whether `address` is in the code through which it calls other modules.
     pub fn is_stub_code(&self, address: FileAddress) -> bool {
         self.binary.headers.format.is_stub_code(&self.binary, address)

@@ -87,3 +87,10 @@ pub(crate) fn stem(name: &[u8]) -> &[u8] {
 fn stem_length(name: &[u8]) -> usize {
     if is_operator(name) { OPERATOR.len() } else { memchr::memchr2(0, b'<', name).unwrap_or(name.len()) }
 }
+
+/// Whether a symbol is that of an optimiser's copy of a function, which may have other parameters or no result.
+pub fn is_altered_copy(linker_name: &str) -> bool {
+    // Rust writes `::` within a name as two dots.
+    let mut suffixes = linker_name.rsplit("..").next().unwrap_or_default().split('.').skip(1);
+    suffixes.any(|suffix| matches!(suffix, "isra" | "constprop" | "part" | "specialized"))
+}

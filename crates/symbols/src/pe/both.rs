@@ -7,7 +7,7 @@ use scry_target_api::FileAddress;
 use crate::{
     AddressRange, CompileUnit, Enumerator, Function, Global, Import, LineRow, NameKind, Result, SourceFile,
     Symbol, Type,
-    debug_info::{DebugInfo, NameFilter, drop_repeated_types, keep_lowest_line},
+    debug_info::{DebugInfo, NameFilter, by_address, drop_repeated_types, keep_lowest_line},
     file::SymbolTable,
     names::{Lister, Query},
     paths::PathPattern,
@@ -26,11 +26,6 @@ impl Both {
         found.extend(ask(&*self.0[1])?);
         Ok(found)
     }
-}
-
-fn by_address(mut rows: Vec<LineRow>) -> Vec<LineRow> {
-    rows.sort_by_key(|row| row.range.start);
-    rows
 }
 
 impl DebugInfo for Both {

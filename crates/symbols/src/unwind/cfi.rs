@@ -3,22 +3,23 @@
 use std::sync::OnceLock;
 
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry,
-    RegisterRule, RunTimeEndian, UnwindContext, UnwindExpression, UnwindSection, Vendor,
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, FrameDescriptionEntry, RegisterRule,
+    UnwindContext, UnwindExpression, UnwindSection, Vendor,
 };
-use scry_target_api::{Arch, ByteOrder, FileAddress};
+use scry_target_api::{Arch, FileAddress};
 
 use super::{Formula, Plan, PlanSource, Rule, TableRow};
-use crate::{Location, Module};
-
-type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
+use crate::{
+    Location, Module,
+    file::{Reader, endian},
+};
 
 /// Each function's first address and the offset of its entry, by address.
 pub(super) type Index = Vec<(u64, usize)>;
 
 pub(super) fn eh_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAddress) -> Option<TableRow> {
     let data = module.section_data(".eh_frame")?;
-    let mut section = EhFrame::new(data.bytes, endian(module));
+    let mut section = EhFrame::new(data.bytes, endian(module.byte_order()));
     section.set_address_size(address_size(module));
     section.set_vendor(vendor(module));
     let bases = BaseAddresses::default().set_eh_frame(data.address.0);
@@ -31,7 +32,8 @@ pub(super) fn eh_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAdd
 }
 
 pub(super) fn debug_frame_row(module: &Module, index: &OnceLock<Index>, pc: FileAddress) -> Option<TableRow> {
-    let mut section = DebugFrame::new(module.debug_section_data(".debug_frame")?.bytes, endian(module));
+    let mut section =
+        DebugFrame::new(module.debug_section_data(".debug_frame")?.bytes, endian(module.byte_order()));
     section.set_address_size(address_size(module));
     section.set_vendor(vendor(module));
     let table = Table { module, section, bases: BaseAddresses::default(), source: PlanSource::DebugFrame };
@@ -42,15 +44,9 @@ pub(super) fn debug_frame_row(module: &Module, index: &OnceLock<Index>, pc: File
 fn search_header(module: &Module, pc: FileAddress) -> Option<FileAddress> {
     let data = module.section_data(".eh_frame_hdr")?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(data.address.0);
-    let header = EhFrameHdr::new(data.bytes, endian(module)).parse(&bases, address_size(module)).ok()?;
+    let header =
+        EhFrameHdr::new(data.bytes, endian(module.byte_order())).parse(&bases, address_size(module)).ok()?;
     header.table()?.lookup(pc.0, &bases).ok()?.direct().ok().map(FileAddress)
-}
-
-pub(super) fn endian(module: &Module) -> RunTimeEndian {
-    match module.byte_order() {
-        ByteOrder::Little => RunTimeEndian::Little,
-        ByteOrder::Big => RunTimeEndian::Big,
-    }
 }
 
 /// On aarch64 a table also says whether the return address is signed.

@@ -59,6 +59,6 @@ impl Module {
         let Some(TableRow { exception_table: Some(table), function, .. }) = self.unwind_row(address) else {
             return Some(Vec::new());
         };
-        landing_pads::read(gimli::EndianSlice::new(self.bytes_at(table)?, cfi::endian(self)), function.start)
+        landing_pads::read(self.binary.reader(self.bytes_at(table)?), function.start)
     }
 }

@@ -44,7 +44,9 @@ impl Options {
                 "" if option.ends_with('=') => {
                     words.next().ok_or_else(|| failure!("Option \"{word}\" needs a value."))?
                 }
-                attached => attached.to_owned(),
+                "" => String::new(),
+                attached if option.ends_with('=') => attached.to_owned(),
+                _ => bail!("Option \"{word}\" takes no value. Give each option a word of its own."),
             };
             options.given.push((option[2..].trim_end_matches('='), value));
         }

@@ -9,7 +9,7 @@ use super::timeout;
 use crate::app::App;
 use crate::commands::path;
 use crate::error::Result;
-use crate::settings::{Field, Setting, setting};
+use crate::settings::{Field, Setting, optional_path, setting};
 
 const DEFAULT_DIRECTORY: &str = "/data/local/tmp/scry";
 
@@ -17,13 +17,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting(
         "android server",
         "The scry-server for Android devices, or a folder of them,",
-        Field::Custom(
-            |app| app.remote.android.server.as_ref().map(|it| it.display().to_string()).unwrap_or_default(),
-            |app, text| {
-                app.remote.android.server = (!text.is_empty()).then(|| path(text));
-                Ok(())
-            },
-        ),
+        optional_path!(|app| app.remote.android.server),
     ),
     setting(
         "android directory",

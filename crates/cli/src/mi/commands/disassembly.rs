@@ -74,11 +74,10 @@ fn line_of(instruction: &Instruction) -> Option<(&std::path::Path, u32)> {
 }
 
 fn instruction(app: &App, instruction: &Instruction, with_bytes: bool) -> Fields {
-    let bytes = || instruction.bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ");
     Fields::new()
         .text("address", describe::address(app, instruction.address))
         .maybe("func-name", instruction.symbol.as_ref().map(|symbol| &symbol.name))
         .maybe("offset", instruction.symbol.as_ref().map(|symbol| symbol.offset))
-        .maybe("opcodes", with_bytes.then(bytes))
+        .maybe("opcodes", with_bytes.then(|| instruction.spaced_bytes()))
         .text("inst", &instruction.text)
 }

@@ -2,7 +2,6 @@
 
 use scry_expr_eval::{self as expr, Context, FormatOptions, Value};
 
-use super::look::Row;
 use super::{UNBOUNDED_PAGE, Variables, row_options};
 use crate::app::App;
 use crate::error::Result;
@@ -94,15 +93,17 @@ impl Variables {
         let differs = std::mem::take(&mut variable.was_assigned) || look.text != old.text;
         let (window, had_all) =
             (variable.update_range.clone(), variable.children.len() as u64 >= old.child_count.max(1));
-        let first = variable.children.first_key_value().map_or(0, |(&first, _)| first);
-        let end = variable.children.last_key_value().map_or(0, |(last, _)| last + 1);
-        let rows = variable.rows(pass.cx, first..end, &pass.options).unwrap_or_default();
+        // Only the listed children are read, however far apart they are.
+        let mut rows = std::collections::HashMap::new();
+        for run in Vec::from_iter(variable.children.keys().copied()).chunk_by(|a, b| a + 1 == *b) {
+            let found = variable.rows(pass.cx, run[0]..run[0] + run.len() as u64, &pass.options);
+            rows.extend(run.iter().copied().zip(found.unwrap_or_default()));
+        }
 
         let (listed, mut kept, mut is_reshaped) =
             (variable.children.clone(), Vec::new(), look.type_name != old.type_name);
-        let mut rows: Vec<Option<Row>> = rows.into_iter().map(Some).collect();
         for (position, child) in listed {
-            match rows.get_mut((position - first) as usize).and_then(Option::take) {
+            match rows.remove(&position) {
                 Some(row) => {
                     // Another variant is live, or a map's entries have moved. A client can only start again.
                     is_reshaped |= row.label != self.get(&child)?.label;

@@ -37,6 +37,11 @@ pub fn write_core(
     if regions.len() + 1 >= usize::from(elf::PN_XNUM) {
         return Err(Error::Other(format!("A core cannot hold all {} mappings.", regions.len())));
     }
+    // The rename below would replace a link or a device, rather than write to it.
+    let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(write_error(path, io::Error::other("it is not a regular file")));
+    }
     let notes = notes::describe(backend, pid, current, signal, &regions)?;
     // It is written under another name, since `path` may be the very core that `backend` reads.
     let partial = path.with_added_extension(format!("{}.partial", std::process::id()));

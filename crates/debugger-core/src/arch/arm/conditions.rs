@@ -3,8 +3,6 @@
 
 use crate::arch::bits::{bits, is_set};
 
-/// The bit of `cpsr` that is set in Thumb code.
-pub(crate) const THUMB_BIT: u64 = 1 << 5;
 /// The bits of `cpsr` and `xpsr` that say how much of an IT block is left.
 pub(crate) const IT_BITS: u64 = 0x0600_fc00;
 /// The most bytes that `it` and its block take.

@@ -10,7 +10,7 @@ mod effects;
 use scry_symbols::unwind::{Formula, Plan};
 use syscalls::arm::Sysno;
 
-pub(crate) use self::conditions::{IT_BITS, LONGEST_IT_BLOCK, THUMB_BIT};
+pub(crate) use self::conditions::{IT_BITS, LONGEST_IT_BLOCK};
 use super::{Architecture, FLAGS, SignalReturn, frames};
 
 const FP: u16 = 11;

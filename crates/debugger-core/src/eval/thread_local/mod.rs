@@ -25,7 +25,7 @@ impl Target {
         let block = match loaded.role {
             _ if pointer.0 == 0 => None,
             Role::Executable => executable_block(arch, pointer, loaded),
-            _ if self.modules.executable().is_some_and(LoadedModule::is_for_android) => {
+            _ if self.modules.executable().is_some_and(|it| crate::android::is_for_android(&it.module)) => {
                 self.bionic_block(pointer, loaded)?
             }
             _ => self.glibc_block(pointer, loaded)?,
@@ -47,7 +47,7 @@ impl Target {
     }
 }
 
-fn unallocated(thread: ThreadNumber, loaded: &LoadedModule) -> Error {
+pub(crate) fn unallocated(thread: ThreadNumber, loaded: &LoadedModule) -> Error {
     let path = loaded.path.display();
     Error::Other(format!("Thread {thread} has not yet allocated the thread-local variables of {path}."))
 }

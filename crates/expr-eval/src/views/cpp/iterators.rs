@@ -51,7 +51,7 @@ impl Iteration {
 
     /// An iterator at an element or a map's value, or with `None` at the end.
     pub(in crate::views) fn at(&self, cx: &dyn Context, value: Option<Value>, end: u64) -> Value {
-        let machine = Machine::of(cx);
+        let machine = cx.machine();
         let current =
             value.and_then(|value| value.address()).map_or(end, |address| (address - self.value_offset).0);
         let words =

@@ -54,7 +54,7 @@ pub(super) struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub(super) fn new(cx: &'a mut dyn Context) -> Self {
-        Memory { machine: Machine::of(cx), cx }
+        Memory { machine: cx.machine(), cx }
     }
 
     /// The program, unless the user has asked to stop.

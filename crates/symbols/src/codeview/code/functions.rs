@@ -25,7 +25,6 @@ use crate::{
     unwind::Prologue,
 };
 
-const NEVER_RETURNS: u8 = 0x08;
 const UNKNOWN_CALLEE: &str = "??";
 
 impl CodeView {
@@ -69,8 +68,7 @@ impl<'a> UnitRef<'a> {
         let ((code, offset), entry) = (procedure.parts[0].clone(), procedure.entry());
         let record = self.symbols_from(offset).next()?;
         let mut header = record.body.after(16)?;
-        let (body_start, body_end, ty, flags) =
-            (header.u32()?, header.u32()?, header.u32()?, header.after(6)?.u8()?);
+        let (body_start, body_end, ty) = (header.u32()?, header.u32()?, header.u32()?);
         let cold = procedure.parts[1..].iter().map(|(range, _)| range.clone());
         // The end is the epilogue's first instruction, before which the frame is still whole.
         let hot = entry + u64::from(body_start)..(entry + (u64::from(body_end) + 1)).min(code.end);
@@ -119,7 +117,6 @@ impl<'a> UnitRef<'a> {
         let linkage_name = self.pdb.public_name(entry, &name).filter(|linkage_name| *linkage_name != name);
         let mut subprogram = Subprogram {
             is_external: record.kind == S_GPROC32,
-            is_noreturn: flags & NEVER_RETURNS != 0,
             ..self.subprogram(&name, linkage_name, ty, opening.and_then(|row| self.position(row)))
         };
         // DWARF marks a function from which LLVM has taken a parameter, and CodeView does not.
@@ -164,7 +161,6 @@ impl<'a> UnitRef<'a> {
             language: viewpoint.language,
             is_external: false,
             is_artificial: false,
-            is_noreturn: false,
         }
     }
 
