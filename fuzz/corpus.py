@@ -93,6 +93,7 @@ TARGETS: dict[str, tuple[Callable[[Path], Iterator[bytes]], list[str]]] = {
     "codec": (codec, ["gdb-remote/src/codec"]),
     "server": (server, ["gdb-remote/src/server", "gdb-remote/src/platform"]),
     "client": (client, ["gdb-remote/src/client", "gdb-remote/src/codec"]),
+    "remote": (client, ["gdb-remote/src/client", "gdb-remote/src/codec"]),
     "commands": (commands, ["cli/src/commands", "cli/src/settings"]),
     "expression": (expression, ["expr-eval/src/syntax", "expr-eval/src/check", "expr-eval/src/views"]),
     "mi": (mi, ["cli/src/mi"]),

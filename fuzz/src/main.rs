@@ -26,6 +26,7 @@ const TARGETS: &[Target] = &[
     Target("codec", codec::codec, mutate::anywhere),
     Target("server", remote::server, mutate::anywhere),
     Target("client", remote::client, mutate::one_record),
+    Target("remote", remote::remote, mutate::one_record),
     Target("commands", front_ends::commands, mutate::anywhere),
     Target("expression", expression::expression, mutate::anywhere),
     Target("mi", front_ends::mi, mutate::anywhere),

@@ -5,16 +5,23 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, poll};
+use scry_gdb_remote::client::{Client, ClientOptions};
 use scry_gdb_remote::codec::{INTERRUPT, Role};
 use scry_gdb_remote::link::Link;
 use scry_gdb_remote::server::{Options, Server};
 use scry_native_linux::NativeLinux;
+use scry_target_api::{
+    Access, Backend, BreakpointKind, LoadAddress, Motion, RegisterId, Resume, ThreadAction, ThreadId,
+    Watchpoint,
+};
 
 use crate::child::{self, nowhere};
 use crate::peer::Peer;
 
 const SUBJECT: &str = "/subjects/bare";
 const SOCKET: &str = "/tmp/stub";
+/// How long a stub and its client wait for each other.
+const PATIENCE: Duration = Duration::from_millis(100);
 /// What ends each record of a stub's transcript.
 pub(crate) const RECORD_END: u8 = 0x1e;
 
@@ -60,6 +67,49 @@ fn ask(link: &UnixStream, requests: &[&[u8]]) {
 
 /// The input is a transcript: records that start with `>` for a request, and `$` or `%` for its answers.
 pub(crate) fn client(input: &[u8]) {
+    let (ours, theirs) = UnixStream::pair().unwrap();
+    let options = ClientOptions { extended: false, timeout: Some(PATIENCE), cache: None, log: None };
+    std::thread::scope(|scope| {
+        scope.spawn(move || answer(&ours, input));
+        if let Ok(mut client) = Client::connect(Link::from_fd(theirs.into()).unwrap(), options)
+            && let Ok(Some(stop)) = client.initial_stop()
+        {
+            use_every_way(&mut client, stop.thread);
+        }
+    });
+}
+
+fn use_every_way(client: &mut Client, thread: ThreadId) {
+    let (pid, code) = (thread.pid, LoadAddress(0x40012c));
+    let watched = Watchpoint { address: code + 0x400, length: 8, access: Access::Write };
+    let _ = (client.description(pid), client.executable_path(pid), client.auxiliary_vector(pid));
+    let _ = (client.images(pid), client.memory_map(pid), client.memory_regions(pid));
+    let _ = (
+        client.insert_breakpoint(pid, code, BreakpointKind::Software),
+        client.insert_watchpoint(pid, watched),
+    );
+    for motion in
+        [Motion::Continue, Motion::Step, Motion::StepWithin(vec![code..code + 30]), Motion::Continue]
+    {
+        let _ = (client.threads(pid), client.thread_name(thread), client.signal_info(thread));
+        let _ = [0, 16, 45].map(|number| client.read_register(thread, RegisterId(number)));
+        let _ = (client.read_bytes(pid, code, 40), client.write_memory(pid, code + 1, &[0]));
+        let actions = vec![ThreadAction { thread, motion, signal: None }];
+        let resumed = client.resume(&Resume { actions, others: vec![pid] });
+        if resumed.and_then(|()| client.wait(None, Some(PATIENCE / 20))).is_ok_and(|events| events.is_empty())
+        {
+            let _ = client.interrupt(None).and_then(|()| client.wait(None, Some(PATIENCE / 20)));
+        }
+    }
+    if let Ok(saved) = client.save_registers(thread) {
+        let _ =
+            (client.write_register(thread, RegisterId(0), &[1; 8]), client.restore_registers(thread, &saved));
+    }
+    let _ = (client.monitor("help", &mut |_| ()), client.detach(pid, &[]));
+}
+
+/// The same stub, with the whole debugger as its client.
+pub(crate) fn remote(input: &[u8]) {
     let listener = listen();
     let script = format!("target remote {SOCKET}\n{}", include_str!("../seeds/client.txt"));
     let debug = || child::scry(child::batch(&script).chain([SUBJECT]));
@@ -74,8 +124,8 @@ pub(crate) fn client(input: &[u8]) {
 fn answer(link: &UnixStream, transcript: &[u8]) {
     let records: Vec<_> = transcript.split(|&byte| byte == RECORD_END).filter(|it| !it.is_empty()).collect();
     let mut exchanges: Vec<_> = records.chunk_by(|_, next| next[0] != b'>').collect();
-    let mut peer = Peer::new(link, Role::Server, Duration::from_millis(100));
-    for _ in 0..1000 {
+    let mut peer = Peer::new(link, Role::Server, PATIENCE);
+    for _ in 0..400 {
         let Some(request) = peer.receive() else { return };
         let shared = |index: &usize| {
             request.iter().zip(&exchanges[*index][0][1..]).take_while(|(a, b)| a == b).count()
