@@ -24,13 +24,13 @@ struct Target(&'static str, fn(&[u8]), mutate::Mutator);
 
 const TARGETS: &[Target] = &[
     Target("codec", codec::codec, mutate::anywhere),
-    Target("server", remote::server, mutate::anywhere),
+    Target("server", remote::server, mutate::by_token),
     Target("client", remote::client, mutate::one_record),
     Target("remote", remote::remote, mutate::one_record),
-    Target("commands", front_ends::commands, mutate::anywhere),
-    Target("expression", expression::expression, mutate::anywhere),
-    Target("mi", front_ends::mi, mutate::anywhere),
-    Target("dap", front_ends::dap, mutate::anywhere),
+    Target("commands", front_ends::commands, mutate::by_token),
+    Target("expression", expression::expression, mutate::by_token),
+    Target("mi", front_ends::mi, mutate::by_token),
+    Target("dap", front_ends::dap, mutate::by_token),
     Target("dwarf", files::dwarf, mutate::in_place),
     Target("codeview", files::codeview, mutate::in_place),
     Target("unwind", files::unwind, mutate::in_place),
