@@ -6,6 +6,8 @@
 
 mod child;
 mod codec;
+#[path = "../../crates/symbols/tests/symbols/explore.rs"]
+mod explore;
 mod expression;
 mod files;
 mod front_ends;

@@ -122,7 +122,8 @@ impl Debugger {
         if let Ok(caller) = self.target.thread_mut(thread) {
             caller.hidden_inlines = hidden_inlines;
             let inner = std::mem::replace(&mut caller.control, outer);
-            if let Some(signal) = overtaken.filter(|_| held.is_none()) {
+            let has_room = signal.is_none() && caller.control.signal.is_none();
+            if let Some(signal) = overtaken.filter(|_| has_room) {
                 // It came from outside as the call was being abandoned.
                 (caller.control.signal, caller.control.stopped_with) = (Some(signal), Some(signal));
             }

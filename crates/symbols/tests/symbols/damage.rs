@@ -2,60 +2,9 @@
 
 use std::{fs, path::Path};
 
-use scry_symbols::{LocationContext, Module, NameKind, Options, Type, TypeKind, Unavailable};
-use scry_target_api::LoadAddress;
+use scry_symbols::{Module, Options};
 
-use crate::Build;
-
-struct NoProcess;
-
-impl LocationContext for NoProcess {
-    fn load_bias(&mut self) -> u64 {
-        0
-    }
-
-    fn read_memory(&mut self, address: LoadAddress, _: &mut [u8]) -> Result<(), Unavailable> {
-        Err(Unavailable::Memory(address))
-    }
-}
-
-fn explore_type(ty: &Type, depth: usize) {
-    let _ = (ty.size(), ty.alignment(), ty.qualified_name());
-    let members = ty.stripped().members();
-    let mut inner: Vec<_> = members.fields.iter().map(|field| &field.ty).collect();
-    inner.extend(members.template_arguments.iter().map(|argument| &argument.ty));
-    if let TypeKind::Pointer(target) = ty.kind() {
-        inner.push(target);
-    }
-    inner.into_iter().filter(|_| depth > 0).for_each(|ty| explore_type(ty, depth - 1));
-}
-
-/// Asks every kind of question, and returns how many functions were found.
-pub(crate) fn explore(module: &Module) -> usize {
-    let _ = (
-        module
-            .symbols()
-            .iter()
-            .map(|symbol| (module.symbol_at(symbol.address), symbol.display_name()))
-            .collect::<Vec<_>>(),
-        module.source_files(),
-        module.find_line(Path::new("zoo.cpp"), 16),
-    );
-    let _ =
-        (module.find_functions("feed(int)"), module.find_globals("cage"), module.find_enumerators("Meat"));
-    for name in module.names(NameKind::Type, &|_| true).unwrap() {
-        module.find_types(&name).unwrap().iter().for_each(|ty| explore_type(ty, 2));
-    }
-    let locations = module.find_functions_matching(&|_| true).unwrap();
-    for function in locations.iter().filter_map(|location| location.function.as_ref()) {
-        let _ = (module.line_range_at(function.entry), module.imports_at(function.entry));
-        for variable in function.scopes().flat_map(|(_, scope)| &scope.variables) {
-            explore_type(&variable.ty, 2);
-            let _ = (variable.location.evaluate(&mut NoProcess, 8), variable.location.ranges());
-        }
-    }
-    locations.len()
-}
+use crate::{Build, explore::explore};
 
 /// Gives the same numbers on every run, each below the limit that it is asked with.
 pub(crate) fn random() -> impl FnMut(usize) -> usize {

@@ -3,6 +3,7 @@
 mod c;
 mod cpp;
 mod damage;
+mod explore;
 mod files;
 mod oracle;
 mod pdb;

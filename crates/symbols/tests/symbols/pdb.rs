@@ -9,7 +9,7 @@ use std::{
 use scry_symbols::{Module, Options, SimpleLocation, SymbolKind, demangle};
 use scry_target_api::{Arch, FileAddress, Os};
 
-use crate::{Build, damage::explore, function_names, line_of};
+use crate::{Build, explore::explore, function_names, line_of};
 
 /// Builds `prog.exe` and `prog.pdb` in Microsoft's ABI. What it lacks for want of a runtime stays undefined.
 fn microsoft(machine: &str, flags: &str, sources: &str) -> Option<Build> {
