@@ -52,6 +52,8 @@ def debian_package(
         "Dir::State": state,
         "Dir::State::status": "/var/lib/dpkg/status" if for_host else os.devnull,
         "Dir::Cache": state,
+        # Nothing is installed, and only root may take dpkg's lock.
+        "Debug::NoLocking": "true",
     }
     options = [f"-o{key}={value}" for key, value in settings.items()]
     output_of("apt-get", *options, "update")

@@ -72,6 +72,7 @@ def test_lldb_uses_files_the_shell_and_the_process_list(daemon, board, build, tm
         ).expect(r"\(remote\): 10", r"^\$#}\* text", f"^{board}", rf"^{process.pid} .*greeter", "detached")
         assert process.wait(TIMEOUT_S) == 4
     assert (tmp_path / "fetched").read_text() == "$#}* text\n"
+    assert (board / "sub").stat().st_mode & 0o700 == 0o700
 
 
 def test_http_is_dropped_and_the_daemon_stays(daemon, board):

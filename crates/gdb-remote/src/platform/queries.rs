@@ -57,6 +57,8 @@ impl HostQueries {
             b"qPlatform_mkdir" | b"qPlatform_chmod" => {
                 let (mode, path) = (fields.hex(b',')?, self.path(fields.rest())?);
                 let outcome = match name {
+                    // LLDB sends no permissions at all unless the user gives some.
+                    b"qPlatform_mkdir" if mode == 0 => fs::create_dir_all(path),
                     b"qPlatform_mkdir" => DirBuilder::new().recursive(true).mode(mode).create(path),
                     _ => fs::set_permissions(path, Permissions::from_mode(mode)),
                 };
