@@ -27,6 +27,8 @@ ON_WINE = pytest.mark.xdist_group("wine")
 SETTINGS = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml=;winemenubuilder.exe=d", "DISPLAY": ""}
 ISOLATE = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
 BOOT_TIMEOUT_S = 300
+# Now and then Wine fails to create a process, before any client has connected.
+START_ATTEMPTS = 3
 
 
 def compile_windows(source: Word, output: Path, *flags: Word, dwarf: bool = False) -> Path:
@@ -112,7 +114,7 @@ class Wine:
         return execute([*self.inside, f"--wd={cwd}", "wine", program, *args], cwd, env=self.env)
 
     @contextlib.contextmanager
-    def stub(self, program: Path, *args: Word) -> Iterator[Stub]:
+    def stub(self, program: Path, *args: Word, attempts: int = START_ATTEMPTS) -> Iterator[Stub]:
         """Starts a program under winedbg."""
         port = next(self.ports)
         winedbg = ["wine", "winedbg", "--gdb", "--no-start", "--port", str(port), program, *args]
@@ -130,11 +132,18 @@ class Wine:
                 # It holds back what it prints, and takes the first connection for its only one.
                 while f":{port:04X} 00000000:0000 0A" not in self.sockets.read_text():
                     with contextlib.suppress(subprocess.TimeoutExpired):
-                        pytest.fail(f"winedbg gave up:\n{process.communicate(timeout=0.02)[0]}")
-                yield Stub(f"127.0.0.1:{port}", process)
+                        said = process.communicate(timeout=0.02)[0]
+                        break
+                else:
+                    yield Stub(f"127.0.0.1:{port}", process)
+                    return
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
+        if attempts == 1:
+            pytest.fail(f"winedbg gave up:\n{said}")
+        with self.stub(program, *args, attempts=attempts - 1) as stub:
+            yield stub
 
     def debug(self, program: Path, *commands: str, args: Sequence[Word] = ()) -> Transcript:
         """Runs `commands` in a Scry that is connected to the program, which is stopped before `main`."""
