@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, SCRY, TIMEOUT_S, execute, line_of, require
+from harness import PROGRAMS, SCRY, SCRY_SERVER, TIMEOUT_S, execute, line_of, require
 
 HOT = "control/hot.c"
 INSIDE = "condition tested inside the program"
@@ -94,10 +94,21 @@ def test_a_fault_in_a_patched_condition_is_not_the_program_s(scry, build, condit
 
 
 def test_a_null_pointer_in_a_condition_spares_the_handler_of_a_blocked_sigsegv(scry, build):
-    out = scry(
-        build(HOT), "break visit if s->next->small == 999", "run", "delete", "continue", args=["blocked"]
-    )
-    out.expect("Cannot access memory", "^handler intact$")
+    commands = ["break visit if s->next->small == 999", "run", "delete", "continue"]
+    scry(build(HOT), *commands, args=["blocked later"]).expect("Cannot access memory", "^handler intact$")
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+@BUILDS
+def test_a_wild_pointer_is_not_followed_where_a_fault_would_cost_a_handler(
+    scry, build, compiler, flags, is_remote
+):
+    program = build(HOT, *flags, compiler=compiler)
+    start = [f"target remote | {SCRY_SERVER} - {program} blocked"] if is_remote else ["starti"]
+    wild = "break visit if *(char *)((long)s + (long)(i == 50) * 0x1000000000) == 999"
+    commands = [wild, "continue", "print i", "condition 1 i == 60", "info breakpoints", "delete", "continue"]
+    out = scry(program, *start, *commands, args=["blocked"])
+    out.expect("Cannot access memory", r"^\$1 = 50$", INSIDE, "^handler intact$")
 
 
 @BUILDS

@@ -65,6 +65,11 @@ impl Backend for NativeLinux {
         procfs::thread_name(thread.tid as Tid)
     }
 
+    fn blocks_fault_handler(&mut self, pid: Pid) -> bool {
+        let status = |thread: ThreadId| std::fs::read(procfs::path(thread.tid as Tid, "status")).ok();
+        scry_target_api::blocks_fault_handler(self.threads(pid).unwrap_or_default(), status)
+    }
+
     fn resume(&mut self, resume: &Resume) -> Result<()> {
         self.resume_threads(resume)
     }

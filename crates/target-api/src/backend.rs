@@ -403,6 +403,12 @@ pub trait Backend {
         Err(Error::Unsupported("signal information"))
     }
 
+    /// Whether some thread is known to block a signal for bad accesses that the program has a handler for.
+    /// Linux forgets the handler when such a thread faults, even if the debugger then drops the signal.
+    fn blocks_fault_handler(&mut self, _pid: Pid) -> bool {
+        false
+    }
+
     /// The Windows exception behind the signal that a thread is stopped with, if the target knows it.
     fn exception(&mut self, _thread: ThreadId) -> Option<Exception> {
         None

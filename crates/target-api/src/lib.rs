@@ -25,6 +25,7 @@ mod progress;
 mod registers;
 pub mod riscv;
 mod signal;
+mod signal_masks;
 mod thread_locals;
 mod trap_form;
 mod traps;
@@ -55,6 +56,7 @@ pub use registers::{
     TargetDescription,
 };
 pub use signal::Signal;
+pub use signal_masks::blocks_fault_handler;
 pub use trap_form::TrapForm;
 pub use traps::{RawMemory, TrapTable};
 pub use undo::{CallNote, Detour};

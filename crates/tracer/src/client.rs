@@ -230,6 +230,10 @@ impl Backend for Tracer {
         self.ask(Request::SetSignalInfo(thread, info.to_vec()))
     }
 
+    fn blocks_fault_handler(&mut self, pid: Pid) -> bool {
+        self.ask(Request::BlocksFaultHandler(pid)).unwrap_or(false)
+    }
+
     fn auxiliary_vector(&mut self, pid: Pid) -> Result<Vec<u8>> {
         self.ask(Request::AuxiliaryVector(pid))
     }

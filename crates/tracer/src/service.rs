@@ -66,6 +66,7 @@ fn carry_out(request: Request, backend: &mut dyn Backend, wire: &mut Wire) -> io
         NoteCall(thread, call) => answer(wire, backend.note_call(thread, call)),
         SignalInfo(thread) => answer(wire, backend.signal_info(thread)),
         SetSignalInfo(thread, info) => answer(wire, backend.set_signal_info(thread, &info)),
+        BlocksFaultHandler(pid) => answer(wire, Ok(backend.blocks_fault_handler(pid))),
         AuxiliaryVector(pid) => answer(wire, backend.auxiliary_vector(pid)),
         DyldInfo(pid) => answer(wire, backend.dyld_info(pid)),
         ExecutablePath(pid) => answer(wire, backend.executable_path(pid).map(PathBuf::into_os_string)),

@@ -53,6 +53,7 @@ pub(crate) enum Request {
     NoteCall(ThreadId, CallNote),
     SignalInfo(ThreadId),
     SetSignalInfo(ThreadId, Vec<u8>),
+    BlocksFaultHandler(Pid),
     AuxiliaryVector(Pid),
     DyldInfo(Pid),
     // Paths travel as `OsString`s, which need not be UTF-8.

@@ -57,6 +57,13 @@ static void on_alarm(int number, siginfo_t *info, void *context) {
     strays += pc < &__executable_start;
 }
 
+static void block_handled_faults(void) {
+    sigset_t all;
+    sigfillset(&all);
+    signal(SIGSEGV, _exit);
+    sigprocmask(SIG_BLOCK, &all, 0);
+}
+
 int main(int argc, char **argv) {
     const char *hazard = argc > 1 ? argv[1] : "";
     if (strcmp(hazard, "signals") == 0) {
@@ -78,10 +85,7 @@ int main(int argc, char **argv) {
         wait(&status);
         printf("child status %d, shell status %d, sum %ld\n", status, system("exit 0"), (long)work((void *)100L));
     } else if (strcmp(hazard, "blocked") == 0) {
-        sigset_t all;
-        sigfillset(&all);
-        signal(SIGSEGV, _exit);
-        sigprocmask(SIG_BLOCK, &all, 0);
+        block_handled_faults();
     } else if (strcmp(hazard, "long") == 0) {
         printf("sum %ld\n", (long)work((void *)50000000L));
     }
@@ -90,6 +94,7 @@ int main(int argc, char **argv) {
         state = state * 6364136223846793005 + 1442695040888963407;
         sample = (struct sample){state >> 56, state >> 40, state >> 20, state >> 63, state, {i, -i, 7, state >> 60}};
         sample.next = i < 50 ? &sample : 0;
+        if (i == 0 && strcmp(hazard, "blocked later") == 0) block_handled_faults();
         visit(i, state >> 32, &sample);
     }
     if (signal(SIGSEGV, SIG_DFL) == _exit) puts("handler intact");

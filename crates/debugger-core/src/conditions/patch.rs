@@ -67,6 +67,8 @@ impl Debugger {
             && self.may_get_arena()
             && self.displaceable(rules, address).is_some()
             && uses_only(condition, &self.saved_registers(rules))
+            && !(self.may_fault(address, condition)
+                && self.target.link().is_ok_and(|(backend, pid)| backend.blocks_fault_handler(pid)))
     }
 
     /// Returns whether the condition is now in the program. `thread` is paused, and may be borrowed.

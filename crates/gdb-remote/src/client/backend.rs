@@ -181,6 +181,13 @@ impl Backend for Client {
         }
     }
 
+    fn blocks_fault_handler(&mut self, pid: Pid) -> bool {
+        let Ok(tasks) = self.proc_path(pid, "task") else { return false };
+        let threads = self.threads(pid).unwrap_or_default();
+        let status = |thread: ThreadId| self.files().read(&tasks.join(format!("{}/status", thread.tid))).ok();
+        scry_target_api::blocks_fault_handler(threads, status)
+    }
+
     fn tests_conditions(&self) -> bool {
         self.stub_tests_conditions()
     }
