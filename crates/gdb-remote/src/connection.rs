@@ -95,7 +95,8 @@ impl Connection {
     pub fn queue(&mut self, payload: &[u8]) {
         self.record("sent", payload);
         let start = self.outgoing.len();
-        codec::encode_packet(payload, &mut self.outgoing);
+        let encode = if self.role == Role::Server { codec::encode_reply } else { codec::encode_packet };
+        encode(payload, &mut self.outgoing);
         if self.acks {
             self.unacknowledged = Some((self.outgoing[start..].to_vec(), MAX_RESENDS));
         }

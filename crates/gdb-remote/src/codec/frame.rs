@@ -11,6 +11,8 @@ const ESCAPE_MASK: u8 = 0x20;
 const REPEAT: u8 = b'*';
 /// A repeat count is sent as this much more than itself.
 const REPEAT_BIAS: u8 = 29;
+/// The counts that are then sent as no byte with a meaning of its own.
+const SAFE_REPEATS: std::ops::RangeInclusive<u8> = 17..=95;
 
 /// Which end of a connection something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -201,22 +203,34 @@ pub fn fitting_prefix(data: &[u8], room: usize) -> &[u8] {
 
 /// Appends `$payload#sum` to `wire`.
 pub fn encode_packet(payload: &[u8], wire: &mut Vec<u8>) {
-    encode(b'$', payload, wire);
+    encode(b'$', payload, false, wire);
+}
+
+/// The same for a reply, which may be run-length encoded. That pays only in bulk, as when GDB writes a core file.
+pub fn encode_reply(payload: &[u8], wire: &mut Vec<u8>) {
+    const BULK: usize = 8 << 10;
+    encode(b'$', payload, payload.len() >= BULK, wire);
 }
 
 /// Appends `%payload#sum` to `wire`.
 pub fn encode_notification(payload: &[u8], wire: &mut Vec<u8>) {
-    encode(b'%', payload, wire);
+    encode(b'%', payload, false, wire);
 }
 
-fn encode(lead: u8, payload: &[u8], wire: &mut Vec<u8>) {
+fn encode(lead: u8, mut payload: &[u8], has_runs: bool, wire: &mut Vec<u8>) {
     wire.push(lead);
     let start = wire.len();
-    for &byte in payload {
+    while let Some(&byte) = payload.split_off_first() {
         if needs_escape(byte) {
             wire.extend([ESCAPE, byte ^ ESCAPE_MASK]);
-        } else {
-            wire.push(byte);
+            continue;
+        }
+        wire.push(byte);
+        let longest = if has_runs { usize::from(*SAFE_REPEATS.end()) } else { 0 };
+        let repeats = payload.iter().take(longest).take_while(|&&next| next == byte).count() as u8;
+        if SAFE_REPEATS.contains(&repeats) {
+            wire.extend([REPEAT, repeats + REPEAT_BIAS]);
+            payload = &payload[repeats.into()..];
         }
     }
     let sum = wire[start..].iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte));

@@ -21,7 +21,8 @@ pub use fields::{
 };
 pub use file::{FileErrno, FileReply, FileStat, OpenFlags};
 pub use frame::{
-    Damage, Decoder, Frame, INTERRUPT, MAX_PAYLOAD, Role, encode_notification, encode_packet, fitting_prefix,
+    Damage, Decoder, Frame, INTERRUPT, MAX_PAYLOAD, Role, encode_notification, encode_packet, encode_reply,
+    fitting_prefix,
 };
 pub use redirect::{encode_redirects, parse_redirects};
 pub use resume::{ResumeAction, ResumeKind};

@@ -37,6 +37,17 @@ fn any_payload_survives_framing() {
 }
 
 #[test]
+fn a_long_reply_with_runs_shrinks_and_survives() {
+    let mut rng = Rng::with_seed(4);
+    let run = |byte| vec![byte; rng.usize(..300)];
+    let reply: Vec<u8> = (0..=255).chain(*b"00}}**##$$").flat_map(run).collect();
+    let mut wire = Vec::new();
+    scry_gdb_remote::codec::encode_reply(&reply, &mut wire);
+    assert!(wire.len() < reply.len() / 4);
+    assert_eq!(decode(Role::Client, &wire), [Frame::Packet(reply)]);
+}
+
+#[test]
 fn the_decoder_recovers_from_any_garbage() {
     let mut rng = Rng::with_seed(2);
     for _ in 0..2000 {
