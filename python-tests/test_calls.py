@@ -242,7 +242,10 @@ def test_cpp_chooses_the_function_that_the_program_would(scry, build, command):
     table = dict(reported(execute([program], program.parent)))
     assert len(table) > 15
     at_end = ["*list_end", "*tricky_end", "*empty_end", "*map_end", "*set_end", "*tricky.end()"]
-    check(scry, program, setup, table | dict.fromkeys(at_end, "…The iterator is at the end.…"))
+    table |= dict.fromkeys(at_end, "…The iterator is at the end.…")
+    table |= {"first[1]": "cannot subscript…", "*(first + 1)": "…not a number…"}
+    table |= {"faces[0]->whole": "1", "faces[1]->part": "2.5", "faces[2]->count": "3"}
+    check(scry, program, setup, table)
 
 
 def test_rust_calls_neither_move_values_nor_leave_a_panic_behind(scry, build):

@@ -3,6 +3,7 @@
 import pytest
 
 from answers import ask, check, run_to
+from harness import compile_program
 
 SOURCE = "values/kinds.c"
 compilers = pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
@@ -201,3 +202,19 @@ def test_thread_locals_in_split_debug_information(scry, build):
 def test_a_function_that_was_only_inlined_says_so(scry, build):
     table = {"through(0, 0)": 'The function "through" was inlined or specialised…'}
     check(scry, build("values/optimized.c", "-O2"), ["break middle", "run"], table)
+
+
+def test_reversed_byte_order_is_refused_and_a_radix_is_for_integers_alone(scry, tmp_path):
+    (tmp_path / "wire.c").write_text(
+        'struct __attribute__((scalar_storage_order("big-endian"))) {\n'
+        "    unsigned short port; unsigned char kind, high : 4, low : 4;\n"
+        "} header = {80, 7, 1, 2};\n"
+        'struct { char name[4]; float ratio; int count; } record = {"one", 1.5, 17};\n'
+        "int main() {}\n"
+    )
+    compile_program(tmp_path / "wire.c", tmp_path / "wire", [], None)
+    table = dict.fromkeys(
+        ["header.port", "header.port + 1", "header.port = 81", "header.high"], "…reversed byte order…"
+    )
+    table |= {"header.kind": "0x7", "record": '{name = "one", ratio = 1.5, count = 0x11}'}
+    check(scry, tmp_path / "wire", ["set output-radix 16", "start"], table)

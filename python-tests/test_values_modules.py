@@ -23,6 +23,7 @@ def test_types_that_the_program_only_declares(scry, program):
         "secret->code + sizeof *secret": "4246",
         "*widget": "(Gadget) {<Widget> = {…, size = 3}, teeth = 12}",
         "widget->teeth": "12",
+        "mine->down + theirs->ratio": "4.5",
         "button": "{<Widget> = {…, size = 3}, clicks = 9}",
         "button.size + button.weight()": "33",
         "row": "{{…, size = 3}, {…, size = 3}}",
@@ -38,6 +39,17 @@ def test_types_that_the_program_only_declares(scry, program):
 def test_a_library_sees_the_live_copy_of_its_variables(scry, program):
     table = {"copied": "77", "in_library": "6", "twin": "200", "'client.cpp'::twin": "100"}
     check(scry, program, ["set breakpoint pending on", *run_to(LIBRARY)], table)
+
+
+def test_an_inline_function_has_one_static_for_all_modules(scry, program):
+    check(
+        scry, program, ["set breakpoint pending on", *run_to(LIBRARY, "// tallied")], {"tally::count": "42"}
+    )
+
+
+def test_a_watch_on_a_static_outlasts_the_call(scry, program):
+    out = scry(program, "tbreak tally", "run", "watch count", "continue", "continue")
+    out.expect("New value = 41", "New value = 42").reject("deleted")
 
 
 def test_a_nested_lambda_sees_a_captured_copy_of_its_object(scry, program):

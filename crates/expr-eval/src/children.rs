@@ -217,7 +217,8 @@ fn item(
         let value = item.map(|item| item.value);
         return Child { path: Some(format!("{parent}{name}")), name, kind: ChildKind::Element, value };
     };
-    let options = FormatOptions { style: Style::Nested, letter: None, pretty: false, ..options.clone() };
+    let options =
+        FormatOptions { style: Style::Nested, letter: None, radix: None, pretty: false, ..options.clone() };
     let key = format_or_error(cx, &Ok(key), &options);
     let is_literal = key.parse::<i128>().is_ok() || key.starts_with('"') && key.ends_with('"');
     let path = is_literal.then(|| format!("{parent}[{key}]"));

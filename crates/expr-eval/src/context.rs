@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use scry_symbols::{Function, Language, ScopeId, SourceFile, Subprogram, Type};
+use scry_symbols::{Function, Language, ScopeId, SimpleLocation, SourceFile, Subprogram, Type};
 use scry_target_api::{LoadAddress, RegisterId, TargetDescription};
 
 use crate::{Machine, Nature, Result, Runner, Value};
@@ -59,6 +59,15 @@ pub struct Variable {
     pub module: LoadAddress,
     /// For a local, its function, and the body or inlined call that it belongs to.
     pub owner: Option<(Arc<Function>, ScopeId)>,
+}
+
+impl Variable {
+    /// Whether it belongs to one call of its function, as a static one does not.
+    pub fn lives_in_frame(&self) -> bool {
+        let location = self.symbol.location.simple(None);
+        self.owner.is_some()
+            && !matches!(location, Some(SimpleLocation::Static(_) | SimpleLocation::ThreadLocal(_)))
+    }
 }
 
 /// A function that has code of its own.
@@ -136,6 +145,9 @@ pub trait Context {
 
     /// The concrete type that the Rust vtable at `address` is for.
     fn vtable_type(&mut self, address: LoadAddress) -> Option<Type>;
+
+    /// The class of the member function whose code is at `address`.
+    fn class_of_code(&mut self, address: LoadAddress) -> Option<Type>;
 
     /// Whether a function of this name has code only where it was inlined, or in copies that take other arguments.
     fn is_optimized_away(&mut self, name: &str) -> bool;

@@ -1,8 +1,11 @@
 // Expressions whose meaning depends on more than the names in them. The program prints what each one is.
 #include <cstdio>
+#include <deque>
 #include <list>
 #include <map>
 #include <set>
+#include <string>
+#include <vector>
 
 #define SHOW(...) std::printf("%s => %d\n", #__VA_ARGS__, (int)(__VA_ARGS__))
 
@@ -36,6 +39,30 @@ struct Hides : shapes::Base {
     int pick(double) { return 5; }
 };
 
+int bind(int &) { return 1; }
+int bind(int &&) { return 2; }
+int keep(const int &) { return 3; }
+int keep(int &&) { return 4; }
+int null(void *) { return 5; }
+int null(decltype(nullptr)) { return 6; }
+struct Owner {
+    int take() && { return 7; }
+    int take() & { return 8; }
+};
+
+struct Left { int left; };
+struct Right { int right; };
+struct Both : Left, Right {};
+
+struct Empty {};
+struct Padded : Empty { Padded(long number) : number(number) {} long number; char letter = 'a'; };
+struct Filled : Padded { Filled() : Padded(-1) {} char own = 3; };
+
+struct Face { virtual ~Face() {} };
+Face *first_face() { struct Local : Face { int whole = 1; }; return new Local; }
+Face *second_face() { struct Local : Face { float part = 2.5; }; return new Local; }
+template <unsigned N> struct Counted : Face { unsigned count = N; };
+
 int main() {
     Day day = SUNDAY;
     cards::Suit low = cards::Suit::CLUBS, high = cards::Suit::SPADES;
@@ -55,5 +82,42 @@ int main() {
     auto map_end = map.end(), root = map.find(3), leaf = map.find(5);
     auto set_end = set.end();
     SHOW(*first); SHOW(*middle); SHOW(root->second); SHOW(leaf->second);
+
+    std::vector<int> vector{10, 20, 30, 40};
+    std::deque<int> deque;
+    for (int i = 0; i < 3000; i++) deque.push_back(i);
+    auto backwards = vector.rbegin(), last = vector.rend();
+    auto inside = deque.begin() + 100, beyond = deque.end();
+    SHOW((int)backwards[1]); SHOW(*(backwards + 2)); SHOW(last - backwards); SHOW((int)(backwards < last));
+    SHOW((int)inside[2000]); SHOW(beyond - inside);
+
+    char name[] = "k";
+    std::map<unsigned, int> wide{{~0u, 2}};
+    std::set<float> tenths{0.1f};
+    std::set<int, std::less<>> exact{2};
+    std::set<const char *> names{"k"};
+    std::string text = "abc";
+    SHOW(wide.count(-1)); SHOW(wide[-1]); SHOW(tenths.count(0.1)); SHOW(exact.count(2.5)); SHOW(names.count(name));
+    SHOW((int)(text.find("z") == std::string::npos));
+
+    int number = 0, &&named = 1;
+    short small = 0;
+    void *pointer = &number;
+    Owner owner;
+    SHOW(bind(number)); SHOW(bind((int &&)number)); SHOW(bind(named)); SHOW(bind(small)); SHOW(keep(small)); SHOW(keep(number));
+    SHOW(null(nullptr)); SHOW(null(pointer)); SHOW(owner.take()); SHOW(((Owner &&)owner).take());
+
+    int Right::*none = nullptr, Right::*of_right = &Right::right;
+    int Both::*of_both = of_right;
+    Both both{{1}, {2}};
+    SHOW((int)(bool)none); SHOW((int)(bool)of_right); SHOW((int)(of_both == of_right)); SHOW((int)(of_right == of_both));
+    SHOW(both.*(int Both::*)of_right); SHOW((int)((int Both::*)none == nullptr));
+
+    Filled filled;
+    Padded padded(5), &part = filled;
+    Empty nothing, &no_part = filled;
+    SHOW((part = padded, filled.number + filled.own)); SHOW((no_part = nothing, filled.number));
+
+    Face *faces[] = {first_face(), second_face(), new Counted<3>};
     return 0; // here
 }

@@ -20,7 +20,13 @@ struct Meter {
     }
 };
 
+namespace {
+struct Hidden : Widget { int across = 1, down = 2; };
+}
+
 int main() {
+    tally() = 41;
+    Widget *mine = new Hidden, *theirs = make_hidden();
     Secret *secret = make_secret();
     Widget *widget = make_widget();
     Button button;

@@ -16,3 +16,12 @@ Widget *make_widget() { return new Gadget; }
 int library_work() {
     return copied + in_library + twin++; // here
 }
+
+namespace {
+struct Hidden : Widget { double ratio = 2.5; };
+}
+
+Widget *make_hidden() {
+    tally()++;
+    return new Hidden; // tallied
+}

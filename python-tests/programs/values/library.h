@@ -13,3 +13,9 @@ extern thread_local int in_library;
 Secret *make_secret();
 Widget *make_widget();
 int library_work();
+Widget *make_hidden();
+
+inline int &tally() {
+    static int count;
+    return count; // tally
+}

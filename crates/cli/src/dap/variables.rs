@@ -159,7 +159,7 @@ pub(super) fn render(
 ) -> Result<Value> {
     let mut scope = app.debugger.scope(frame)?;
     // Its text says more than its length, and its children give the numbers.
-    let as_text = FormatOptions { style: Style::Nested, letter: None, ..options.clone() };
+    let as_text = FormatOptions { style: Style::Nested, letter: None, radix: None, ..options.clone() };
     let is_text = variable.value.as_ref().is_ok_and(expr::Value::is_character_array);
     let text = expr::format_or_error(&mut scope, &variable.value, if is_text { &as_text } else { options });
     let mut row = json!({text_field: text, "variablesReference": 0});

@@ -140,13 +140,13 @@ const LANGUAGES: [Option<Language>; 5] =
     [None, Some(Language::C), Some(Language::Cpp), Some(Language::Rust), Some(Language::Assembly)];
 
 const OUTPUT_RADIX: Field = Field::Custom(
-    |app| match app.settings.print.letter {
+    |app| match app.settings.print.radix {
         Some('x') => "16".to_owned(),
         Some('o') => "8".to_owned(),
         _ => "10".to_owned(),
     },
     |app, text| {
-        app.settings.print.letter = match if text.is_empty() { 10 } else { app.integer(text)? } {
+        app.settings.print.radix = match if text.is_empty() { 10 } else { app.integer(text)? } {
             10 => None,
             16 => Some('x'),
             8 => Some('o'),

@@ -6,7 +6,7 @@ use scry_symbols::unwind::Formula;
 use scry_target_api::{LoadAddress, Operator, RegisterEncoding, RegisterRole, TargetDescription, Term};
 
 use crate::Debugger;
-use crate::eval::is_yet_to_be_stored;
+use crate::eval::{interposable_name, is_yet_to_be_stored};
 
 fn plus(base: Term, offset: i64) -> Term {
     Term::Binary(Operator::Add, base.into(), Term::Constant(offset as u64).into())
@@ -76,6 +76,9 @@ impl Debugger {
             };
             Some(Whereabouts::Memory(match variable.symbol.location.simple(Some(pc))? {
                 SimpleLocation::Register(home) => return register(home).map(Whereabouts::Word),
+                SimpleLocation::Static(address) if interposable_name(&loaded, address).is_some() => {
+                    return None;
+                }
                 SimpleLocation::Static(address) => Term::Constant(address.loaded(loaded.bias).0),
                 SimpleLocation::RegisterOffset(base, offset) => plus(register(base)?, offset),
                 SimpleLocation::FrameOffset(offset) => plus(frame_base()?, offset),

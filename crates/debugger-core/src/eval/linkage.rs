@@ -2,7 +2,7 @@
 
 use scry_expr_eval::{self as expr, Binding, Callee, Context, Value, Variable};
 use scry_symbols::{Global, Language, Location, SimpleLocation, Symbol, SymbolKind, Unavailable};
-use scry_target_api::{Arch, LoadAddress};
+use scry_target_api::{Arch, FileAddress, LoadAddress};
 
 use super::Scope;
 use crate::target::{LoadedModule, Role};
@@ -15,15 +15,27 @@ fn explain_emulation(loaded: &LoadedModule, name: &str) -> Option<Unavailable> {
     )))
 }
 
+fn exported_data(loaded: &LoadedModule, name: &str) -> Option<Symbol> {
+    loaded.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
+}
+
+fn is_interposable(loaded: &LoadedModule, name: &str, address: FileAddress) -> bool {
+    loaded.role != Role::Executable
+        && exported_data(loaded, name).is_some_and(|symbol| symbol.address == address)
+}
+
+/// The linker's name for the variable at `address`, if the program may be using another module's instead.
+pub(crate) fn interposable_name(loaded: &LoadedModule, address: FileAddress) -> Option<String> {
+    let symbol = (loaded.role != Role::Executable).then(|| loaded.module.symbol_at(address))??;
+    is_interposable(loaded, &symbol.name, address).then_some(symbol.name)
+}
+
 impl Scope<'_> {
     pub(super) fn global(&mut self, loaded: &LoadedModule, global: &Global) -> Binding {
         let name = global.linkage_name.as_ref().unwrap_or(&global.variable.name);
-        let exported = |holder: &LoadedModule| {
-            holder.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
-        };
         let location = &global.variable.location;
         // An alias, such as glibc's `environ`, has a type but no location.
-        let alias = exported(loaded).filter(|_| location.is_absent() && global.is_external);
+        let alias = exported_data(loaded, name).filter(|_| location.is_absent() && global.is_external);
         let address = match (location.simple(None), alias) {
             (Some(SimpleLocation::Static(address)), _) | (_, Some(Symbol { address, .. })) => address,
             _ => {
@@ -37,21 +49,31 @@ impl Scope<'_> {
                 return Binding::Variable(Variable { symbol, module: loaded.range().start, owner: None });
             }
         };
-        // The loader binds a library's exported variable to the first module that has one of its name, such
-        // as the copy that the linker made in the executable. The library's own is then dead. Its GOT says
-        // which won, once it has been relocated.
-        let interposable = loaded.role != Role::Executable
-            && exported(loaded).is_some_and(|symbol| symbol.address == address);
+        Binding::Value(Value::in_memory(global.variable.ty.clone(), self.live_copy(loaded, name, address)))
+    }
+
+    /// The loader binds a library's exported variable to the first module that has one of its name, such as the
+    /// copy that the linker made in the executable. The library's own is then dead. Its GOT says which won,
+    /// once it has been relocated.
+    fn live_copy(&mut self, loaded: &LoadedModule, name: &str, address: FileAddress) -> LoadAddress {
+        let interposable = is_interposable(loaded, name, address);
         let target = &mut self.debugger.target;
         let slot = interposable.then(|| loaded.module.address_slot(name)).flatten();
         let bound = slot.and_then(|slot| target.read_pointer(slot.loaded(loaded.bias)).ok());
         let program = target.modules.executable().filter(|_| interposable);
-        let live = (bound.filter(|&pointer| pointer != 0).map(LoadAddress))
-            .or_else(|| program.and_then(|program| Some(exported(program)?.address.loaded(program.bias))));
-        Binding::Value(Value::in_memory(
-            global.variable.ty.clone(),
-            live.unwrap_or(address.loaded(loaded.bias)),
-        ))
+        (bound.filter(|&pointer| pointer != 0).map(LoadAddress))
+            .or_else(|| {
+                program.and_then(|program| Some(exported_data(program, name)?.address.loaded(program.bias)))
+            })
+            .unwrap_or(address.loaded(loaded.bias))
+    }
+
+    /// An inline function's static, of which each module that uses the function has a copy.
+    pub(super) fn shared_static(&mut self, variable: &Variable) -> Option<Value> {
+        let SimpleLocation::Static(address) = variable.symbol.location.simple(None)? else { return None };
+        let loaded = self.debugger.target.modules.at(variable.module)?.clone();
+        let name = interposable_name(&loaded, address)?;
+        Some(Value::in_memory(variable.symbol.ty.clone(), self.live_copy(&loaded, &name, address)))
     }
 
     /// Compilers for aarch64 give a thread-local variable no location, but the linker knows its offset.

@@ -171,11 +171,9 @@ impl LocationContext for Locator<'_> {
 impl Scope<'_> {
     /// The innermost frame, from this one outwards, that holds a local. It is `None` for a static one.
     fn frame_holding(&mut self, variable: &Variable) -> expr::Result<Option<(Rc<Frame>, usize)>> {
-        let is_static = matches!(
-            variable.symbol.location.simple(None),
-            Some(SimpleLocation::Static(_) | SimpleLocation::ThreadLocal(_))
-        );
-        let Some((function, _)) = variable.owner.as_ref().filter(|_| !is_static) else { return Ok(None) };
+        let Some((function, _)) = variable.owner.as_ref().filter(|_| variable.lives_in_frame()) else {
+            return Ok(None);
+        };
         let Some(FrameId { thread, level: first, .. }) = self.frame else {
             return Err(expr::Error::of_kind(ErrorKind::Unavailable, "No frame selected."));
         };
@@ -209,6 +207,9 @@ impl Scope<'_> {
         if let Some(location) = self.linked_static_thread_local(variable) {
             let symbol = scry_symbols::Variable { location, ..variable.symbol.clone() };
             return self.locate(&Variable { symbol, module: variable.module, owner: None });
+        }
+        if let Some(value) = self.shared_static(variable) {
+            return Ok(value);
         }
         let mut locator = self.locator(variable)?;
         if locator.pc().is_some_and(|pc| is_yet_to_be_stored(variable, pc)) {

@@ -19,6 +19,7 @@ use scry_symbols::{Language, SourceFile, Type};
 use scry_target_api::{Arch, LoadAddress, Os, RegisterId, TargetDescription};
 
 pub(crate) use self::dollars::State;
+pub(crate) use self::linkage::interposable_name;
 pub(crate) use self::locations::is_yet_to_be_stored;
 use self::position::Position;
 pub(crate) use self::thread_local::unallocated;
@@ -258,6 +259,11 @@ impl Context for Scope<'_> {
         let loaded = self.debugger.target.modules.at(address)?;
         let vtable = loaded.module.global_at(address.in_file(loaded.bias)).ok()??;
         vtable.variable.ty.members().vtable_for.clone()
+    }
+
+    fn class_of_code(&mut self, address: LoadAddress) -> Option<Type> {
+        let loaded = self.debugger.target.modules.at(address)?;
+        loaded.module.function_at(address.in_file(loaded.bias))?.subprogram.class.clone()
     }
 
     fn is_optimized_away(&mut self, name: &str) -> bool {

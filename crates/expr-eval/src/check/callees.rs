@@ -87,6 +87,14 @@ impl Candidate {
         matches!(&self.source, Source::Code(Callee { subprogram: Some(function), .. }) if function.class.is_some())
     }
 
+    /// Whether it is a method that is declared with `&&`, and so may take what its object holds.
+    pub(super) fn is_for_rvalues(&self) -> bool {
+        let Source::Method { method: Method { linkage_name: Some(name), .. }, .. } = &self.source else {
+            return false;
+        };
+        name.strip_prefix("_ZN").is_some_and(|rest| rest.trim_start_matches(['r', 'V', 'K']).starts_with('O'))
+    }
+
     pub(super) fn is_template(&self) -> bool {
         self.ty.signature().is_some_and(|signature| !signature.template_arguments.is_empty())
     }

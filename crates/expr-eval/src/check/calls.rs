@@ -196,8 +196,8 @@ impl Checker<'_> {
                 ),
                 // A program often has the code of only one of a const and a non-const twin.
                 _ => this.function_of(&chosen).or_else(|error| {
-                    let twin =
-                        candidates.iter().find(|other| types::same(&other.ty, &chosen.ty)).ok_or(error)?;
+                    let is_twin = |other: &&Candidate| types::same(&other.ty, &chosen.ty) && other.is_for_rvalues() == chosen.is_for_rvalues();
+                    let twin = candidates.iter().find(is_twin).ok_or(error)?;
                     this.function_of(twin)
                 })?,
             };

@@ -128,6 +128,7 @@ impl Checker<'_> {
         }
         match (node.ty.shape(), to.shape()) {
             (TypeKind::Void, _) if !to.is_void() => bail!("Attempt to use a void value."),
+            (_, TypeKind::Unknown(why)) => bail!("{why}"),
             (TypeKind::Composite(_), _) => self.convert_object(node, to),
             (TypeKind::Array(from), TypeKind::Array(array))
                 if from.element.size() == array.element.size()
@@ -187,6 +188,15 @@ impl Checker<'_> {
                 Ok(Node::choice(node.clone(), this.numeric(node, to), this.integer(to, -1)))
             });
         }
+        if is_data_member_pointer(&node.ty) && to.is_bool() {
+            return self.condition(node).map(|truth| self.numeric(truth, to));
+        }
+        if let (TypeKind::MemberPointer { class: from, .. }, TypeKind::MemberPointer { class, .. }) =
+            (node.ty.shape().clone(), to.shape())
+            && is_data_member_pointer(to)
+        {
+            return self.convert_member_pointer(node, &from, class, to);
+        }
         let is_class = |ty: &&Type| ty.is_composite() && ty.stripped().language() == Language::Cpp;
         let classes = node.ty.pointee().filter(is_class).zip(to.pointee().filter(is_class));
         let Some((from, target)) = classes.filter(|(from, target)| !types::same(from, target)) else {
@@ -209,6 +219,24 @@ impl Checker<'_> {
                 }
             };
             Ok(Node::choice(pointer, this.numeric(moved, to), this.integer(to, 0)))
+        })
+    }
+
+    /// A pointer to a data member is an offset, and so counts from the start of another class.
+    fn convert_member_pointer(&mut self, node: Node, from: &Type, class: &Type, to: &Type) -> Result<Node> {
+        let distance = match (self.only_base(class, from)?, self.only_base(from, class)?) {
+            (Some(base), _) => base.fixed_offset().map(i128::from),
+            (_, Some(base)) => base.fixed_offset().map(|offset| -i128::from(offset)),
+            _ => Some(0),
+        };
+        let Some(distance) = distance else { return invalid_cast(&node.ty, to) };
+        let long = self.machine.word(true);
+        self.sharing(node, |this, node| {
+            let offset = this.numeric(node, &long);
+            let is_null =
+                Node::binary(BinaryOp::Eq, offset.clone(), this.integer(&long, -1), this.truth_type());
+            let moved = Node::binary(BinaryOp::Add, offset, this.integer(&long, distance), long.clone());
+            Ok(Node::choice(is_null, this.integer(to, -1), this.numeric(moved, to)))
         })
     }
 

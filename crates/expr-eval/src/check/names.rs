@@ -222,6 +222,10 @@ impl Checker<'_> {
         if let Some(limit) = self.integer_limit(scope, name) {
             return Ok(Some(Meaning::Value(limit)));
         }
+        // Compilers describe it only in a unit that takes its address.
+        if name == "npos" && matches!(scope, "std::string" | "std::wstring" | "std::string_view") {
+            return Ok(Some(Meaning::Value(self.size_constant(u64::MAX))));
+        }
         let Some(ty) = self.cx.lookup_type(scope, None)? else {
             if self.is_rust()
                 && let Some(functions) = self.associated_function(scope, name)?
@@ -272,7 +276,7 @@ impl Checker<'_> {
                 }
                 Binding::Value(value) => Node::constant(value),
                 Binding::Variable(variable) => {
-                    self.uses_frame |= variable.owner.is_some();
+                    self.uses_frame |= variable.lives_in_frame();
                     let ty = variable.symbol.ty.clone();
                     let mut node = Node::new(Op::Variable(variable), ty);
                     if types::has_dynamic_bound(&node.ty) {

@@ -8,7 +8,7 @@ use crate::error::bail;
 use crate::ir::{Node, Op};
 use crate::syntax::Dialect;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Literal, UnaryOp};
-use crate::types::{self, TypeExt, spelled};
+use crate::types::{self, TypeExt, members, spelled};
 use crate::value::compare::{compare_text, equal};
 use crate::value::text::is_c_string;
 use crate::views::{self, Operation};
@@ -126,6 +126,9 @@ impl Checker<'_> {
             (left, right) = (self.peel_references(left)?, self.peel_references(right)?);
         }
         for side in [&mut left, &mut right] {
+            if !matches!(op, BinaryOp::Eq | BinaryOp::Ne) && views::moves_its_own_way(self.cx, side) {
+                continue;
+            }
             if let Some(operand) = views::operate(self, Operation::Operand, side, &[])? {
                 *side = operand;
             }
@@ -329,8 +332,23 @@ impl Checker<'_> {
         }
         match op {
             Some(op) => self.sharing(place, |this, place| this.update(op, place, value)),
+            None if place.ty.is_composite() && place.ty.stripped().language() == Language::Cpp => {
+                self.store_data(place, value)
+            }
             None => self.store(place, value),
         }
+    }
+
+    /// Assigns to an object but not to the padding at its end, where a derived class may keep members.
+    fn store_data(&mut self, place: Node, value: Node) -> Result<Node> {
+        let size = members::data_size(self.cx, &place.ty, types::DEPTH_LIMIT)
+            .filter(|&size| Some(size) < place.ty.size());
+        let Some(size) = size else { return self.store(place, value) };
+        let (value, bytes) = (self.convert(value, &place.ty)?, self.machine.named("char").array(size));
+        self.sharing(place, |this, place| {
+            let copy = this.store(place.clone().at(0, bytes.clone()), value.at(0, bytes))?;
+            Ok(Node::block(vec![copy, place]))
+        })
     }
 
     /// Whether assigning to `$name` replaces its type too. Within a loop a variable keeps the type that it has.

@@ -27,6 +27,9 @@ enum Fit {
     Ellipsis,
 }
 
+/// How an argument is converted and then, to break a tie, how a reference binds to the result.
+type Rank = (Fit, Fit);
+
 /// The candidates' declarations, for a message.
 pub(super) fn listed(name: &str, candidates: &[Candidate]) -> String {
     const MOST: usize = 8;
@@ -49,11 +52,12 @@ impl Checker<'_> {
 
     /// Whether C++ would prefer an operator to the built-in one for enumerations.
     pub(super) fn suits_enumerations(&mut self, candidate: &Candidate, arguments: &[Node]) -> bool {
-        let is_exact = |(argument, fit): (&Node, &Fit)| {
+        let is_exact = |(argument, (fit, _)): (&Node, &Rank)| {
             argument.ty.encoding().is_none() && argument.ty.is_integral() && *fit <= Fit::Qualified
         };
         self.fits(candidate, arguments).is_some_and(|fits| {
-            fits.iter().all(|fit| *fit < Fit::Constructed) && arguments.iter().zip(&fits[1..]).any(is_exact)
+            fits.iter().all(|(fit, _)| *fit < Fit::Constructed)
+                && arguments.iter().zip(&fits[1..]).any(is_exact)
         })
     }
 
@@ -70,8 +74,8 @@ impl Checker<'_> {
             return Ok(0);
         }
         let rank = |(index, candidate)| Some((index, self.fits(candidate, arguments)?));
-        let viable: Vec<(usize, Vec<Fit>)> = candidates.iter().enumerate().filter_map(rank).collect();
-        let no_worse = |a: &[Fit], b: &[Fit]| a.iter().zip(b).all(|(a, b)| a <= b);
+        let viable: Vec<(usize, Vec<Rank>)> = candidates.iter().enumerate().filter_map(rank).collect();
+        let no_worse = |a: &[Rank], b: &[Rank]| a.iter().zip(b).all(|(a, b)| a <= b);
         let best = viable.iter().filter(|(_, fits)| viable.iter().all(|(_, other)| no_worse(fits, other)));
         let best: Vec<usize> = best.map(|(index, _)| *index).collect();
         let plain: Vec<usize> =
@@ -91,7 +95,7 @@ impl Checker<'_> {
     }
 
     /// How the receiver, and then each argument, fits.
-    fn fits(&mut self, candidate: &Candidate, arguments: &[Node]) -> Option<Vec<Fit>> {
+    fn fits(&mut self, candidate: &Candidate, arguments: &[Node]) -> Option<Vec<Rank>> {
         let signature = candidate.ty.signature()?;
         let (this, parameters) = signature.parameters.split_at_checked(candidate.receiver.iter().len())?;
         if arguments.len() < parameters.len() || arguments.len() > parameters.len() && !signature.is_variadic
@@ -99,34 +103,51 @@ impl Checker<'_> {
             return None;
         }
         let receiver = match candidate.receiver.as_ref().zip(this.first().and_then(TypeExt::pointee)) {
-            Some((object, class)) => qualification(&object.ty, class),
-            None => Fit::Exact,
+            Some((object, class)) => match (is_lvalue(object), candidate.is_for_rvalues()) {
+                (true, true) => (Fit::Lenient, Fit::Lenient),
+                (false, false) => (qualification(&object.ty, class), Fit::Qualified),
+                _ => (qualification(&object.ty, class), Fit::Exact),
+            },
+            None => (Fit::Exact, Fit::Exact),
         };
         let fit = |(index, argument)| {
-            parameters.get(index).map_or(Some(Fit::Ellipsis), |ty| self.fit(argument, ty))
+            parameters.get(index).map_or(Some((Fit::Ellipsis, Fit::Exact)), |ty| self.rank(argument, ty))
         };
         [Some(receiver)].into_iter().chain(arguments.iter().enumerate().map(fit)).collect()
     }
 
+    fn rank(&mut self, argument: &Node, parameter: &Type) -> Option<Rank> {
+        let Some(target) = parameter.referent() else {
+            return Some((self.fit(argument, parameter)?, Fit::Exact));
+        };
+        let fit = self.fit(argument, target)?;
+        // Any other conversion makes a temporary.
+        let binds_itself =
+            types::same(&argument.ty, target) || argument.ty.is_composite() && matches!(fit, Fit::Base(_));
+        let is_rvalue_reference = matches!(parameter.shape(), TypeKind::RvalueReference(_));
+        let binding = match (is_lvalue(argument) && binds_itself, is_rvalue_reference) {
+            (true, true) => Fit::Lenient,
+            (true, false) => qualification(&argument.ty, target),
+            (false, true) => Fit::Exact,
+            (false, false) if target.is_const() => Fit::Qualified,
+            (false, false) => Fit::Lenient,
+        };
+        Some((fit.max(binding), binding))
+    }
+
     fn fit(&mut self, argument: &Node, parameter: &Type) -> Option<Fit> {
         let from = &argument.ty;
-        if let Some(target) = parameter.referent() {
-            let is_rvalue_reference = matches!(parameter.shape(), TypeKind::RvalueReference(_));
-            let binding = match (is_lvalue(argument), is_rvalue_reference) {
-                (true, true) => Fit::Lenient,
-                (true, false) => qualification(from, target),
-                (false, true) => Fit::Exact,
-                (false, false) if target.is_const() => Fit::Qualified,
-                (false, false) => Fit::Lenient,
-            };
-            return Some(self.fit(argument, target)?.max(binding));
-        }
         let pointee = match from.shape() {
             TypeKind::Function(_) => Some(from),
             _ => from.pointee().or(from.as_array().map(|array| &array.element)),
         };
         let is_null = matches!(&argument.op, Op::Constant(value) if value.address().is_none() && matches!(value.truth(self.cx), Ok(false)));
+        let is_nullptr = is_null_type(from) || is_null && pointee.is_some_and(TypeExt::is_void);
         match (pointee, parameter.pointee()) {
+            _ if is_null_type(parameter) => {
+                is_nullptr.then_some(Fit::Exact).or(is_null.then_some(Fit::Conversion))
+            }
+            (_, Some(to)) if is_nullptr => Some(if to.is_void() { Fit::Qualified } else { Fit::Conversion }),
             (Some(from), Some(to)) if types::same(from, to) => Some(qualification(from, to)),
             (_, Some(_)) if is_null => Some(Fit::Conversion),
             (Some(_), Some(to)) if to.is_void() => Some(Fit::Conversion),
@@ -161,6 +182,10 @@ impl Checker<'_> {
     }
 }
 
+fn is_null_type(ty: &Type) -> bool {
+    matches!(ty.full_name(), "decltype(nullptr)" | "nullptr_t")
+}
+
 fn qualification(from: &Type, to: &Type) -> Fit {
     match (from.is_const(), to.is_const()) {
         (false, true) => Fit::Qualified,
@@ -171,6 +196,10 @@ fn qualification(from: &Type, to: &Type) -> Fit {
 
 fn is_lvalue(node: &Node) -> bool {
     match &node.op {
+        // An rvalue reference gives an lvalue only if it has a name.
+        Op::Deref(reference) if matches!(reference.ty.shape(), TypeKind::RvalueReference(_)) => {
+            is_lvalue(reference)
+        }
         Op::Variable(_) | Op::Local(_) | Op::Deref(_) | Op::VirtualBase(..) | Op::Assign(..) => true,
         Op::Part { object, .. } | Op::Element(object, _) => is_lvalue(object),
         Op::Block(nodes) => nodes.last().is_some_and(is_lvalue),

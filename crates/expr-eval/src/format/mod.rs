@@ -43,6 +43,8 @@ pub enum Style {
 pub struct FormatOptions {
     /// GDB's format letter: one of `x o t d u c a f z s`.
     pub letter: Option<char>,
+    /// The letter for integers alone, where no other is given.
+    pub radix: Option<char>,
     /// The most elements of an array, or characters of a string.
     pub elements: Option<usize>,
     /// A longer run of equal elements is shown once, with its count.
@@ -73,6 +75,7 @@ impl Default for FormatOptions {
     fn default() -> Self {
         FormatOptions {
             letter: None,
+            radix: None,
             elements: Some(200),
             repeats: Some(10),
             max_depth: Some(20),
@@ -259,6 +262,7 @@ impl<'a> Printer<'a> {
             TypeKind::Function(_) => self.function(value)?,
             TypeKind::Array(_) => self.array(value)?,
             TypeKind::Composite(_) => self.composite(value)?,
+            TypeKind::Unknown(why) => return Err(Error::new(why)),
             _ => drop(value.ty().known_size()?),
         }
         Ok(())

@@ -43,7 +43,8 @@ impl Printer<'_> {
             self.scalar(&value.at(part.known_size()?, part))?;
             self.push("i");
         } else {
-            let text = match self.options.number_letter() {
+            let radix = self.options.radix.filter(|_| ty.is_integral() && ty.encoding().is_some());
+            let text = match self.options.number_letter().or(radix) {
                 Some(letter) => self.lettered(value, letter)?,
                 None => self.natural(value)?,
             };

@@ -179,6 +179,26 @@ pub(crate) fn find_bases(cx: &mut dyn Context, derived: &Type, base: &Type) -> V
     search(cx, derived, |class| same(class, base).then_some(())).into_iter().map(|(part, ())| part).collect()
 }
 
+/// How many bytes of a class come before the padding at its end.
+pub(crate) fn data_size(cx: &mut dyn Context, ty: &Type, depth: usize) -> Option<u64> {
+    let class = super::completed(cx, ty);
+    let members = class.stripped().members();
+    let end = |field: &Field| {
+        Some(field.bit_offset.checked_add(field.bit_size.or(field.ty.size()?.checked_mul(8))?)?.div_ceil(8))
+    };
+    let own = members.fields.iter().map(end).try_fold(0, |most, end| Some(end?.max(most)))?;
+    // Fields follow the bases, and only the last base that has any data can end later than the others.
+    let mut bases = members.bases.iter().rev().filter(|_| members.fields.is_empty());
+    bases.try_fold(own, |most, base| match base.offset {
+        _ if most > 0 => Some(most),
+        BaseOffset::Fixed(offset) => match data_size(cx, &base.ty, depth.checked_sub(1)?)? {
+            0 => Some(0),
+            size => size.checked_add(offset),
+        },
+        BaseOffset::Virtual(_) => None,
+    })
+}
+
 /// The first subobject of `derived` whose class is called `name`, which may lack its namespaces.
 pub(crate) fn find_base_named(cx: &mut dyn Context, derived: &Type, name: &str) -> Option<Subobject> {
     let named = |class: &Type| {

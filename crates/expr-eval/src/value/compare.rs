@@ -70,6 +70,7 @@ fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Res
     if let (Some(scalar), Some(_)) = (machine.scalar(a.ty()), machine.scalar(b.ty())) {
         return Ok(match (a.number(cx)?, b.number(cx)?) {
             (Number::Integer { value: a, .. }, Number::Integer { value: b, .. }) => a == b,
+            (Number::Integer { .. }, Number::Float(_)) => equal_within(cx, b, a, depth)?,
             (a, b) => !a.apply(BinaryOp::Eq, b.convert(scalar))?.is_zero(),
         });
     }

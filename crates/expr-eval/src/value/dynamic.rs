@@ -18,19 +18,19 @@ impl Value {
         if let Some((class, _)) = microsoft_table(cx, vtable) {
             return self.within(cx, &class, address);
         }
-        let (symbol, _) = cx.symbol_at(vtable - 1)?;
+        let (symbol, offset) = cx.symbol_at(vtable - 1)?;
         let name = symbol
             .strip_prefix("vtable for ")
             .or(symbol.strip_prefix("{vtable(").and_then(|rest| rest.strip_suffix(")}")))?;
         if types::same_name(name, self.ty.full_name()) {
             return None;
         }
-        // A class that is local to a function has that function's signature in its name.
-        let name = name
-            .rsplit_once(")::")
-            .filter(|(around, _)| !around.ends_with("namespace"))
-            .map_or(format!("::{name}"), |(_, local)| local.to_owned());
-        let ty = cx.lookup_type(&name, Some(Tag::Struct)).ok()??;
+        // Classes of one name may be in many functions and anonymous namespaces, and the demangler spells some
+        // template arguments as no compiler does.
+        let is_unique = !name.contains(")::");
+        let named =
+            is_unique.then(|| cx.lookup_type(&format!("::{name}"), Some(Tag::Struct)).ok()?).flatten();
+        let ty = named.or_else(|| owner_of_functions(cx, vtable - 1 - offset, &symbol, name))?;
         let offset_to_top =
             Value::in_memory(word, vtable - 2 * machine.pointer_size()).to_integer(cx).ok()?;
         let whole = Value::in_memory(ty, address + offset_to_top as u64);
@@ -77,6 +77,25 @@ impl Value {
             Step::Field(field) => Ok(object.field(field)),
         })
     }
+}
+
+/// The class called `name`, from one of its own functions in the vtable that starts at `start`.
+fn owner_of_functions(cx: &mut dyn Context, start: LoadAddress, symbol: &str, name: &str) -> Option<Type> {
+    const MAX_ENTRIES: u64 = 4096;
+    let (machine, prefix) = (cx.machine(), format!("{name}::"));
+    for index in 0..MAX_ENTRIES {
+        let entry = start + index * machine.pointer_size();
+        cx.symbol_at(entry).filter(|(covering, offset)| covering == symbol && *offset == entry - start)?;
+        let code = LoadAddress(Value::in_memory(machine.word(false), entry).to_bits(cx).ok()? as u64);
+        // Functions with the same code may have been merged, and described as another class's.
+        if cx.symbol_at(code).is_some_and(|(function, _)| function.starts_with(&prefix))
+            && let Some(class) = cx.class_of_code(code)
+            && class.name().is_some_and(|own| name.contains(own.split('<').next().unwrap_or(own)))
+        {
+            return Some(types::completed(cx, &class));
+        }
+    }
+    None
 }
 
 /// The class whose table of virtual functions or of virtual bases starts at `table`, in Microsoft's ABI,

@@ -56,6 +56,8 @@ pub(super) struct Collection {
     /// The words of the object that a walk starts from.
     pub roots: Vec<Node>,
     pub iteration: Option<Iteration>,
+    /// The type to which C++ converts a key before it searches.
+    pub key: Option<Type>,
     open: Open,
 }
 
@@ -69,11 +71,22 @@ impl Collection {
     ) -> Collection {
         let open: Open =
             Rc::new(move |memory, words| open(memory, std::array::from_fn(|index| words[index])));
-        Collection { kind, element, roots: roots.map(|root| root.node).into(), iteration: None, open }
+        Collection {
+            kind,
+            element,
+            roots: roots.map(|root| root.node).into(),
+            iteration: None,
+            key: None,
+            open,
+        }
     }
 
     pub(super) fn iterated(self, iteration: Iteration) -> Collection {
         Collection { iteration: Some(iteration), ..self }
+    }
+
+    pub(super) fn keyed_by(self, key: Option<Type>) -> Collection {
+        Collection { key, ..self }
     }
 
     pub(super) fn titled(self, title: Title) -> View {

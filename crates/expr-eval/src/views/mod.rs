@@ -23,7 +23,7 @@ mod span;
 use collection::Collection;
 pub(crate) use collection::{Item, Items};
 pub(crate) use cpp::standard_definition;
-pub(crate) use operate::{Operation, compares_by_content, is_string, operate};
+pub(crate) use operate::{Operation, compares_by_content, is_string, moves_its_own_way, operate};
 use probe::Probe;
 use scry_symbols::Language;
 use span::Span;
@@ -62,6 +62,8 @@ struct Wrapper {
     truth: Option<Node>,
     /// The number or pointer that it converts to.
     operand: Option<Node>,
+    /// Whether it is an iterator that does not move as that pointer would, so that only equality carries over.
+    moves_its_own_way: bool,
     /// Presents it, given its name.
     show: Show,
 }
@@ -125,7 +127,13 @@ impl View {
         name: impl Into<String>,
         show: impl FnOnce(&mut dyn Context, &str) -> Result<Presentation> + 'static,
     ) -> View {
-        let wrapper = Wrapper { target: None, truth: None, operand: None, show: Box::new(show) };
+        let wrapper = Wrapper {
+            target: None,
+            truth: None,
+            operand: None,
+            moves_its_own_way: false,
+            show: Box::new(show),
+        };
         View::new(Title::new(name, Wording::Bare), Shape::Wrapper(wrapper))
     }
 
@@ -161,6 +169,13 @@ impl View {
     fn converting_to(mut self, operand: Node) -> View {
         if let Shape::Wrapper(wrapper) = &mut self.shape {
             wrapper.operand = Some(operand);
+        }
+        self
+    }
+
+    fn moving_its_own_way(mut self) -> View {
+        if let Shape::Wrapper(wrapper) = &mut self.shape {
+            wrapper.moves_its_own_way = true;
         }
         self
     }

@@ -95,6 +95,11 @@ pub(crate) fn is_string(cx: &mut dyn Context, object: &Node) -> bool {
     recognise(cx, object).is_some_and(|view| matches!(view.shape, Shape::Span(Span { is_text: true, .. })))
 }
 
+/// Whether `object` is an iterator to which a pointer's arithmetic and order do not apply.
+pub(crate) fn moves_its_own_way(cx: &mut dyn Context, object: &Node) -> bool {
+    recognise(cx, object).is_some_and(|view| matches!(view.shape, Shape::Wrapper(it) if it.moves_its_own_way))
+}
+
 /// `then` if `condition` holds, and otherwise an error.
 pub(super) fn require(condition: Node, otherwise: impl Into<String>, then: Node) -> Node {
     let error = Error::new(otherwise);
@@ -150,6 +155,14 @@ fn lower(
     if let (Some(result), []) = (accessor(method), arguments) {
         return Ok(Some(result));
     }
+    let arguments = match (&shape, arguments) {
+        (Shape::Collection(Collection { key: Some(ty), kind, .. }), [key])
+            if matches!(kind, Kind::Map(_)) || operation != Operation::Index =>
+        {
+            &[as_key(checker, key.clone(), ty)?]
+        }
+        _ => arguments,
+    };
     Ok(match (shape, Query::of(method, arguments)) {
         (Shape::Span(span), Some(query)) => Some(query_span(checker, &span, &title, object, query)?),
         (Shape::Span(span), None) => span_method(checker, &span, object, method, arguments),
@@ -161,6 +174,7 @@ fn lower(
             (Operation::Deref, ..) => wrapper.target,
             (Operation::Truth, operand, _) => wrapper.truth.or(operand),
             (Operation::Operand, operand, _) => operand,
+            (Operation::Index, ..) if wrapper.moves_its_own_way => None,
             (Operation::Index, Some(pointer), [index]) => Some(checker.index(pointer, index.clone())?),
             (Operation::Index, None, [index]) if accessor("get<0>").is_some() => {
                 accessor(&format!("get<{}>", checker.peek(index)?.to_integer(checker.cx)?))
@@ -168,6 +182,13 @@ fn lower(
             _ => None,
         },
     })
+}
+
+/// A number or an array as C++ passes it for a key of type `ty`. A literal is still matched by its characters.
+fn as_key(checker: &mut Checker, key: Node, ty: &Type) -> Result<Node> {
+    let is_literal = matches!(&key.op, Op::Constant(value) if value.address().is_none());
+    let decays = key.ty.as_array().is_some() && ty.pointee().is_some() && !is_literal;
+    if decays || key.ty.is_arithmetic() && ty.is_arithmetic() { checker.convert(key, ty) } else { Ok(key) }
 }
 
 fn query_span(

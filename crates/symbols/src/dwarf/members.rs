@@ -3,7 +3,7 @@
 use gimli::{DwAccess, DwCc, DwTag, Operation, constants::*};
 use scry_target_api::ByteOrder;
 
-use super::{die::Die, form::Value};
+use super::{die::Die, form::Value, types::REVERSED};
 use crate::{
     Access, Base, BaseOffset, Encoding, Field, Language, Members, Method, StaticMember, TemplateArgument,
     Type, TypeKind, Variant, VariantPart,
@@ -114,7 +114,15 @@ impl<'a> Die<'a> {
             self.number(DW_AT_data_bit_offset).or_else(|| within_storage(self.number(DW_AT_bit_offset)?));
         Field {
             name: self.owned_name(),
-            ty: self.object_type(),
+            // Even within one byte, such bit-fields count from the other end.
+            ty: match bit_size.and_then(|_| self.plain_type_entry()).filter(Die::is_reversed) {
+                Some(ty) => Type::new(
+                    TypeKind::Unknown(REVERSED.into()),
+                    ty.name().as_deref(),
+                    ty.number(DW_AT_byte_size),
+                ),
+                None => self.object_type(),
+            },
             computed_offset: self
                 .member_offset()
                 .is_none()

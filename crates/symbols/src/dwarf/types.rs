@@ -3,6 +3,7 @@
 use std::sync::Weak;
 
 use gimli::{DwAte, constants::*};
+use scry_target_api::ByteOrder;
 
 use super::{DieId, Dwarf, cached, die::Die, form::Value, unit::UnitRef};
 use crate::{
@@ -10,6 +11,8 @@ use crate::{
     Signature, Type, TypeKind,
     model::{TypeInfo, TypeOrigin},
 };
+
+pub(super) const REVERSED: &str = "The value is stored in reversed byte order, which is not supported.";
 
 struct TypeEntry {
     dwarf: Weak<Dwarf>,
@@ -110,6 +113,11 @@ impl<'a> Die<'a> {
 
     fn type_kind(&self) -> TypeKind {
         match self.tag() {
+            DW_TAG_base_type | DW_TAG_enumeration_type
+                if self.is_reversed() && self.number(DW_AT_byte_size) != Some(1) =>
+            {
+                TypeKind::Unknown(REVERSED.into())
+            }
             DW_TAG_base_type => self.base_kind(),
             DW_TAG_pointer_type => TypeKind::Pointer(self.ty()),
             DW_TAG_reference_type => TypeKind::Reference(self.ty()),
@@ -139,6 +147,15 @@ impl<'a> Die<'a> {
             },
             other => TypeKind::Unknown(format!("{other} is not supported")),
         }
+    }
+
+    /// Whether it is stored in the other byte order than the machine's, as gcc's `scalar_storage_order` asks.
+    pub(super) fn is_reversed(&self) -> bool {
+        let foreign = match self.unit.file.object.headers.byte_order {
+            ByteOrder::Little => DW_END_big,
+            ByteOrder::Big => DW_END_little,
+        };
+        self.number(DW_AT_endianity) == Some(foreign.0.into())
     }
 
     fn base_kind(&self) -> TypeKind {

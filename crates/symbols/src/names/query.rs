@@ -166,6 +166,10 @@ fn part_matches(part: &str, name: &str) -> bool {
     if part == name {
         return true;
     }
+    // Nobody calls `std::string` by the name of its class.
+    if part == "string" && name.starts_with("basic_string<char,") {
+        return true;
+    }
     let ((wanted, wanted_arguments), (name, arguments)) = (split_arguments(part), split_arguments(name));
     let is_same = |a: &str, b: &str| a == b || canonical(a) == canonical(b);
     (wanted == name || (wanted.starts_with("operator") && is_same(wanted, name)))
@@ -198,6 +202,8 @@ mod tests {
         assert!(matches("B::f", "a::B<int>::f<char>"));
         assert!(matches("::a::f", "a::(anonymous namespace)::f"));
         assert!(matches("B<unsigned long>::f", "B<long unsigned int>::f"));
+        assert!(matches("std::string::size", "std::__cxx11::basic_string<char, T, A>::size"));
+        assert!(!matches("string::size", "std::basic_string<wchar_t, T, A>::size"));
         assert!(!matches("B<char>::f", "B<int>::f"));
         assert!(!matches("::f", "a::f"));
         assert!(!matches("B::f", "AB::f"));

@@ -21,15 +21,15 @@ pub(super) fn hash_node_header(probe: &Probe, is_gnu: bool) -> u64 {
     if is_gnu { probe.word_size() } else { 2 * probe.word_size() }
 }
 
-/// What a container holds, in nodes that start with `header` bytes. `skipped` is how many of its
-/// template's arguments come between those types and the function that compares keys.
+/// What a container holds, in nodes that start with `header` bytes, and what a key is converted to.
+/// `skipped` is how many of its template's arguments come between those types and the function that compares keys.
 fn contents(
     probe: &mut Probe,
     ty: &Type,
     name: &str,
     header: u64,
     skipped: usize,
-) -> Option<(Kind, Payload)> {
+) -> Option<(Kind, Payload, Option<Type>)> {
     let is_map = name.ends_with("map");
     let key = probe.argument(ty, 0)?;
     let comparison = ty.stripped().members().template_arguments.get(1 + usize::from(is_map) + skipped)?;
@@ -39,16 +39,20 @@ fn contents(
         Some("less" | "greater" | "equal_to") => Keys::Plain,
         _ => Keys::Custom,
     };
+    // `less<>` takes any two types as they are.
+    let converted = (!comparison.ty.full_name().ends_with("<void>")).then(|| key.clone());
     Some(match is_map {
-        true => (Kind::Map(keys), Payload::pair(probe.machine, key, probe.argument(ty, 1)?, header)),
-        false => (Kind::Set(keys), Payload::element(probe.machine, key, header)),
+        true => {
+            (Kind::Map(keys), Payload::pair(probe.machine, key, probe.argument(ty, 1)?, header), converted)
+        }
+        false => (Kind::Set(keys), Payload::element(probe.machine, key, header), converted),
     })
 }
 
 pub(super) fn ordered(probe: &mut Probe, object: &Node, name: &str) -> Option<View> {
     let tree = probe.part(object, &["_M_t", "__tree_"])?;
     let is_gnu = probe.field(&tree.ty, &["_M_header"]).is_some();
-    let (kind, payload) = contents(probe, &object.ty, name, tree_node_header(probe, is_gnu), 0)?;
+    let (kind, payload, key) = contents(probe, &object.ty, name, tree_node_header(probe, is_gnu), 0)?;
     let layout = match is_gnu {
         true => TreeLayout { parent: 1, left: 2, right: 3 },
         false => TreeLayout { left: 0, right: 1, parent: 2 },
@@ -64,13 +68,13 @@ pub(super) fn ordered(probe: &mut Probe, object: &Node, name: &str) -> Option<Vi
     let tree = Collection::new(kind, element, roots, move |memory, roots| {
         Tree::open(memory, layout, &payload, roots)
     });
-    Some(tree.iterated(iteration).titled(Title::new(format!("std::{name}"), Wording::Elements)))
+    Some(tree.iterated(iteration).keyed_by(key).titled(Title::new(format!("std::{name}"), Wording::Elements)))
 }
 
 pub(super) fn unordered(probe: &mut Probe, object: &Node, name: &str) -> Option<View> {
     let table = probe.part(object, &["_M_h", "__table_"])?;
     let is_gnu = probe.field(&table.ty, &["_M_buckets"]).is_some();
-    let (kind, payload) = contents(probe, &object.ty, name, hash_node_header(probe, is_gnu), 1)?;
+    let (kind, payload, key) = contents(probe, &object.ty, name, hash_node_header(probe, is_gnu), 1)?;
     let roots = [
         probe.word(&table, &["_M_before_begin", "__p1_", "__first_node_"])?,
         probe.word(&table, &["_M_element_count", "__p2_", "__size_"])?,
@@ -86,5 +90,7 @@ pub(super) fn unordered(probe: &mut Probe, object: &Node, name: &str) -> Option<
         }
         Chain::open(memory, Links { next: 0, previous: None }, &payload, (first, 0), Some(length))
     });
-    Some(table.iterated(iteration).titled(Title::new(format!("std::{name}"), Wording::Elements)))
+    Some(
+        table.iterated(iteration).keyed_by(key).titled(Title::new(format!("std::{name}"), Wording::Elements)),
+    )
 }

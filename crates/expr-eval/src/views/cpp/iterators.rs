@@ -95,6 +95,8 @@ pub(super) fn iterator(probe: &mut Probe, object: &Node, name: &str) -> Option<V
     let pointer = pointer?;
     let view = View::record("std::iterator", vec![("operator->()".to_owned(), pointer.clone())]);
     let view = pointing(probe, view, pointer.clone())?;
+    let view =
+        if matches!(name, "__normal_iterator" | "__wrap_iter") { view } else { view.moving_its_own_way() };
     let before_end =
         probe.word(object, &["end"]).map(|end| (Word::of(probe.machine, pointer.clone()) - end).is_set());
     Some(match before_end.or(is_inside) {
@@ -117,11 +119,8 @@ fn reversed(probe: &mut Probe, object: &Node) -> Option<View> {
     let element = after.ty.pointee()?.clone();
     let pointer = (Word::of(probe.machine, after) - Word::constant(probe.machine, element.size()?))
         .pointer_to(&element);
-    pointing(
-        probe,
-        View::record("std::reverse_iterator", vec![("operator->()".to_owned(), pointer.clone())]),
-        pointer,
-    )
+    let view = View::record("std::reverse_iterator", vec![("operator->()".to_owned(), pointer.clone())]);
+    pointing(probe, view.moving_its_own_way(), pointer)
 }
 
 /// The type of the elements that an iterator over nodes leads to.
