@@ -131,3 +131,10 @@ def test_an_overwritten_file_gives_no_wrong_answer(shell, scry):
     scry("bare", "break area", "run", "shell cp other prog.debug", "bt", "continue").expect(
         r"prog\.debug has been overwritten, so what had not yet been read from it is lost", "^Breakpoint 1, "
     ).reject(r"other\.c")
+
+
+def test_a_core_that_is_overwritten_is_no_longer_read(shell, scry):
+    shell("gcc -g shapes.c -o prog")
+    scry("prog", "break area", "run", "gcore core", "next", "gcore later")
+    out = scry("prog", "shell cp later core", "x/x $sp - 0x8000", flags=["-c", "core"])
+    out.expect("The core file is gone: it has been overwritten").reject(r":\t0x")

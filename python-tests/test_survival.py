@@ -47,6 +47,7 @@ class Survivor:
         if self.way == "remote":
             server = self.rig.server("--once", "--attach", f"{LOOPBACK}:0", str(self.process.pid))
             reach = f"target remote {server.address}"
+            commands = [line.replace("SERVER", str(server.process.pid)) for line in commands]
         debugger.stdin.write("".join(f"{line}\n" for line in (reach, *commands)).encode())
         debugger.stdin.flush()
         status = debugger.wait(TIMEOUT_S)
@@ -78,11 +79,30 @@ def test_a_call_in_progress_is_finished_or_abandoned(rig, build, way, function):
     )
 
 
-def test_a_signal_that_a_call_put_aside_is_delivered(rig, build, way):
+@pytest.mark.parametrize("function", ["locked_call", "endless_call"])
+def test_a_signal_that_a_call_put_aside_is_delivered(rig, build, way, function):
     verdict = Survivor(rig, build(SOURCE), way, "signals").outlives(
-        "handle SIG34 stop", "set var fuse = 1L << 60", "continue", "set var fuse = -1", "call locked_call()"
+        "handle SIG34 stop", "set var fuse = 1L << 60", "continue", "set var fuse = -1", f"call {function}()"
     )
     assert verdict == "unharmed after 1 signals\n"
+
+
+def test_an_interrupt_that_is_to_be_passed_is_delivered(rig, build, way):
+    verdict = Survivor(rig, build(SOURCE), way, "interrupts").outlives(
+        "handle SIGINT pass",
+        "set var fuse = 1L << 60",
+        "continue",
+        "set var fuse = -1",
+        "shell kill -9 $PPID",
+    )
+    assert verdict == "unharmed after 1 signals\n"
+
+
+def test_a_server_that_is_told_to_quit_takes_its_traps_out(rig, build):
+    Survivor(rig, build(SOURCE), "remote").outlives(
+        *("break visit", "continue", "set var fuse = -1"),
+        "shell kill -QUIT SERVER; kill -9 $PPID",
+    )
 
 
 @pytest.mark.parametrize(

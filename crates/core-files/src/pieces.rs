@@ -2,27 +2,52 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::time::SystemTime;
 
 use scry_target_api::{Error, LoadAddress, Result};
 
-/// Reads up to the first byte that the dump lacks. `locate` says where the file has an address, and how
-/// many bytes follow it there.
-pub(crate) fn read(
-    file: &File,
-    address: LoadAddress,
-    buffer: &mut [u8],
-    locate: impl Fn(LoadAddress) -> Option<(u64, u64)>,
-) -> Result<usize> {
-    let mut done = 0;
-    while done < buffer.len()
-        && let Some((offset, available)) = locate(address + done as u64)
-    {
-        let wanted = available.min((buffer.len() - done) as u64) as usize;
-        match file.read_at(&mut buffer[done..done + wanted], offset) {
-            Ok(0) => break,
-            Ok(count) => done += count,
-            Err(source) => return Err(Error::Os { context: "Reading the core file".into(), source }),
-        }
+/// A dump's file, which is read only for as long as it is the one whose headers were read.
+#[derive(Debug)]
+pub(crate) struct Pieces {
+    file: File,
+    modified: Option<SystemTime>,
+}
+
+fn modified(file: &File) -> Option<SystemTime> {
+    file.metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
+impl Pieces {
+    pub(crate) fn new(file: File) -> Pieces {
+        Pieces { modified: modified(&file), file }
     }
-    Ok(done)
+
+    pub(crate) fn lost(&self) -> Option<&str> {
+        (modified(&self.file) != self.modified).then_some("it has been overwritten")
+    }
+
+    /// Reads up to the first byte that the dump lacks. `locate` says where the file has an address, and how
+    /// many bytes follow it there.
+    pub(crate) fn read(
+        &self,
+        address: LoadAddress,
+        buffer: &mut [u8],
+        locate: impl Fn(LoadAddress) -> Option<(u64, u64)>,
+    ) -> Result<usize> {
+        if let Some(why) = self.lost() {
+            return Err(Error::Other(format!("Cannot read the core file: {why}.")));
+        }
+        let mut done = 0;
+        while done < buffer.len()
+            && let Some((offset, available)) = locate(address + done as u64)
+        {
+            let wanted = available.min((buffer.len() - done) as u64) as usize;
+            match self.file.read_at(&mut buffer[done..done + wanted], offset) {
+                Ok(0) => break,
+                Ok(count) => done += count,
+                Err(source) => return Err(Error::Os { context: "Reading the core file".into(), source }),
+            }
+        }
+        Ok(done)
+    }
 }

@@ -77,7 +77,8 @@ impl Debugger {
     /// The events that have not been handed out yet. Any request may leave some.
     pub fn take_events(&mut self) -> Vec<Event> {
         if let Some(why) = self.target.backend.as_ref().and_then(|backend| backend.lost()) {
-            self.lose_connection(format!("The remote target is gone: {why}."));
+            let what = if self.target.capabilities().live { "remote target" } else { "core file" };
+            self.lose_connection(format!("The {what} is gone: {why}."));
         }
         if !self.is_running() {
             self.target.forget_board_memory();

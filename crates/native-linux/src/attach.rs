@@ -103,7 +103,9 @@ impl NativeLinux {
         let mut owed: HashMap<ThreadId, Signal> = signals.iter().copied().collect();
         for (thread, signal) in self.undo(pid) {
             owed.remove(&thread);
-            owed.extend(signal.filter(|&signal| is_for_the_program(signal)).map(|signal| (thread, signal)));
+            owed.extend(
+                signal.filter(|&signal| self.is_for_the_program(signal)).map(|signal| (thread, signal)),
+            );
         }
         for stop in self.withdraw_events(pid) {
             if let StopReason::Signal(signal) = stop.reason {
@@ -171,17 +173,17 @@ impl NativeLinux {
             } else {
                 let stopped =
                     self.threads.values().filter_map(|thread| Some((thread.id, thread.stop_signal?)));
-                let owed = stopped.filter(|&(_, signal)| is_for_the_program(signal));
+                let owed = stopped.filter(|&(_, signal)| self.is_for_the_program(signal));
                 self.detach_process(pid, &owed.collect::<Vec<_>>())
             };
             self.remove_process(pid);
         }
     }
-}
 
-/// The other two are how a user gets the debugger's attention.
-fn is_for_the_program(signal: Signal) -> bool {
-    !matches!(signal, Signal::SIGINT | Signal::SIGTRAP)
+    /// The other two are how a user gets the debugger's attention.
+    fn is_for_the_program(&self, signal: Signal) -> bool {
+        signal != Signal::SIGTRAP && (signal != Signal::SIGINT || self.filter.owes_interrupts)
+    }
 }
 
 fn refusal(pid: Pid, cause: &str) -> Error {

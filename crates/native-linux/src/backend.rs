@@ -126,9 +126,12 @@ impl Backend for NativeLinux {
 
     fn restore_registers(&mut self, thread: ThreadId, saved: &[u8]) -> Result<()> {
         let stopped = self.stopped_thread(thread)?;
-        // The signal that a call put aside is owed again.
-        if let Some(signal) = stopped.caller.take().and_then(|caller| caller.held_signal()) {
-            stopped.stop_signal = Some(signal);
+        if let Some(caller) = stopped.caller.take() {
+            // The signal that a call put aside is owed again.
+            stopped.stop_signal = caller.held_signal().or(stopped.stop_signal);
+            caller
+                .restore_mask_unless_returned(stopped)
+                .map_err(thread_error(thread, "restore the signal mask"))?;
         }
         stopped.registers.restore(saved).map_err(thread_error(thread, "restore the registers"))
     }
@@ -213,6 +216,9 @@ impl Backend for NativeLinux {
             info.try_into().map_err(|_| Error::Other("Signal information must be 128 bytes long.".into()))?;
         let info =
             if self.abi(thread.pid)?.is_32_bit() { SignalInfo(info).to_64_bit() } else { SignalInfo(info) };
+        if self.stopped_thread(thread)?.caller.is_some() {
+            self.reach_signal_stop(thread).map_err(thread_error(thread, "write the signal information"))?;
+        }
         let written = ptrace::set_signal_info(self.stopped_thread(thread)?.tid(), info);
         written.map_err(thread_error(thread, "write the signal information"))
     }

@@ -64,6 +64,22 @@ impl NativeLinux {
         self.lend(thread.tid as Tid, |loan| loan.leave_syscall())
     }
 
+    /// Brings a thread that was only paused to where a signal can be given to it with its `siginfo`. It runs no code.
+    pub(crate) fn reach_signal_stop(&mut self, thread: ThreadId) -> io::Result<()> {
+        let tid = thread.tid as Tid;
+        self.lend(tid, |loan| {
+            if loan.thread.place == Place::Paused {
+                let mask = ptrace::signal_mask(tid)?;
+                ptrace::set_signal_mask(tid, !ptrace::signal_bit(Signal::SIGTRAP))?;
+                ptrace::signal_thread(thread.pid.0 as Tid, tid, Some(Signal::SIGTRAP))?;
+                loan.run(Restart::Continue, |status| status == Status::Signal(Signal::SIGTRAP))?;
+                loan.thread.place = Place::Signal;
+                ptrace::set_signal_mask(tid, mask)?;
+            }
+            Ok(())
+        })
+    }
+
     fn lend<T>(&mut self, tid: Tid, task: impl FnOnce(&mut Loan<'_>) -> io::Result<T>) -> io::Result<T> {
         let thread = self.threads.get_mut(&tid).ok_or_else(|| io::Error::from_raw_os_error(libc::ESRCH))?;
         let mut loan = Loan { thread, waiter: &mut self.waiter, postponed_stop: false, fate: None };

@@ -1,5 +1,6 @@
 //! Puts a process right when its debugger has gone in the midst of a call or a detour.
 
+use std::io;
 use std::time::{Duration, Instant};
 
 use scry_target_api::{
@@ -20,6 +21,7 @@ pub(crate) struct Caller {
     registers: Vec<u8>,
     errno: Option<(LoadAddress, [u8; 4])>,
     signal: Option<(Signal, SignalInfo)>,
+    signal_mask: u64,
     /// Until then, the call may be only half set up.
     pub(crate) has_started: bool,
 }
@@ -27,6 +29,15 @@ pub(crate) struct Caller {
 impl Caller {
     pub(crate) fn held_signal(&self) -> Option<Signal> {
         self.signal.map(|(signal, _)| signal)
+    }
+
+    /// A call that is abandoned in a handler, or in the likes of `system`, would leave signals blocked for good.
+    pub(crate) fn restore_mask_unless_returned(&self, thread: &mut Thread) -> io::Result<()> {
+        if thread.registers.pc()? == self.back {
+            Ok(())
+        } else {
+            ptrace::set_signal_mask(thread.tid(), self.signal_mask)
+        }
     }
 }
 
@@ -42,6 +53,8 @@ impl NativeLinux {
             signal: thread
                 .stop_signal
                 .and_then(|signal| Some((signal, ptrace::signal_info(thread.tid()).ok()?))),
+            signal_mask: ptrace::signal_mask(thread.tid())
+                .map_err(thread_error(id, "read the signal mask"))?,
             has_started: false,
         });
         Ok(())
@@ -132,8 +145,12 @@ impl NativeLinux {
         }
         let failed = |error| thread_error(id, "restore the registers")(error);
         self.leave_syscall_stop(id).map_err(failed)?;
+        if caller.has_started && caller.signal.is_some() {
+            self.reach_signal_stop(id).map_err(failed)?;
+        }
         let thread = self.stopped_thread(id)?;
         thread.registers.restore(&caller.registers).map_err(failed)?;
+        ptrace::set_signal_mask(thread.tid(), caller.signal_mask).map_err(failed)?;
         if caller.has_started {
             // A signal from outside goes back into the queue, behind the one that the call put aside.
             let outside = thread.stop_signal.filter(|_| !is_own_signal(thread));

@@ -17,7 +17,7 @@ extern "C" fn request(_signal: libc::c_int) {
 pub(crate) fn watch_signals() -> io::Result<PipeReader> {
     let (reader, writer) = io::pipe()?;
     REQUESTS.get_or_init(|| writer);
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
         // SAFETY: zeroes are a valid `sigaction`, and `request` is async-signal-safe.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();

@@ -99,6 +99,10 @@ impl Environment {
 
     pub(crate) fn has_lost_a_file(&self) -> bool {
         self.take_overwritten_files();
+        self.is_any_file_lost()
+    }
+
+    pub(crate) fn is_any_file_lost(&self) -> bool {
         crate::lock(&self.files).any_lost
     }
 

@@ -98,6 +98,8 @@ pub struct StopFilter {
     pub pass_signals: Vec<Signal>,
     /// System calls to report.
     pub syscalls: SyscallFilter,
+    /// Whether a reported `SIGINT` is the program's, and so is delivered if the caller dies.
+    pub owes_interrupts: bool,
 }
 
 /// How a breakpoint is made.
@@ -178,7 +180,8 @@ pub trait Backend {
         true
     }
 
-    /// Why the backend is of no further use, once some call has failed with [`Error::Disconnected`].
+    /// Why the backend is of no further use, once some call has failed with [`Error::Disconnected`], or
+    /// a dump's file has changed.
     fn lost(&self) -> Option<&str> {
         None
     }

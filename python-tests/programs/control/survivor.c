@@ -19,7 +19,7 @@ extern char __executable_start[], etext[];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t workers[WORKERS];
 static atomic_long rounds[WORKERS], sent, received;
-static int debugger, weapon;
+static int debugger, weapon, counted;
 volatile long fuse, watched;
 int zero, *volatile sometimes_wild = &zero;
 
@@ -35,6 +35,13 @@ NOINLINE long visit(long sum, long i) {
     return sum + 1;
 }
 
+static int blocks_signals(void) {
+    sigset_t mask;
+    sigemptyset(&mask);
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    return sigismember(&mask, SIGUSR2) || sigismember(&mask, counted);
+}
+
 static void *work(void *index) {
     long sum = 0;
     errno = 77;
@@ -44,6 +51,7 @@ static void *work(void *index) {
         if (*(volatile int *)&errno != 77) fail("errno has changed");
         if (i == 1000000) sum = i = 0;
         rounds[(long)index]++;
+        if (!fuse && blocks_signals()) fail("a signal is blocked");
         if (!fuse && usleep(1000) != 0) errno = 77;
     }
 }
@@ -78,6 +86,10 @@ void locked_call(void) {
 }
 
 void endless_call(void) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGUSR2);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
     kill_and_wait();
     for (;;) pause();
 }
@@ -88,14 +100,15 @@ void crashing_call(void) {
 }
 
 static void send_signal(void) {
-    if (sent == received && pthread_sigqueue(workers[sent % WORKERS], SIGRTMIN, (union sigval){5}) == 0) sent++;
+    if (sent == received && pthread_sigqueue(workers[sent % WORKERS], counted, (union sigval){5}) == 0) sent++;
 }
 
 int main(int argc, char **argv) {
     size_t size = etext - __executable_start;
     char *code = memcpy(malloc(size), __executable_start, size);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = count_signal, .sa_flags = SA_SIGINFO}, NULL);
+    counted = argc > 1 && strcmp(argv[1], "interrupts") == 0 ? SIGINT : SIGRTMIN;
+    sigaction(counted, &(struct sigaction){.sa_sigaction = count_signal, .sa_flags = SA_SIGINFO}, NULL);
     for (long i = 0; i < WORKERS; i++) pthread_create(&workers[i], NULL, work, (void *)i);
     setlinebuf(stdout);
     puts("ready");

@@ -19,6 +19,7 @@ use scry_target_api::{
     Stop, StopReason, TargetDescription, ThreadId,
 };
 
+use crate::pieces::Pieces;
 use layout::MACHINES;
 use notes::{Notes, Thread};
 pub use write::write_core;
@@ -33,7 +34,7 @@ const AT_SYSINFO_EHDR: u64 = 33;
 #[derive(Debug)]
 pub struct ElfCore {
     /// Read rather than mapped, so that a file that shrinks cannot raise SIGBUS.
-    file: File,
+    pieces: Pieces,
     pid: Pid,
     notes: Notes,
     /// In address order.
@@ -107,7 +108,7 @@ impl ElfCore {
             _ => !first.areas[Area::PointerMasks as usize].is_empty(),
         };
         let description = Arc::new(KernelLayout::of(arch).description(has_optional));
-        Ok(ElfCore { file, pid, notes, segments, description, warnings })
+        Ok(ElfCore { pieces: Pieces::new(file), pid, notes, segments, description, warnings })
     }
 
     /// What is wrong with the file.
@@ -176,6 +177,10 @@ impl Backend for ElfCore {
         Capabilities::default()
     }
 
+    fn lost(&self) -> Option<&str> {
+        self.pieces.lost()
+    }
+
     fn initial_stop(&mut self) -> Result<Option<Stop>> {
         Ok(self.notes.threads.first().map(|thread| Stop {
             thread: self.id_of(thread),
@@ -210,7 +215,7 @@ impl Backend for ElfCore {
     }
 
     fn read_memory(&mut self, _pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
-        crate::pieces::read(&self.file, address, buffer, |address| self.locate(address))
+        self.pieces.read(address, buffer, |address| self.locate(address))
     }
 
     /// GDB writes no segment for a mapping that it omits, so either list may have more than the other.

@@ -21,6 +21,7 @@ use scry_target_api::{
 
 use self::notes::Notes;
 use self::threads::Thread;
+use crate::pieces::Pieces;
 
 /// The format has no place for the process's id.
 const PID: Pid = Pid(0);
@@ -50,7 +51,7 @@ struct Segment {
 /// A Mach-O core file. Memory that it omits reads as absent.
 #[derive(Debug)]
 pub struct MachCore {
-    file: File,
+    pieces: Pieces,
     /// In address order.
     segments: Vec<Segment>,
     threads: Vec<Thread>,
@@ -106,8 +107,15 @@ impl MachCore {
         let warnings = Vec::from_iter((expected > length).then_some(truncation));
         segments.sort_by_key(|segment| segment.region.range.start);
         let description = Arc::new(darwin::description(arch, avx));
-        let mut core =
-            MachCore { file, segments, threads, notes, subject: Subject::Unknown, description, warnings };
+        let mut core = MachCore {
+            pieces: Pieces::new(file),
+            segments,
+            threads,
+            notes,
+            subject: Subject::Unknown,
+            description,
+            warnings,
+        };
         core.subject = core.find_subject();
         Ok(core)
     }
@@ -147,7 +155,7 @@ impl MachCore {
 
     fn bytes(&self, address: LoadAddress, size: usize) -> Vec<u8> {
         let mut bytes = vec![0; size];
-        let count = crate::pieces::read(&self.file, address, &mut bytes, |at| self.locate(at));
+        let count = self.pieces.read(address, &mut bytes, |at| self.locate(at));
         bytes.truncate(count.unwrap_or(0));
         bytes
     }
@@ -224,6 +232,10 @@ impl Backend for MachCore {
         Capabilities::default()
     }
 
+    fn lost(&self) -> Option<&str> {
+        self.pieces.lost()
+    }
+
     fn initial_stop(&mut self) -> Result<Option<Stop>> {
         let crashed =
             self.threads.iter().enumerate().find_map(|(index, it)| Some((index, self.signal_of(it)?)));
@@ -250,7 +262,7 @@ impl Backend for MachCore {
     }
 
     fn read_memory(&mut self, _pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
-        crate::pieces::read(&self.file, address, buffer, |at| self.locate(at))
+        self.pieces.read(address, buffer, |at| self.locate(at))
     }
 
     fn memory_regions(&mut self, _pid: Pid) -> Result<Vec<MemoryRegion>> {

@@ -18,6 +18,7 @@ use scry_target_api::{
 use self::context::{Form, Registers};
 use self::memory::Memory;
 use self::streams::{Streams, number};
+use crate::pieces::Pieces;
 
 const MOST_MODULES: usize = 10_000;
 /// In place of an exception's code, from Breakpad and from Crashpad: the program asked for the dump.
@@ -27,7 +28,7 @@ const REQUESTED: [u32; 2] = [u32::MAX, 0x0517_a7ed];
 #[derive(Debug)]
 pub struct Minidump {
     /// Read rather than mapped, so that a file that shrinks cannot raise SIGBUS.
-    file: File,
+    pieces: Pieces,
     folder: PathBuf,
     pid: Pid,
     registers: Registers,
@@ -120,7 +121,7 @@ impl Minidump {
             command_line: Some(command_line.trim_end().to_owned()).filter(|line| !line.is_empty()),
             auxiliary_vector: streams.stream(streams::LINUX_AUXV),
             warnings: Vec::new(),
-            file: file.try_clone().map_err(os_error)?,
+            pieces: Pieces::new(file.try_clone().map_err(os_error)?),
             registers,
             threads,
             images,
@@ -225,6 +226,10 @@ impl Backend for Minidump {
         Capabilities::default()
     }
 
+    fn lost(&self) -> Option<&str> {
+        self.pieces.lost()
+    }
+
     fn initial_stop(&mut self) -> Result<Option<Stop>> {
         let tid = self.crash.as_ref().map_or(self.threads[0].tid, |crash| crash.tid);
         let thread = ThreadId { pid: self.pid, tid };
@@ -256,7 +261,7 @@ impl Backend for Minidump {
     }
 
     fn read_memory(&mut self, _pid: Pid, address: LoadAddress, buffer: &mut [u8]) -> Result<usize> {
-        crate::pieces::read(&self.file, address, buffer, |address| self.memory.locate(address))
+        self.pieces.read(address, buffer, |address| self.memory.locate(address))
     }
 
     fn memory_regions(&mut self, _pid: Pid) -> Result<Vec<MemoryRegion>> {

@@ -156,6 +156,7 @@ impl Debugger {
             return Err(Error::other("You can't do that without a process to debug."));
         }
         self.pause_threads()?;
+        self.await_vfork(thread)?;
         let id = self.target.thread(thread)?.id;
         let note =
             CallNote { back: self.return_address()?, errno: errors.first().map(|&(address, _)| address) };

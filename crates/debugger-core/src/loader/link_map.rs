@@ -50,6 +50,8 @@ pub(super) struct LinkMap {
     tails: HashMap<LoadAddress, LoadAddress>,
     /// Whether the loader's latest announcement was that it is adding.
     adding: bool,
+    /// Whether the next update is the first, which cannot wait: the process may be stuck in `dlopen`.
+    is_new: bool,
 }
 
 struct Namespace {
@@ -60,7 +62,7 @@ struct Namespace {
 
 impl LinkMap {
     pub(super) fn new(r_debug: LoadAddress) -> LinkMap {
-        LinkMap { r_debug, tails: HashMap::new(), adding: false }
+        LinkMap { r_debug, tails: HashMap::new(), adding: false, is_new: true }
     }
 
     /// Makes the next update give the whole list.
@@ -83,9 +85,8 @@ impl LinkMap {
     fn read(&mut self, target: &mut Target, update: &mut Update) -> Result<()> {
         let namespaces = self.namespaces(target)?;
         // A dump will never get consistent, and most of its list is sound.
-        if let Some(changing) =
-            namespaces.iter().find(|space| space.state != RT_CONSISTENT && target.is_live())
-        {
+        let can_wait = !std::mem::take(&mut self.is_new) && target.is_live();
+        if let Some(changing) = namespaces.iter().find(|space| space.state != RT_CONSISTENT && can_wait) {
             self.adding = changing.state == RT_ADD;
             return Ok(());
         }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use scry_symbols::Module;
 use scry_target_api::{BreakpointKind, LoadAddress, Os};
 
 use super::auxv::Auxv;
@@ -16,16 +17,28 @@ use crate::{Debugger, Result};
 /// The empty function that a dynamic loader calls around each change to its list.
 const HOOKS: [&str; 3] = ["_dl_debug_state", "r_debug_state", "rtld_db_dlactivity"];
 
+fn executable_bias(module: &Module, auxv: &Auxv) -> u64 {
+    let moved = auxv.entry.filter(|_| module.is_position_independent());
+    // The entry point of Thumb code has its lowest bit set, which no bias has.
+    moved.map_or(0, |entry| entry.0.wrapping_sub(module.entry().0) & !1)
+}
+
+/// Whether two builds have their code and data alike, as when one only adds debug information.
+fn has_same_layout(a: &Module, b: &Module) -> bool {
+    [".text", ".rodata", ".data"].into_iter().all(|name| {
+        let [a, b] = [a, b].map(|module| module.section_data(name).map(|it| (it.address, it.bytes)));
+        a == b
+    })
+}
+
 impl Debugger {
     /// Finds the executable, the dynamic loader and its list. A program with no list keeps [`Kind::None`].
     pub(super) fn start_svr4(&mut self) -> Result<()> {
         let auxv = Auxv::read(&mut self.target)?;
         self.ensure_executable();
-        let bias = self.target.modules.executable().map_or(0, |loaded| {
-            let moved = auxv.entry.filter(|_| loaded.module.is_position_independent());
-            // The entry point of Thumb code has its lowest bit set, which no bias has.
-            moved.map_or(0, |entry| entry.0.wrapping_sub(loaded.module.entry().0) & !1)
-        });
+        self.replace_wrong_executable(&auxv);
+        let bias =
+            self.target.modules.executable().map_or(0, |loaded| executable_bias(&loaded.module, &auxv));
         let Some(executable) = self.place_executable(bias) else { return Ok(()) };
         if let Some(reason) = self.mismatch(&executable, &auxv) {
             let path = executable.path.display();
@@ -51,6 +64,27 @@ impl Debugger {
         }
         self.loader.kind = find("_r_debug").map(LinkMap::new).map_or(Kind::None, Kind::Svr4);
         HOOKS.into_iter().find_map(find).map_or(Ok(()), |hook| self.set_loader_hook(hook))
+    }
+
+    /// Traps at another build's addresses would corrupt a live process, so its own file is used if that can be had.
+    fn replace_wrong_executable(&mut self, auxv: &Auxv) {
+        let Some(named) = self.target.modules.executable().filter(|_| self.target.is_live()).cloned() else {
+            return;
+        };
+        let differs = |this: &mut Self, module: &Module| {
+            this.matches_memory(module, executable_bias(module, auxv)) == Some(false)
+        };
+        if differs(self, &named.module)
+            && let Ok(own) = self.open_process_executable()
+            && !differs(self, &own)
+            && !has_same_layout(&named.module, &own)
+        {
+            let (path, reason) = (named.path.display(), difference(&named.module));
+            self.warn(format!(
+                "{path} is not the program that this process runs: {reason}. The process's own file is used."
+            ));
+            self.set_executable(Some(own));
+        }
     }
 
     /// Why `executable` cannot be the process's program.

@@ -18,6 +18,12 @@ impl Debugger {
         self.absorb(events)
     }
 
+    /// The same, deaf to wakes.
+    pub(super) fn collect_undisturbed(&mut self, timeout: Duration) -> Result<()> {
+        let events = self.target.link()?.0.wait(None, Some(timeout))?;
+        self.absorb(events)
+    }
+
     /// Stops every executing thread. They still count as running, and the next `drive` carries on.
     pub(crate) fn pause_threads(&mut self) -> Result<()> {
         if !self.is_executing() {
@@ -30,8 +36,7 @@ impl Debugger {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Err(Error::Other(format!("The program did not stop within {PAUSE_TIMEOUT:?}.")));
             };
-            let events = self.target.link()?.0.wait(None, Some(left))?;
-            self.absorb(events)?;
+            self.collect_undisturbed(left)?;
         }
         Ok(())
     }

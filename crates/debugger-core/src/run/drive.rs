@@ -1,7 +1,7 @@
 //! Gets every running thread executing.
 
 use scry_target_api::{
-    Capabilities, LoadAddress, Motion, RegisterRole, Resume, StopFilter, SyscallFilter, ThreadAction,
+    Capabilities, LoadAddress, Motion, RegisterRole, Resume, Signal, StopFilter, SyscallFilter, ThreadAction,
 };
 
 use super::signals::is_fault;
@@ -19,8 +19,7 @@ impl Debugger {
     pub(super) fn drive(&mut self) -> Result<bool> {
         match self.run.solo {
             Some(Solo::UntilVforkDone(thread)) if is_ready(self.target.thread(thread)?) => {
-                let action = self.next_action(thread)?;
-                return self.execute(vec![action], false, self.stop_filter()).map(|()| true);
+                return self.resume_alone(thread).map(|()| true);
             }
             Some(_) => return Ok(true),
             None if self.run.all_execute => return Ok(true),
@@ -78,6 +77,11 @@ impl Debugger {
             actions.push(self.next_action(thread)?);
         }
         self.execute(actions, everything, self.stop_filter()).map(|()| true)
+    }
+
+    pub(super) fn resume_alone(&mut self, thread: ThreadNumber) -> Result<()> {
+        let action = self.next_action(thread)?;
+        self.execute(vec![action], false, self.stop_filter())
     }
 
     pub(super) fn is_executing(&self) -> bool {
@@ -144,7 +148,7 @@ impl Debugger {
             && self.target.instruction_at(address).is_ok_and(|instruction| instruction.flow == Flow::Syscall)
         {
             action.2.motion = Motion::Continue;
-            filter = StopFilter { pass_signals: Vec::new(), syscalls: SyscallFilter::All };
+            filter = StopFilter { pass_signals: Vec::new(), syscalls: SyscallFilter::All, ..filter };
         }
         self.set_traps_inserted(Some(address), false)?;
         self.run.solo = Some(Solo::PastBreakpoint(thread, address));
@@ -174,7 +178,8 @@ impl Debugger {
             |signal| self.breakpoints.catches_signal(signal) || self.is_calling() && is_fault(signal);
         // A thread is led out of a patch before it gets any signal.
         pass_signals.retain(|&signal| !is_wanted(signal) && !self.run.conditions.any_patched());
-        StopFilter { pass_signals, syscalls: self.breakpoints.syscall_filter() }
+        let owes_interrupts = self.signal_policy(Signal::SIGINT).pass;
+        StopFilter { pass_signals, syscalls: self.breakpoints.syscall_filter(), owes_interrupts }
     }
 
     /// With `everything`, threads that the backend has not announced run too.

@@ -1,6 +1,7 @@
 //! Following a process through fork, vfork and exec.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use scry_target_api::{Pid, Signal, StopReason, ThreadId};
 
@@ -41,6 +42,33 @@ impl Debugger {
             self.target.link()?.0.write_memory(child, back, trap)?;
         }
         Ok(self.target.link()?.0.detach(child, &[])?)
+    }
+
+    /// Waits a moment for any vfork of another thread's, so that `caller` can have traps for a call.
+    pub(crate) fn await_vfork(&mut self, caller: ThreadNumber) -> Result<()> {
+        const PATIENCE: Duration = Duration::from_secs(3);
+        let Some(Solo::UntilVforkDone(forker)) = self.run.solo else { return Ok(()) };
+        if forker != caller && !self.control(forker)?.queued {
+            self.resume_alone(forker)?;
+            let deadline = Instant::now() + PATIENCE;
+            while self.is_executing()
+                && let Some(left) = deadline.checked_duration_since(Instant::now())
+            {
+                self.collect_undisturbed(left)?;
+            }
+            self.pause_threads()?;
+            if !self.is_running() {
+                self.host.program_stopped();
+            }
+        }
+        let is_done =
+            |stop: &(ThreadNumber, StopReason, _)| (stop.0, stop.1) == (forker, StopReason::VforkDone);
+        if let Some(index) = self.run.queue.iter().position(is_done).filter(|_| forker != caller) {
+            self.run.queue.remove(index);
+            self.control(forker)?.queued = false;
+            self.end_solo(forker)?;
+        }
+        Ok(())
     }
 
     fn follow_child(&mut self, forker: ThreadNumber, fork: Fork) -> Result<()> {

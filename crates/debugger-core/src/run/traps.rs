@@ -46,7 +46,12 @@ impl Debugger {
             let form = self.target.trap_form(address);
             let (backend, pid) = self.target.link()?;
             form.into_iter().for_each(|form| backend.set_trap_form(pid, address, form));
-            backend.insert_breakpoint(pid, address, kind)?;
+            if kind == BreakpointKind::Software && matches!(self.run.solo, Some(Solo::UntilVforkDone(_))) {
+                // It would kill the child, and so goes in with the others when that is done.
+                self.target.read_exact(address, &mut [0])?;
+            } else {
+                backend.insert_breakpoint(pid, address, kind)?;
+            }
         }
         *self.run.traps.0.entry((address, kind)).or_default() += 1;
         Ok(())

@@ -158,6 +158,9 @@ impl Target {
 
     fn read_files(&self, address: LoadAddress, buffer: &mut [u8]) -> usize {
         let Some(loaded) = self.modules.at(address) else { return 0 };
+        if loaded.module.is_lost() {
+            return 0;
+        }
         let address = address.in_file(loaded.bias);
         let Some(segment) = loaded.module.segments().iter().find(|segment| segment.range.contains(&address))
         else {

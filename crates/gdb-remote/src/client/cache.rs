@@ -26,7 +26,11 @@ impl Client {
         if self.channel.progress.as_ref().is_some_and(|progress| progress.is_cancelled()) {
             return Err(Error::Cancelled);
         }
+        // A program that has been rebuilt or upgraded since it started can be read only through its process.
+        let is_replaced = path.as_os_str().as_encoded_bytes().ends_with(b" (deleted)")
+            && self.program_path(pid).is_ok_and(|program| program == path);
         let remote = match self.proc_path(pid, "cwd") {
+            Ok(directory) if is_replaced => directory.with_file_name("exe"),
             Ok(directory) => directory.join(path),
             Err(_) => path.to_owned(),
         };

@@ -94,6 +94,8 @@ pub struct Client {
     filter: StopFilter,
     /// What the stub was last told to pass.
     passed_signals: Vec<Signal>,
+    /// What the stub was last told of [`StopFilter::owes_interrupts`].
+    owes_interrupts: bool,
     /// Without its signals, so that it can be repeated.
     last_resume: Resume,
     interruption: Interruption,
@@ -127,6 +129,7 @@ impl Client {
             non_stop: false,
             filter: StopFilter::default(),
             passed_signals: Vec::new(),
+            owes_interrupts: false,
             last_resume: Resume::default(),
             interruption: Interruption::None,
             passing: None,

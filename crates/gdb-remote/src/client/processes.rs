@@ -98,7 +98,8 @@ impl Client {
         self.selected = None;
         loop {
             if let Some(text) = error_text(&reply) {
-                return Err(Error::Other(format!("{failure}: {text}")));
+                let cause = text.strip_prefix(&format!("{failure}: ")).unwrap_or(&text);
+                return Err(Error::Other(format!("{failure}: {cause}")));
             }
             match StopReply::parse(&accepted(reply, feature)?)? {
                 StopReply::Stopped(stop) => return self.adopt(&stop),

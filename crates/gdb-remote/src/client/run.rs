@@ -162,6 +162,14 @@ impl Client {
             self.channel.post(format!("QPassSignals:{}", self.signal_list(passed.iter().copied())))?;
             self.passed_signals = passed;
         }
+        let owes = self.filter.owes_interrupts;
+        if self.features.dialect == Dialect::Scry
+            && std::mem::replace(&mut self.owes_interrupts, owes) != owes
+        {
+            let kept =
+                Signal::all().filter(|signal| !ours.contains(signal) || owes && *signal == Signal::SIGINT);
+            self.channel.post(format!("QProgramSignals:{}", self.signal_list(kept)))?;
+        }
         let wanted = self.filter.syscalls.clone();
         let stale = self.processes.iter().filter(|(_, process)| process.syscalls != wanted);
         for pid in stale.map(|(&pid, _)| pid).collect::<Vec<_>>() {

@@ -242,6 +242,11 @@ impl Module {
         self.binary.has_changed_on_disk() || self.binary.environment.has_lost_a_file()
     }
 
+    /// Whether one of its files has been found overwritten, so that its bytes are no longer the program's.
+    pub fn is_lost(&self) -> bool {
+        self.binary.environment.is_any_file_lost()
+    }
+
     /// Those of its files that have been overwritten in place since this was last called. Nothing more is
     /// read from them.
     pub fn take_overwritten_files(&self) -> Vec<PathBuf> {

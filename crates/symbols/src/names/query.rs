@@ -29,7 +29,12 @@ impl Query {
         let is_whole =
             name.starts_with(['&', '*']) || name.starts_with("dyn ") || name.ends_with("::{vtable}");
         let parts = if is_whole { vec![name] } else { split(name) };
-        Query { parts: parts.into_iter().map(str::to_owned).collect(), is_anchored, parameters: None }
+        // The debug information's names have no ABI tags, though the demangler's do.
+        let untagged = |part: &str| match part.split_once("[abi:").filter(|(name, _)| !name.contains('<')) {
+            Some((name, rest)) => format!("{name}{}", rest.split_once(']').map_or("", |(_, after)| after)),
+            None => part.to_owned(),
+        };
+        Query { parts: parts.into_iter().map(untagged).collect(), is_anchored, parameters: None }
     }
 
     pub(crate) fn last(&self) -> &str {
@@ -204,6 +209,7 @@ mod tests {
         assert!(matches("B<unsigned long>::f", "B<long unsigned int>::f"));
         assert!(matches("std::string::size", "std::__cxx11::basic_string<char, T, A>::size"));
         assert!(!matches("string::size", "std::basic_string<wchar_t, T, A>::size"));
+        assert_eq!(Query::parse("a::name[abi:cxx11](int)").stem(), "name");
         assert!(!matches("B<char>::f", "B<int>::f"));
         assert!(!matches("::f", "a::f"));
         assert!(!matches("B::f", "AB::f"));

@@ -1,0 +1,52 @@
+/* Is stopped or called at a moment when meddling could harm it. Its argument chooses the moment. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+volatile int released, *nowhere;
+
+int shared(int number) { return number + 1; }
+
+/* The child interrupts the debugger, and then waits for it. */
+static void *forker(void *unused) {
+    int status, debugger = getppid();
+    if (vfork() == 0) {
+        kill(debugger, SIGINT);
+        while (!released) usleep(100);
+        _exit(shared(6));
+    }
+    wait(&status);
+    printf("child status %#x\n", status);
+    return unused;
+}
+
+static void crash(int signal) { *nowhere = signal; }
+
+void crash_in_handler(void) { raise(SIGUSR1); }
+
+void block(int signal) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signal);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+int main(int argc, char **argv) {
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    signal(SIGUSR1, crash);
+    if (strcmp(argv[1], "vfork") == 0) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, forker, NULL);
+        pthread_join(thread, NULL);
+    } else if (strcmp(argv[1], "dlopen") == 0) {
+        dlopen(argv[2], RTLD_NOW);
+    }
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, NULL, &mask); // ready
+    printf("blocked: %d %d\n", sigismember(&mask, SIGUSR1), sigismember(&mask, SIGUSR2));
+}
