@@ -96,6 +96,8 @@ pub struct Client {
     passed_signals: Vec<Signal>,
     /// What the stub was last told of [`StopFilter::owes_interrupts`].
     owes_interrupts: bool,
+    /// When an interrupt that has had no answer is to be sent again.
+    reminder: Option<std::time::Instant>,
     /// Without its signals, so that it can be repeated.
     last_resume: Resume,
     interruption: Interruption,
@@ -130,6 +132,7 @@ impl Client {
             filter: StopFilter::default(),
             passed_signals: Vec::new(),
             owes_interrupts: false,
+            reminder: None,
             last_resume: Resume::default(),
             interruption: Interruption::None,
             passing: None,

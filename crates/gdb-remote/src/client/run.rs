@@ -222,6 +222,8 @@ impl Client {
         }
         if self.channel.busy && !matches!(self.interruption, Interruption::Awaited(_)) {
             self.interruption = Interruption::Awaited(Instant::now());
+            // winedbg overlooks one that it reads together with the resume.
+            self.reminder = self.features.is_wine.then(|| Instant::now() + Duration::from_secs(3));
             // A target that waits for input learns of it from the answer to its read.
             if self.semihosting.reading.is_none() {
                 self.channel.interrupt()?;
@@ -251,16 +253,23 @@ impl Client {
                 }
                 _ => None,
             };
+            let reminder = self.reminder.filter(|_| matches!(self.interruption, Interruption::Awaited(_)));
             let due = self.channel.answers_due();
             let packet = match self.channel.unsolicited.pop_front() {
                 Some(packet) => Some(packet),
-                None => self.channel.poll(wake, deadline.into_iter().chain(patience).chain(due).min())?,
+                None => self
+                    .channel
+                    .poll(wake, deadline.into_iter().chain(patience).chain(reminder).chain(due).min())?,
             };
             match packet {
                 Some(packet) => self.take_packet(&packet)?,
                 None if self.channel.notification.is_some() || !self.channel.unsolicited.is_empty() => {}
                 None if has_passed(patience) || has_passed(self.channel.answers_due()) => {
                     return Err(self.channel.stalled());
+                }
+                None if has_passed(reminder) => {
+                    self.reminder = None;
+                    self.channel.interrupt()?;
                 }
                 // The answers came in time, and the program runs on.
                 None if has_passed(due) => {}
