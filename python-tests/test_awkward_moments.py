@@ -33,6 +33,24 @@ def test_only_a_call_that_returns_changes_the_signal_mask(scry, build, is_remote
     scry(program, start, *ready, *calls, "continue", args=["call"]).expect("SIGSEGV", "^blocked: 0 1$")
 
 
+def test_a_thread_that_runs_alone_outlasts_the_vfork_of_another(scry, build):
+    commands = ["run", "set scheduler-locking on", "thread 1", "break *shared", "set var released = 1"]
+    scry(build(SOURCE), *commands, "jump *shared", args=["vfork"]).expect("Breakpoint 1, .*shared")
+
+
+def test_a_call_is_not_abandoned_inside_vfork(scry, build):
+    out = scry(build(SOURCE), "start", "print interrupted_in_vfork()", "continue", args=["call"])
+    out.expect("abandoned", "^blocked: 0 0$", "exited normally")
+
+
+def test_a_call_that_faults_spares_a_blocked_handler(scry, build):
+    ready = ["handle SIGUSR1 nostop", f"break awkward.c:{line_of(SOURCE, '// ready')}", "run"]
+    out = scry(
+        build(SOURCE), *ready, "print shared(1)", "call crash_in_handler()", "continue", args=["blocked"]
+    )
+    out.expect("SIGSEGV", "^faults are handled and blocked$")
+
+
 def test_libraries_are_known_in_a_process_that_is_stuck_in_dlopen(scry, build, tmp_path):
     slow, plugin, source = tmp_path / "libslow.so", tmp_path / "libplugin.so", tmp_path / "empty.c"
     source.write_text("int unused;\n")

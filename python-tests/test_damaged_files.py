@@ -136,5 +136,6 @@ def test_an_overwritten_file_gives_no_wrong_answer(shell, scry):
 def test_a_core_that_is_overwritten_is_no_longer_read(shell, scry):
     shell("gcc -g shapes.c -o prog")
     scry("prog", "break area", "run", "gcore core", "next", "gcore later")
+    scry("prog", "shell touch core", "x/x $sp - 0x8000", flags=["-c", "core"]).expect(r":\t0x").reject("gone")
     out = scry("prog", "shell cp later core", "x/x $sp - 0x8000", flags=["-c", "core"])
     out.expect("The core file is gone: it has been overwritten").reject(r":\t0x")

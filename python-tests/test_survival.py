@@ -72,7 +72,9 @@ def test_traps_and_watchpoints_go_with_the_debugger(rig, build, way, weapon):
     )
 
 
-@pytest.mark.parametrize("function", ["locked_call", "endless_call", "crashing_call"])
+@pytest.mark.parametrize(
+    "function", ["locked_call", "endless_call", "crashing_call", "vforking_call", "late_vforking_call"]
+)
 def test_a_call_in_progress_is_finished_or_abandoned(rig, build, way, function):
     Survivor(rig, build(SOURCE), way).outlives(
         "break visit", "continue", "set var fuse = -1", f"call {function}()"

@@ -125,13 +125,15 @@ impl Backend for NativeLinux {
     }
 
     fn restore_registers(&mut self, thread: ThreadId, saved: &[u8]) -> Result<()> {
+        if self.stopped_thread(thread)?.caller.is_some() {
+            // The result of a system call that it is abandoned in would overwrite a register.
+            self.leave_syscall_stop(thread).map_err(thread_error(thread, "restore the registers"))?;
+        }
         let stopped = self.stopped_thread(thread)?;
         if let Some(caller) = stopped.caller.take() {
             // The signal that a call put aside is owed again.
             stopped.stop_signal = caller.held_signal().or(stopped.stop_signal);
-            caller
-                .restore_mask_unless_returned(stopped)
-                .map_err(thread_error(thread, "restore the signal mask"))?;
+            caller.restore_mask(stopped).map_err(thread_error(thread, "restore the signal mask"))?;
         }
         stopped.registers.restore(saved).map_err(thread_error(thread, "restore the registers"))
     }

@@ -68,6 +68,7 @@ impl NativeLinux {
     pub(crate) fn reach_signal_stop(&mut self, thread: ThreadId) -> io::Result<()> {
         let tid = thread.tid as Tid;
         self.lend(tid, |loan| {
+            loan.leave_syscall()?;
             if loan.thread.place == Place::Paused {
                 let mask = ptrace::signal_mask(tid)?;
                 ptrace::set_signal_mask(tid, !ptrace::signal_bit(Signal::SIGTRAP))?;

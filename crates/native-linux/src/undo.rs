@@ -1,6 +1,7 @@
 //! Puts a process right when its debugger has gone in the midst of a call or a detour.
 
 use std::io;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use scry_target_api::{
@@ -31,13 +32,13 @@ impl Caller {
         self.signal.map(|(signal, _)| signal)
     }
 
-    /// A call that is abandoned in a handler, or in the likes of `system`, would leave signals blocked for good.
-    pub(crate) fn restore_mask_unless_returned(&self, thread: &mut Thread) -> io::Result<()> {
-        if thread.registers.pc()? == self.back {
-            Ok(())
-        } else {
-            ptrace::set_signal_mask(thread.tid(), self.signal_mask)
-        }
+    /// A call that returns may have meant to change the mask. One that is abandoned in a handler, or in the
+    /// likes of `system`, would leave signals blocked for good.
+    pub(crate) fn restore_mask(&self, thread: &mut Thread) -> io::Result<()> {
+        let now = ptrace::signal_mask(thread.tid())?;
+        let has_returned = thread.registers.pc()? == self.back;
+        let wanted = if has_returned { now | self.signal_mask & SYNCHRONOUS } else { self.signal_mask };
+        if wanted == now { Ok(()) } else { ptrace::set_signal_mask(thread.tid(), wanted) }
     }
 }
 
@@ -46,6 +47,12 @@ impl NativeLinux {
         let (memory, mut value) = (self.process(id.pid)?.memory.clone(), [0; 4]);
         let errno = call.errno.filter(|&address| memory.borrow().read(address, &mut value) == value.len());
         let thread = self.stopped_thread(id)?;
+        let mask_error = |error| thread_error(id, "change the signal mask")(error);
+        let signal_mask = ptrace::signal_mask(thread.tid()).map_err(mask_error)?;
+        // Linux forgets the handler of a fault or a trap that comes while it is blocked.
+        if signal_mask & SYNCHRONOUS != 0 {
+            ptrace::set_signal_mask(thread.tid(), signal_mask & !SYNCHRONOUS).map_err(mask_error)?;
+        }
         thread.caller = Some(Caller {
             back: call.back,
             registers: thread.registers.save().map_err(thread_error(id, "save the registers"))?,
@@ -53,8 +60,7 @@ impl NativeLinux {
             signal: thread
                 .stop_signal
                 .and_then(|signal| Some((signal, ptrace::signal_info(thread.tid()).ok()?))),
-            signal_mask: ptrace::signal_mask(thread.tid())
-                .map_err(thread_error(id, "read the signal mask"))?,
+            signal_mask,
             has_started: false,
         });
         Ok(())
@@ -141,7 +147,9 @@ impl NativeLinux {
 
     fn end_call(&mut self, id: ThreadId, caller: &Caller) -> Result<()> {
         if caller.has_started && !is_own_signal(self.stopped_thread(id)?) {
+            self.finish_vfork(id)?;
             self.finish_call(id, caller.back)?;
+            self.finish_vfork(id)?;
         }
         let failed = |error| thread_error(id, "restore the registers")(error);
         self.leave_syscall_stop(id).map_err(failed)?;
@@ -166,6 +174,22 @@ impl NativeLinux {
         caller
             .errno
             .map_or(Ok(()), |(address, value)| self.change_memory(id.pid, |it| it.write(address, &value)))
+    }
+
+    /// A thread in vfork cannot be given its registers back, so its child is let go and waited for.
+    fn finish_vfork(&mut self, id: ThreadId) -> Result<()> {
+        if self.stopped_thread(id)?.vfork.is_none() {
+            return Ok(());
+        }
+        let memory = self.process(id.pid)?.memory.clone();
+        let sharers = self.processes.iter().filter(|(_, process)| Rc::ptr_eq(&process.memory, &memory));
+        for child in sharers.map(|(&pid, _)| pid).filter(|&pid| pid != id.pid).collect::<Vec<_>>() {
+            self.detach_process(child, &[])?;
+        }
+        self.stopped_thread(id)?.unreported = false;
+        self.start(id.tid as Tid, Motion::Continue, None);
+        self.await_rest(vec![id.tid as Tid]);
+        Ok(())
     }
 
     /// Runs the thread alone until the call returns, fails or has had its time. Signals wait meanwhile.

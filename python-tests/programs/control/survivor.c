@@ -94,6 +94,20 @@ void endless_call(void) {
     for (;;) pause();
 }
 
+// The child outstays the time that a call is given.
+void vforking_call(void) {
+    if (vfork() == 0) {
+        kill_and_wait();
+        sleep(3);
+        _exit(0);
+    }
+}
+
+void late_vforking_call(void) {
+    kill_and_wait();
+    if (vfork() == 0) _exit(0);
+}
+
 void crashing_call(void) {
     kill_and_wait();
     *(volatile int *)8 = 0;

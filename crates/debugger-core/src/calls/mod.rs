@@ -115,7 +115,13 @@ impl Debugger {
     fn returned_word(&self, function: LoadAddress, ending: Ending) -> Result<u64> {
         match ending {
             Ending::Returned(bytes) => Ok(self.target.byte_order().decode(&bytes) as u64),
-            Ending::Abandoned(_) => Err(Error::Other(format!("The function at {function} did not return."))),
+            Ending::Abandoned(mishap) => {
+                // The user knows nothing of this call, and meant to end whatever it was made for.
+                if matches!(mishap, Mishap::Interrupted) {
+                    self.interrupter.interrupt();
+                }
+                Err(Error::Other(format!("The function at {function} did not return.")))
+            }
         }
     }
 

@@ -142,7 +142,7 @@ impl Debugger {
 
     fn await_call(&mut self, thread: ThreadNumber) -> Result<CallEnd> {
         let start = Instant::now();
-        let (mut next_look, mut woken) = (start + LOOK_EVERY, false);
+        let (mut next_look, mut woken, mut interrupted) = (start + LOOK_EVERY, false, false);
         let end = loop {
             // The front end has to wait with whatever woke the engine.
             woken |= self.interrupter.take_wake();
@@ -151,8 +151,14 @@ impl Debugger {
                 break end;
             } else if !self.control(thread).is_ok_and(|control| control.goal.is_some()) {
                 break CallEnd::Gone;
-            } else if self.take_interrupt() {
-                break CallEnd::Interrupted;
+            }
+            interrupted |= self.take_interrupt();
+            // A thread in vfork cannot be given its registers back.
+            if interrupted && !self.is_forking(thread) {
+                self.pause_threads()?;
+                if !self.is_forking(thread) {
+                    break CallEnd::Interrupted;
+                }
             }
             if Instant::now() >= next_look {
                 self.look_at_call(thread, start.elapsed() >= PATIENCE)?;

@@ -18,7 +18,11 @@ impl Debugger {
     /// Returns whether to wait for the backend now. If not, something changed that must be seen to first.
     pub(super) fn drive(&mut self) -> Result<bool> {
         match self.run.solo {
-            Some(Solo::UntilVforkDone(thread)) if is_ready(self.target.thread(thread)?) => {
+            // The others cannot move until it is done, even if the user has it stopped.
+            Some(Solo::UntilVforkDone(thread)) if self.target.thread(thread)?.control.executing.is_none() => {
+                if self.control(thread)?.queued {
+                    return self.end_finished_vfork(thread).map(|ended| !ended);
+                }
                 return self.resume_alone(thread).map(|()| true);
             }
             Some(_) => return Ok(true),

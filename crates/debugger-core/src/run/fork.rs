@@ -61,14 +61,25 @@ impl Debugger {
                 self.host.program_stopped();
             }
         }
+        if forker == caller { Ok(()) } else { self.end_finished_vfork(forker).map(drop) }
+    }
+
+    /// Sees to the end of a vfork, if that has been reported, for a thread whose stops are not being dispatched.
+    pub(super) fn end_finished_vfork(&mut self, forker: ThreadNumber) -> Result<bool> {
         let is_done =
             |stop: &(ThreadNumber, StopReason, _)| (stop.0, stop.1) == (forker, StopReason::VforkDone);
-        if let Some(index) = self.run.queue.iter().position(is_done).filter(|_| forker != caller) {
-            self.run.queue.remove(index);
-            self.control(forker)?.queued = false;
-            self.end_solo(forker)?;
-        }
-        Ok(())
+        let Some(index) = self.run.queue.iter().position(is_done) else { return Ok(false) };
+        self.run.queue.remove(index);
+        self.control(forker)?.queued = false;
+        self.end_solo(forker).map(|()| true)
+    }
+
+    /// Whether a thread has made a child that has yet to be let go, or that it still waits for in vfork.
+    pub(super) fn is_forking(&mut self, thread: ThreadNumber) -> bool {
+        let forks = |reason| matches!(reason, StopReason::Fork(_) | StopReason::Vfork(_));
+        matches!(self.run.solo, Some(Solo::UntilVforkDone(forker)) if forker == thread)
+            || self.run.queue.iter().any(|stop| stop.0 == thread && forks(stop.1))
+            || self.control(thread).is_ok_and(|control| control.fork.is_some())
     }
 
     fn follow_child(&mut self, forker: ThreadNumber, fork: Fork) -> Result<()> {
