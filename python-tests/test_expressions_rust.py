@@ -1,9 +1,9 @@
 """Rust's own types, paths, operators and methods."""
 
-from answers import check, run_to
-from harness import line_of
+from answers import check, reported, run_to
+from harness import execute, line_of
 
-SOURCE = "values/kinds.rs"
+SOURCE, LOOKALIKES = "values/kinds.rs", "values/lookalikes.rs"
 POINT = "kinds::shapes::Point {x: 3, y: -4}"
 
 
@@ -122,15 +122,18 @@ def test_a_condition_may_guard_a_variant_s_field(scry, build):
 
 
 def test_what_only_looks_like_a_clone_a_position_or_a_copy(scry, build):
-    source = "values/lookalikes.rs"
-    two_owners = "Two values of type `…' would own the same memory, and both free it."
+    two_owners = "Two values of type `…' would own the same thing, and both drop it."
     table = {
         "grain.mass()": "42",
+        "inlined.id()": "The method id of `lookalikes::Inlined' was inlined…",
         "set.get(&10)": "10",
         "set.get(&1)": "The …BTreeSet has no key …1.",
         "first = second": two_owners,
         "maybe = Some(second)": two_owners,
         "maybe = None": "None",
+        "handle = spare": two_owners,
+        "close(handle)": "The call would move a `lookalikes::Handle' that the program still owns.",
+        "close_any(Some(handle))": "The call would move a `…' that the program still owns.",
         "small = 300u8": "The value does not fit in `u8'.",
         "128i8": "The value does not fit in `i8'.",
         "-128i8": "-128",
@@ -139,4 +142,87 @@ def test_what_only_looks_like_a_clone_a_position_or_a_copy(scry, build):
         "least / 2": str(-(2**30)),
         "least / 0": "Division by zero",
     }
-    check(scry, build(source), run_to(source), table)
+    check(scry, build(LOOKALIKES), run_to(LOOKALIKES), table)
+
+
+def test_methods_references_and_fields_mean_what_they_do_to_rustc(scry, build, tmp_path):
+    program = build(LOOKALIKES)
+    table = dict(reported(execute([program], tmp_path)))
+    assert len(table) > 40
+    check(scry, program, run_to(LOOKALIKES), table)
+
+
+def test_structures_that_end_in_a_trait_object_or_a_slice(scry, build):
+    table = {
+        "cell": "Rc(strong=1, weak=0) = RefCell = lookalikes::Node {value: 7, ptr: 8}",
+        "mutex": "Arc(strong=1, weak=0) = Mutex(locked) = 5",
+        "aligned": "RefCell(borrow=1) = lookalikes::Aligned(9)",
+        "borrowed": "Ref = lookalikes::Aligned(9)",
+        "locked": "MutexGuard = 5",
+        "tailed": "…Tailed<u32>> {head: 1, tail: lookalikes::Tailed<u32> {head: 2, tail: 77}}",
+        "packed.tail": "`lookalikes::Packed<dyn …>' may be packed, so the place of its last field…",
+        "nested": "…{head: 1, tail: lookalikes::Tailed<[i16]> {head: 2, tail: [3, 4]}}",
+        "row": "Rc(strong=1, weak=0) = RefCell = [4, 5]",
+        "path": 'Arc(strong=1, weak=0) = "/p"',
+        "os": 'Rc(strong=1, weak=0) = "os"',
+        "c_text": 'Arc(strong=1, weak=0) = "see"',
+        "cell.value = 9": "9",
+        "*cell": "RefCell = lookalikes::Node {value: 9, ptr: 8}",
+        "shared.phantom": "core::marker::PhantomData<…>",
+        "guard.borrow": "core::cell::BorrowRef {…}",
+    }
+    check(scry, build(LOOKALIKES), run_to(LOOKALIKES), table)
+
+
+def test_a_value_of_another_type_is_refused(scry, build):
+    def mismatch(wanted, given):
+        return f"Mismatched types: expected `{wanted}', found `{given}'."
+
+    too_large = "The value does not fit in `u8'."
+    table = {
+        "read(&least)": mismatch("&i64", "&i32"),
+        "read(5)": mismatch("&i64", "i32"),
+        "read_any(Some(&least))": mismatch("&i64", "&i32"),
+        "five_ref = &small": mismatch("&i64", "&u8"),
+        "one_box = &five": mismatch("alloc::boxed::Box<i64…>", "&i64"),
+        "five = five_ref": mismatch("i64", "&i64"),
+        "width(bytes[..])": mismatch("&str", "&[u8]"),
+        "id_of(&five)": "The program has no vtable for <i64 as lookalikes::Named>.",
+        "signal == Light::Green": "Cannot compare `lookalikes::TrafficLight' with `lookalikes::Light'.",
+        "[signal].contains(&light)": "Cannot compare `lookalikes::TrafficLight' with `lookalikes::Light'.",
+        "signal = Light::Red": mismatch("lookalikes::TrafficLight", "lookalikes::Light"),
+        "job = Line::Idle": mismatch("lookalikes::Job", "lookalikes::Line"),
+        "job == Line::Idle": "Cannot compare `lookalikes::Job' with `lookalikes::Line'.",
+        "signal = 2": "2 is not a value of `lookalikes::TrafficLight'.",
+        "flag = 2": "2 is not a value of `bool'.",
+        "letter = 0xd800": "55296 is not a value of `char'.",
+        "option = Some(300)": too_large,
+        "pair = (256, 1)": too_large,
+        "byte(300)": too_large,
+        "byte(least)": too_large,
+        "job = Job::Busy(-1)": "The value does not fit in `u64'.",
+        "bytes[1] = 2.7": mismatch("u8", "f64"),
+        "255u8 + 1": "The operator + overflows `u8'.…",
+        "5u32 - 6": "The operator - overflows `u32'.…",
+        "(option, pair, bytes[1], signal)": "(Some(1), (1, 2), 2, lookalikes::TrafficLight::Red)",
+        "signal = TrafficLight::Green": "lookalikes::TrafficLight::Green",
+        "pair = (255, -128)": "(255, -128)",
+    }
+    check(scry, build(LOOKALIKES), run_to(LOOKALIKES), table)
+
+
+def test_a_thread_local_goes_by_its_name(scry, build):
+    table = {
+        "DEPTH": "Cell = 8",
+        "DEPTH.get() + crate::FIXED.get()": "11",
+        "TRAIL": 'RefCell = ""',
+        "UNSET": "LocalKey(no value in this thread)",
+        "UNSET.len()": "The thread-local variable has no value in this thread.",
+    }
+    check(scry, build(LOOKALIKES), run_to(LOOKALIKES), table)
+
+
+def test_a_condition_compares_references_and_return_takes_a_variant(scry, build):
+    stop = f"break lookalikes.rs:{line_of(LOOKALIKES, '// visit')} if round == &2"
+    out = scry(build(LOOKALIKES), stop, "run", "return Some(300)", "return Some(3)", "continue")
+    out.expect("does not fit in `u8'", r"^visited \[None, Some\(3\), None\]$")

@@ -93,6 +93,23 @@ def test_rust_values_have_children(start, build):
     assert shown(mi("-var-list-children 1 ring"))[0] == ("id", "1")
 
 
+def test_the_path_of_a_rust_child_leads_to_it(start, build):
+    source = "values/lookalikes.rs"
+    mi = start(build(source))
+    run_to(mi, f"lookalikes.rs:{line_of(source, '// here')}")
+    mi("-var-create holders * holders")
+    pending, leaves = ["holders"], []
+    while pending:
+        name = pending.pop(0)
+        path = mi(f"-var-info-path-expression {name}")["path_expr"]
+        value = mi(f"-var-evaluate-expression {name}")["value"]
+        assert mi(f'-var-create - * "{path}"')["value"] == value, path
+        children = mi(f"-var-list-children {name}").get("children", [])
+        pending += [child["name"] for child in children]
+        leaves += [] if children else [value]
+    assert sorted(leaves) == ["3", "4", "5", "6", "7", "7", "8", "8"]
+
+
 def test_a_global_object_survives_the_programs_relocation(mi):
     mi("-var-create flag * released")
     run_to(mi, FIRST)

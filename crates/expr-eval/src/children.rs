@@ -4,11 +4,14 @@ use std::ops::Range;
 
 use scry_symbols::{Access, Language};
 
+use crate::check::Checker;
+use crate::ir::Node;
 use crate::present::{Contents, present};
 use crate::program::lowered;
 use crate::types::members::{DataMember, data_members};
 use crate::types::{self, TypeExt};
 use crate::value::rust::{field_label, is_reference};
+use crate::value::wide::wide_target;
 use crate::views::{Item, Items};
 use crate::{Context, Error, FormatOptions, Result, Style, Value, format_or_error};
 
@@ -73,13 +76,15 @@ enum Parts {
     Elements(Value),
     /// The bases and fields of an object, and whether a pointer led to it.
     Members(Value, bool),
-    Pointee(Value),
+    /// What it leads to, and how many times `*` is needed to get there.
+    Pointee(Value, usize),
     Labelled(Vec<(String, Value)>),
     Items(Items),
 }
 
 fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result<(Parts, Option<ViewKind>)> {
     let (mut value, mut view, mut through_pointer) = (value.clone(), None, false);
+    let mut stars = 1;
     for step in 0..INDIRECTION_LIMIT {
         value = value.with_type(types::completed(cx, value.ty()));
         let ty = value.ty().clone();
@@ -94,12 +99,22 @@ fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result
                     return Ok((Parts::Items(items), Some(view)));
                 }
                 Contents::Parts(parts) => return Ok((Parts::Labelled(parts), Some(ViewKind::Other))),
-                Contents::Inner(inner) if inner.ty().is_composite() => {
+                // `*` goes through a pin and its pointer at once.
+                Contents::Inner(inner)
+                    if is_reference(inner.ty()) && ty.full_name().starts_with("core::pin::Pin<") =>
+                {
                     (value, view) = (inner, Some(ViewKind::Other))
                 }
-                Contents::Inner(inner) => return Ok((Parts::Pointee(inner), Some(ViewKind::Other))),
+                Contents::Inner(inner) if inner.ty().is_composite() => {
+                    stars += usize::from(
+                        inner.ty().language() == Language::Rust || wide_target(inner.ty()).is_some(),
+                    );
+                    (value, view) = (inner, Some(ViewKind::Other))
+                }
+                Contents::Inner(inner) => return Ok((Parts::Pointee(inner, stars), Some(ViewKind::Other))),
             }
         } else if ty.referent().is_some() || is_reference(&ty) {
+            stars += usize::from(is_reference(&ty));
             value = value.deref(cx)?;
         } else if let Some(target) =
             ty.pointee().filter(|target| !target.is_void() && target.signature().is_none())
@@ -109,7 +124,7 @@ fn parts(cx: &mut dyn Context, value: &Value, options: &FormatOptions) -> Result
             let missing = value.missing().unwrap_or(scry_symbols::Unavailable::OptimizedOut);
             let object = value.deref(cx).unwrap_or_else(|_| Value::unavailable(target.clone(), missing));
             if !target.is_composite() || present(cx, &object, options.raw).is_some() {
-                return Ok((Parts::Pointee(object), view));
+                return Ok((Parts::Pointee(object, stars), view));
             }
             (value, through_pointer) = (object, true);
         } else if ty.as_array().is_some() {
@@ -148,7 +163,7 @@ pub fn count_children(cx: &mut dyn Context, value: &Value, options: &FormatOptio
         Parts::Members(object, _) => {
             (object.ty().stripped().members().bases.len() + visible_members(object, options).len()) as u64
         }
-        Parts::Pointee(_) => 1,
+        Parts::Pointee(..) => 1,
         Parts::Labelled(parts) => parts.len() as u64,
         Parts::Items(items) => items.count,
     };
@@ -170,8 +185,8 @@ pub fn children(
     };
     let all = match parts(cx, value, options)?.0 {
         Parts::None => Vec::new(),
-        Parts::Pointee(object) => {
-            let name = format!("*{parent}");
+        Parts::Pointee(object, stars) => {
+            let name = format!("{}{parent}", "*".repeat(stars));
             vec![Child { path: Some(name.clone()), name, kind: ChildKind::Pointee, value: Ok(object) }]
         }
         Parts::Members(object, through_pointer) => members(cx, &object, &parent, through_pointer, options),
@@ -261,13 +276,10 @@ fn members(
             ("", _) => ("<anonymous struct>", parent.to_owned()),
             (name, _) => (name, access(name)),
         };
+        let path = (!options.raw || !Checker::new(cx).is_hidden(Node::constant(object.clone()), field))
+            .then_some(path);
         let value = Ok(object.field(field).unless_hazardous(cx));
-        children.push(Child {
-            name: name.to_owned(),
-            path: Some(path),
-            kind: ChildKind::Member(field.access),
-            value,
-        });
+        children.push(Child { name: name.to_owned(), path, kind: ChildKind::Member(field.access), value });
     }
     children
 }

@@ -143,7 +143,7 @@ pub trait Context {
     /// The definition of a type that one module only declares.
     fn complete_type(&mut self, declaration: &Type) -> Option<Type>;
 
-    /// The concrete type that the Rust vtable at `address` is for.
+    /// The type of the Rust vtable at `address`.
     fn vtable_type(&mut self, address: LoadAddress) -> Option<Type>;
 
     /// The class of the member function whose code is at `address`.

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use scry_symbols::Type;
+use scry_symbols::{Language, Type};
 
 use crate::abi::{self, Argument};
 use crate::error::bail;
 use crate::ir::{Filling, Node, Op, Routine, Slot};
+use crate::ownership::copies_an_owner;
 use crate::survey::Survey;
 use crate::types::{Machine, TypeExt};
 use crate::value::number::Number;
@@ -220,7 +221,10 @@ impl<'a> Interpreter<'a> {
     fn argument(&mut self, node: &Node) -> Outcome<Argument> {
         let value = self.eval(node)?;
         let value = if self.machine.scalar(&node.ty).is_some() { self.copy(&value)? } else { value };
-        Ok(Argument { value, is_temporary: node.is_call_result() })
+        let is_written_out = node.ty.language() == Language::Rust
+            && value.address().is_none()
+            && !copies_an_owner(self.cx, node);
+        Ok(Argument { value, is_temporary: node.is_call_result() || is_written_out })
     }
 
     fn aggregate(&mut self, node: &Node, fillings: &[Filling]) -> Outcome<Value> {

@@ -19,6 +19,7 @@ mod interpret;
 mod ir;
 mod jit;
 mod naming;
+mod ownership;
 mod present;
 mod program;
 mod runner;
@@ -45,7 +46,9 @@ pub use futures::{
 };
 pub use jit::{SavedRegister, compile_condition};
 pub use naming::path_to;
-pub use program::{CompileOptions, Program, Trace, Typed, complete_member, evaluate, ptype, type_of, whatis};
+pub use program::{
+    CompileOptions, Program, Trace, Typed, complete_member, evaluate, evaluate_result, ptype, type_of, whatis,
+};
 pub use runner::{Ending, Mishap, Runner};
 pub use scry_symbols::Access;
 pub use term::Whereabouts;

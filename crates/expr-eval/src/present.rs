@@ -3,7 +3,8 @@
 //! The formatter, the children of a value and string comparison all work from a [`Presentation`], so a
 //! type needs to be understood in one place only.
 
-use crate::value::rust::{Slice, is_trait_object, unsized_tail};
+use crate::value::rust::Slice;
+use crate::value::wide::wide_target;
 use crate::views::{self, Items};
 use crate::{Context, Result, Value, futures};
 
@@ -39,16 +40,14 @@ pub(crate) fn present(cx: &mut dyn Context, value: &Value, raw: bool) -> Option<
         Slice::of(value.ty()).filter(|_| !value.ty().name().is_some_and(|name| name.starts_with('*')))
     {
         slice.elements(cx, value).map(if slice.is_text { Contents::Text } else { Contents::Array })
-    } else if !raw && is_trait_object(value.ty()) {
-        Ok(Contents::Inner(value.concrete(cx).ok()?))
     } else if raw {
         return None;
     } else {
-        let Some(presentation) = views::present(cx, value).or_else(|| futures::present(cx, value)) else {
-            return unsized_tail(value.ty())
-                .map(|_| Ok(Presentation::new("", Contents::Inner(value.with_tail(cx)?))));
-        };
-        return Some(presentation);
+        return views::present(cx, value).or_else(|| futures::present(cx, value)).or_else(|| {
+            // A pointer whose target cannot be told is shown as it is.
+            let target = wide_target(value.ty()).and_then(|_| value.deref_wide(cx).ok())?;
+            Some(Ok(Presentation::new("", Contents::Inner(target))))
+        });
     };
     Some(contents.map(|contents| Presentation::new("", contents)))
 }

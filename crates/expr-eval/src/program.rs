@@ -159,6 +159,17 @@ pub fn evaluate(cx: &mut dyn Context, text: &str) -> Result<Value> {
     lowered(cx, |checker| lower(checker, text, CompileOptions::default()))
 }
 
+/// Evaluates what a function of type `function` is to return. In Rust, that says what `None` or `1` means.
+pub fn evaluate_result(cx: &mut dyn Context, text: &str, function: &Type) -> Result<Value> {
+    lowered(cx, |checker| {
+        let expr = checker.parse(text, syntax::expression)?;
+        match function.signature().map(|signature| &signature.result) {
+            Some(result) if checker.is_rust() && !result.is_void() => checker.coerced(&expr, result),
+            _ => checker.expression(&expr),
+        }
+    })
+}
+
 /// Runs what `build` lowers.
 pub(crate) fn lowered(
     cx: &mut dyn Context,

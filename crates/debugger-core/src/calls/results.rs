@@ -49,7 +49,10 @@ impl Debugger {
         let function = self.returning(&frame);
         let code = self.code_at(frame.machine.pc);
         let mut scope = self.scope(Some(id))?;
-        let value = scry_expr_eval::evaluate(&mut scope, text)?;
+        let value = match &function {
+            Some(function) => scry_expr_eval::evaluate_result(&mut scope, text, &function.ty)?,
+            None => scry_expr_eval::evaluate(&mut scope, text)?,
+        };
         Ok(match function {
             Some(function) => ForcedResult::new(&mut scope, &function.code, &function.ty, &value)?,
             None if text.trim_start().starts_with('(') => {

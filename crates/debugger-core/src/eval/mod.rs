@@ -258,7 +258,7 @@ impl Context for Scope<'_> {
     fn vtable_type(&mut self, address: LoadAddress) -> Option<Type> {
         let loaded = self.debugger.target.modules.at(address)?;
         let vtable = loaded.module.global_at(address.in_file(loaded.bias)).ok()??;
-        vtable.variable.ty.members().vtable_for.clone()
+        Some(vtable.variable.ty.clone())
     }
 
     fn class_of_code(&mut self, address: LoadAddress) -> Option<Type> {

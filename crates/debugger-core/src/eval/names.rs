@@ -151,6 +151,11 @@ impl Scope<'_> {
         if let Some(symbol) = self.linker_symbol(modules.iter(), name) {
             return Ok(vec![symbol]);
         }
+        if self.language() == Language::Rust
+            && let Some(storage) = self.rust_thread_local(&modules, name)?
+        {
+            return Ok(vec![storage]);
+        }
         // A C++ function with no debug information goes by its demangled name.
         let mut bare = Vec::new();
         for loaded in modules.iter().filter(|loaded| self.language() == Language::Cpp && !loaded.is_system())
@@ -168,6 +173,27 @@ impl Scope<'_> {
             }));
         }
         Ok(bare.into_iter().map(Binding::Function).collect())
+    }
+
+    /// The variable behind a `thread_local!`. The macro declares two, and only the one in use is linked.
+    fn rust_thread_local(&mut self, modules: &[LoadedModule], name: &str) -> Result<Option<Binding>> {
+        let ending = format!("::{}", name.trim_start_matches("crate::").trim_start_matches("::"));
+        for loaded in modules {
+            let mut found = loaded.module.find_globals("__RUST_STD_INTERNAL_VAL")?;
+            found.retain(|global| {
+                let key = global.qualified_name.rsplit_once("::{constant#").map_or("", |(key, _)| key);
+                let is_linked = |symbol: &String| !loaded.module.symbols_named(symbol).is_empty();
+                format!("::{key}").ends_with(&ending) && global.linkage_name.as_ref().is_some_and(is_linked)
+            });
+            let Some(first) = found.first() else { continue };
+            if found.iter().any(|other| other.linkage_name != first.linkage_name) {
+                return Err(expr::Error::new(format!(
+                    "Several thread-local variables are called \"{name}\"."
+                )));
+            }
+            return Ok(Some(self.global(loaded, first)));
+        }
+        Ok(None)
     }
 
     fn local(&self, name: &str) -> Option<Binding> {

@@ -6,15 +6,16 @@ use scry_target_api::{Arch, LoadAddress};
 use super::call::Data;
 use super::cpp::{Special, find_special};
 use super::shape::{Form, Rules};
-use super::{Call, Code, Layout, Prototype, Shape, convention, rust};
+use super::{Call, Code, Layout, Prototype, Shape, convention};
 use crate::error::bail;
+use crate::ownership::owns_resources;
 use crate::types::{TypeExt, completed, spelled};
 use crate::{Context, Ending, Result, Value};
 
 /// A value for a parameter.
 pub(crate) struct Argument {
     pub value: Value,
-    /// Whether another call made it for this one, so that the callee may have it.
+    /// Whether it was made for this call, so that the callee may have it.
     pub is_temporary: bool,
 }
 
@@ -33,8 +34,8 @@ impl Plan {
     }
 
     /// Whether the callee would free what an argument of this type owns.
-    pub(crate) fn consumes(&self, ty: &Type) -> bool {
-        self.rules == Rules::Rust && rust::owns_resources(ty)
+    pub(crate) fn consumes(&self, cx: &mut dyn Context, ty: &Type) -> bool {
+        self.rules == Rules::Rust && owns_resources(cx, ty)
     }
 }
 
@@ -94,7 +95,7 @@ pub(crate) fn invoke(
 
     let (mut data, mut copies) = (Vec::new(), Vec::new());
     for (Argument { value, is_temporary }, shape) in arguments.iter().zip(&plan.arguments) {
-        if plan.consumes(value.ty()) && !is_temporary {
+        if !is_temporary && plan.consumes(cx, value.ty()) {
             bail!("The call would move a `{}' that the program still owns.", spelled(value.ty()));
         }
         data.push(match plan.is_object(shape) {

@@ -31,7 +31,7 @@ pub use cpu::Cpu;
 pub(crate) use invoke::{Argument, invoke, plan};
 pub use received::received_argument;
 pub use result::{ForcedResult, result_address_register, returned_value};
-pub(crate) use rust::owns_resources;
+pub(crate) use rust::{is_own_structure, is_standard};
 use scry_target_api::{Arch, LoadAddress, Os};
 pub(crate) use shape::{Kind, Leaf, Shape};
 pub use trust::Code;

@@ -33,12 +33,12 @@ pub(super) fn form(cx: &mut dyn Context, ty: &Type, size: u64) -> Result<Form> {
 }
 
 /// Whether a path leads into Rust's own library.
-pub(super) fn is_standard(path: &str) -> bool {
+pub(crate) fn is_standard(path: &str) -> bool {
     ["core::", "alloc::", "std::"].iter().any(|name| path.starts_with(name))
 }
 
 /// Whether `ty` was declared with `struct`, outside Rust's own library.
-pub(super) fn is_own_structure(ty: &Type) -> bool {
+pub(crate) fn is_own_structure(ty: &Type) -> bool {
     let is_declared =
         ty.name().is_some_and(|name| name.starts_with(|first: char| first.is_alphabetic() || first == '_'));
     matches!(ty.shape(), TypeKind::Composite(CompositeKind::Struct))
@@ -144,21 +144,4 @@ fn of_enum(machine: Machine, part: &VariantPart, size: u64, depth: usize) -> Opt
 fn any_bits(leaves: Vec<Leaf>) -> Vec<Leaf> {
     let widen = |leaf: Leaf| if leaf.kind == Kind::Flag { Leaf::bytes(leaf.offset, leaf.size) } else { leaf };
     leaves.into_iter().map(widen).collect()
-}
-
-/// Whether dropping a `ty` would free something. Passing it by value would then move it.
-pub(crate) fn owns_resources(ty: &Type) -> bool {
-    const OWNERS: [&str; 3] = ["alloc::", "hashbrown::", "std::os::fd::owned::OwnedFd"];
-    let (mut pending, mut budget) = (vec![ty.clone()], 0..10_000);
-    while let (Some(ty), Some(_)) = (pending.pop(), budget.next()) {
-        if ty.size() != Some(0) && OWNERS.iter().any(|owner| ty.full_name().starts_with(owner)) {
-            return true;
-        }
-        let members = ty.stripped().members();
-        let variants =
-            members.variants.iter().flat_map(|part| part.variants.iter().map(|variant| &variant.field));
-        pending.extend(members.fields.iter().chain(variants).map(|field| field.ty.clone()));
-        pending.extend(ty.as_array().map(|array| array.element.clone()));
-    }
-    false
 }

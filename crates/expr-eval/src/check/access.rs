@@ -37,7 +37,9 @@ impl Checker<'_> {
             }
             _ => match self.deref_object(&node)? {
                 Some(target) => Ok(target),
-                None => bail!("Attempt to take contents of a non-pointer value."),
+                None => self
+                    .user_deref(&node)?
+                    .ok_or_else(|| Error::new("Attempt to take contents of a non-pointer value.")),
             },
         }
     }
@@ -61,7 +63,15 @@ impl Checker<'_> {
         if let Op::Part { bit_size: Some(_), .. } = node.op {
             bail!("A bit-field has no address.");
         }
-        Ok(if self.is_rust() { self.borrow(node) } else { self.address_of(node) })
+        Ok(match wanted.and_then(TypeExt::pointee) {
+            _ if !self.is_rust() => self.address_of(node),
+            // A negative number takes its type from its use too.
+            Some(target) if matches!(node.op, Op::Negate(_)) => {
+                let number = self.coerce(node, target)?;
+                self.address_of_copy(number)
+            }
+            _ => self.borrow(node),
+        })
     }
 
     /// `&Class::member`, unless the member is static.

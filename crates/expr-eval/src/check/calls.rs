@@ -62,6 +62,9 @@ impl Checker<'_> {
                 return Ok(element);
             }
         }
+        if let Some(count) = self.reference_count(&name.path, arguments)? {
+            return Ok(count);
+        }
         let mut meaning = self.resolve(name)?;
         let only_in_linker =
             matches!(&meaning, Some(Meaning::Functions(found)) if found[0].is_only_in_linker());
@@ -217,6 +220,7 @@ impl Checker<'_> {
         let pass = |(index, argument): (usize, Node)| {
             let span = argument.span.clone();
             let passed = match signature.parameters.get(index) {
+                Some(ty) if ty.language() == Language::Rust => self.coerce(argument, ty),
                 Some(ty) if signature.is_prototyped || ty.language() != Language::C => {
                     self.convert(argument, ty)
                 }

@@ -1,6 +1,6 @@
 //! Literals, and lists in braces.
 
-use scry_symbols::{CompositeKind, Field, Type, TypeKind};
+use scry_symbols::{CompositeKind, Encoding, Field, Type, TypeKind};
 
 use super::Checker;
 use crate::error::bail;
@@ -75,9 +75,9 @@ impl Checker<'_> {
             }
             return Ok(ty);
         }
-        if let Some(ty) =
-            wanted.filter(|ty| suffix.is_empty() && ty.encoding().is_some() && !ty.is_bool() && fits(ty))
-        {
+        let is_number =
+            |ty: &Type| !matches!(ty.encoding(), None | Some(Encoding::Boolean | Encoding::Unicode));
+        if let Some(ty) = wanted.filter(|ty| suffix.is_empty() && is_number(ty) && fits(ty)) {
             return Ok(ty.clone());
         }
         let (unsigned, longs) = match suffix.strip_prefix('u').or(suffix.strip_suffix('u')) {
@@ -131,7 +131,7 @@ impl Checker<'_> {
             CharKind::Utf16 => self.machine.named("char16_t"),
             CharKind::Utf32 => self.machine.named("char32_t"),
             CharKind::Byte => self.machine.named("u8"),
-            CharKind::Unicode => Type::base("char", scry_symbols::Encoding::Unicode, 4),
+            CharKind::Unicode => Type::base("char", Encoding::Unicode, 4),
         }
     }
 
@@ -195,7 +195,7 @@ impl Checker<'_> {
             if is_inferred && (node.ty.size() != element.size() || node.ty.is_float() != element.is_float()) {
                 return Err(Error::new("array elements must all be the same size and kind").at(&value.span));
             }
-            Ok(Filling::at(index.saturating_mul(size), self.convert(node, &element)?))
+            Ok(Filling::at(index.saturating_mul(size), self.coerce(node, &element)?))
         };
         Ok(Node::new(Op::Aggregate((0..).zip(values).map(filling).collect::<Result<_>>()?), ty))
     }
@@ -232,7 +232,7 @@ impl Checker<'_> {
                 ),
             };
             next = fields.iter().position(|each| Some(&*each.name) == name).unwrap_or(next) + 1;
-            let value = self.converted(value, &field.ty)?;
+            let value = self.coerced(value, &field.ty)?;
             fillings.push(Filling {
                 bit_offset: field.bit_offset.wrapping_add(offset.wrapping_mul(8)),
                 bit_size: field.bit_size,

@@ -10,10 +10,12 @@ mod builtins;
 mod callees;
 mod calls;
 mod classes;
+mod coerce;
 mod constructors;
 mod convert;
 mod lanes;
 mod literals;
+mod methods;
 mod names;
 mod operators;
 mod overflow;
@@ -83,7 +85,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn is_rust(&self) -> bool {
+    pub(crate) fn is_rust(&self) -> bool {
         self.dialect == Dialect::Rust
     }
 
@@ -143,6 +145,12 @@ impl<'a> Checker<'a> {
     pub(crate) fn converted(&mut self, expr: &Expr, ty: &Type) -> Result<Node> {
         let node = self.expecting(expr, Some(ty))?;
         self.convert(node, ty).map_err(|error| error.at(&expr.span))
+    }
+
+    /// The same, but in Rust only as far as Rust would.
+    pub(crate) fn coerced(&mut self, expr: &Expr, ty: &Type) -> Result<Node> {
+        let node = self.expecting(expr, Some(ty))?;
+        self.coerce(node, ty).map_err(|error| error.at(&expr.span))
     }
 
     fn lower(&mut self, expr: &Expr, wanted: Option<&Type>) -> Result<Node> {

@@ -60,7 +60,8 @@ impl Checker<'_> {
     fn wanted_enumerator(&mut self, ty: &Type, name: &Name) -> Option<Node> {
         let enumerator = self.enumerator(ty, split_last(&name.path).map_or(&name.path, |(_, last)| last))?;
         let fits = match split_last(&name.path) {
-            Some((scope, _)) => ty.full_name().ends_with(scope),
+            Some((scope, _)) if self.is_rust() => self.may_name(scope, ty),
+            Some((scope, _)) => format!("::{}", ty.full_name()).ends_with(&format!("::{scope}")),
             None => matches!(self.nearby(&name.path), Ok(None)),
         };
         fits.then_some(enumerator)

@@ -6,10 +6,12 @@ use super::Checker;
 use super::convert::is_data_member_pointer;
 use crate::error::bail;
 use crate::ir::{Node, Op};
+use crate::ownership::{copies_an_owner, owns_resources};
 use crate::syntax::Dialect;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Literal, UnaryOp};
 use crate::types::{self, TypeExt, members, spelled};
-use crate::value::compare::{compare_text, equal};
+use crate::value::compare::{compare_text, ensure_comparable, equal};
+use crate::value::rust::is_reference;
 use crate::value::text::is_c_string;
 use crate::views::{self, Operation};
 use crate::{Result, Value};
@@ -25,18 +27,6 @@ fn not_a_number(ty: &Type) -> Result<Node> {
         true => bail!("Argument to arithmetic operation not a number or boolean."),
         false => {
             bail!("Argument to arithmetic operation not a number or boolean: its type is `{}'.", spelled(ty))
-        }
-    }
-}
-
-/// Whether a Rust value owns something that it was not made with, and so has another owner.
-fn copies_an_owner(value: &Node) -> bool {
-    match &value.op {
-        Op::Aggregate(parts) => parts.iter().any(|part| copies_an_owner(&part.value)),
-        Op::Call(..) => false,
-        _ => {
-            value.ty.stripped().language() == scry_symbols::Language::Rust
-                && crate::abi::owns_resources(&value.ty)
         }
     }
 }
@@ -97,8 +87,12 @@ impl Checker<'_> {
     }
 
     pub(super) fn binary_expression(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Result<Node> {
+        if let Some(comparison) = self.borrowed_comparison(op, left, right)? {
+            return Ok(comparison);
+        }
         // In Rust a number takes the type of the other operand, on whichever side that is.
-        if matches!(left.kind, ExprKind::Literal(Literal::Integer { .. } | Literal::Float { .. })) {
+        if matches!(&left.kind, ExprKind::Literal(Literal::Integer { suffix, .. } | Literal::Float { suffix, .. }) if suffix.is_empty())
+        {
             let right = self.expression(right)?;
             let left = self
                 .expecting(left, Some(&right.ty).filter(|_| !matches!(op, BinaryOp::Shl | BinaryOp::Shr)))?;
@@ -110,20 +104,27 @@ impl Checker<'_> {
 
     pub(super) fn binary_with(&mut self, op: BinaryOp, left: Node, right: &Expr) -> Result<Node> {
         let left = self.referent(left);
-        let left = self.peel_references(left)?;
+        let right = self.unborrowed_beside(op, &left, right);
+        let target = self.peel_references(left.clone())?;
         if matches!(op, BinaryOp::Eq | BinaryOp::Ne)
-            && let Some(equal) = self.variant_equality(&left, right)?
+            && let Some(equal) = self.variant_equality(&target, right)?
         {
             return if op == BinaryOp::Eq { Ok(equal) } else { self.builtin_unary(UnaryOp::Not, equal) };
         }
-        let right = self.expecting(right, Some(&left.ty))?;
-        self.binary(op, left, right)
+        let right = self.expecting(right, Some(&target.ty))?;
+        self.binary(op, if self.is_rust() { left } else { target }, right)
     }
 
     pub(crate) fn binary(&mut self, op: BinaryOp, left: Node, right: Node) -> Result<Node> {
         let (mut left, mut right) = (self.referent(left), self.referent(right));
         if self.is_rust() {
-            (left, right) = (self.peel_references(left)?, self.peel_references(right)?);
+            if let Some(call) = self.user_arithmetic(op, &left, &right)? {
+                return Ok(call);
+            }
+            // A reference beside a raw pointer of its type is an address.
+            if is_reference(&left.ty) == is_reference(&right.ty) || !types::same(&left.ty, &right.ty) {
+                (left, right) = (self.peel_references(left)?, self.peel_references(right)?);
+            }
         }
         for side in [&mut left, &mut right] {
             if !matches!(op, BinaryOp::Eq | BinaryOp::Ne) && views::moves_its_own_way(self.cx, side) {
@@ -187,6 +188,7 @@ impl Checker<'_> {
         if let Some(other) = [&left.ty, &right.ty].into_iter().find(|ty| !is_number(ty)) {
             return not_a_number(other);
         }
+        ensure_comparable(&left.ty, &right.ty)?;
         let needs_integers =
             matches!(op, BitAnd | BitOr | BitXor | Shl | Shr) || op == Rem && !self.is_rust();
         if needs_integers && (left.ty.is_float() || right.ty.is_float()) {
@@ -327,8 +329,8 @@ impl Checker<'_> {
                 spelled(&place.ty)
             );
         }
-        if op.is_none() && copies_an_owner(&value) {
-            bail!("Two values of type `{}' would own the same memory, and both free it.", spelled(&place.ty));
+        if op.is_none() && copies_an_owner(self.cx, &value) && owns_resources(self.cx, &place.ty) {
+            bail!("Two values of type `{}' would own the same thing, and both drop it.", spelled(&place.ty));
         }
         match op {
             Some(op) => self.sharing(place, |this, place| this.update(op, place, value)),
@@ -375,8 +377,7 @@ impl Checker<'_> {
     pub(crate) fn store(&mut self, place: Node, value: Node) -> Result<Node> {
         let ty = place.ty.clone();
         ty.known_size()?;
-        let value = self.within_range(value, &ty);
-        Ok(Node::new(Op::Assign(Box::new(place), Box::new(self.convert(value, &ty)?)), ty))
+        Ok(Node::new(Op::Assign(Box::new(place), Box::new(self.coerce(value, &ty)?)), ty))
     }
 
     fn update(&mut self, op: BinaryOp, place: Node, value: Node) -> Result<Node> {

@@ -76,10 +76,14 @@ impl Checker<'_> {
 
     /// `value`, or an error if it is an integer that `ty` cannot hold.
     pub(super) fn within_range(&self, value: Node, ty: &Type) -> Node {
-        let Some(((_, was_signed), (bits, signed))) = self.rust_integer(&value.ty).zip(self.rust_integer(ty))
+        let (Some(Scalar::Integer { bits: had, signed: was_signed }), Some((bits, signed))) =
+            (self.machine.scalar(&value.ty), self.rust_integer(ty))
         else {
             return value;
         };
+        if was_signed == signed && had <= bits || signed && had < bits {
+            return value;
+        }
         let name = spelled(ty);
         Node::intrinsic(value.ty.clone(), vec![value], move |cx, value| match value[0].number(cx)? {
             Number::Integer { value: number, .. }

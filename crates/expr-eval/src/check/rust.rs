@@ -1,18 +1,19 @@
-//! What is particular to Rust: auto-deref, slices and methods.
+//! What is particular to Rust: references, auto-deref and slices.
 
-use scry_symbols::{Type, TypeKind};
+use scry_symbols::{Field, Type};
 
 use super::Checker;
 use super::access::INDIRECTION_LIMIT;
-use super::callees::Candidate;
 use super::names::Meaning;
 use crate::error::bail;
 use crate::ir::{Filling, Node, Op};
 use crate::present::{Contents, present};
-use crate::syntax::ast::{BinaryOp, Expr};
-use crate::types::{self, TypeExt, members, spelled};
-use crate::value::rust::{Slice, is_reference, is_trait_object, unsized_tail};
-use crate::{Context, Error, ErrorKind, Reach, Result, Value};
+use crate::syntax::ast::{BinaryOp, Expr, ExprKind, UnaryOp};
+use crate::types::{self, TypeExt, spelled};
+use crate::value::rust::{Slice, is_reference};
+use crate::value::wide::wide_target;
+use crate::views::{self, Operation};
+use crate::{Context, Error, Result, Value, abi};
 
 /// The elements from `start` to `end` of an array, a pointer, a slice or a contiguous container.
 fn subslice(cx: &mut dyn Context, object: &Value, start: i128, end: Option<i128>) -> Result<Value> {
@@ -41,18 +42,28 @@ fn subslice(cx: &mut dyn Context, object: &Value, start: i128, end: Option<i128>
     Ok(Value::slice_of(cx.machine(), &part, is_text))
 }
 
-/// The type and the trait in a symbol such as `<Type<T> as Trait>::name` or `m::<impl Trait for Type>::name`.
-fn implemented(symbol: &str) -> impl Iterator<Item = &str> {
-    let header = symbol.split_once('<').map_or("", |(_, rest)| rest.trim_start_matches("impl "));
-    let (first, second) = header.split_once(" as ").or(header.split_once(" for ")).unwrap_or((header, ""));
-    [first, second].into_iter().filter_map(|path| path.split(['<', '>']).next())
+/// `expr` without any `&` before it.
+fn unborrowed(mut expr: &Expr) -> &Expr {
+    while let ExprKind::Unary(UnaryOp::AddressOf, operand) = &expr.kind {
+        expr = operand;
+    }
+    expr
+}
+
+fn is_borrow(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Unary(UnaryOp::AddressOf, _))
+}
+
+fn has_variant_field(ty: &Type, name: &str) -> bool {
+    let mut variants = ty.stripped().members().variants.iter().flat_map(|part| &part.variants);
+    variants.any(|variant| variant.field.ty.field(name).is_some())
 }
 
 impl Checker<'_> {
-    /// What any number of references lead to. Rust's operators see through them.
+    /// What any number of references and boxes lead to. Rust's operators see through them.
     pub(super) fn peel_references(&mut self, mut node: Node) -> Result<Node> {
         for _ in 0..INDIRECTION_LIMIT {
-            if !node.ty.full_name().starts_with('&') || !is_reference(&node.ty) {
+            if !is_reference(&node.ty) {
                 break;
             }
             node = self.deref(node)?;
@@ -60,23 +71,64 @@ impl Checker<'_> {
         Ok(node)
     }
 
+    /// Whether `&operand` beside `other` means an address, as it does beside a raw pointer or `$sp`.
+    fn means_address(&self, operand: &Expr, other: &Node) -> bool {
+        let is_number = other.ty.encoding().is_some() && other.ty.is_integral();
+        let is_literal = matches!(&other.op, Op::Constant(value) if value.address().is_none());
+        other.ty.pointee().is_some() && !is_reference(&other.ty)
+            || is_number
+                && (is_literal || other.ty.size() == Some(self.machine.pointer_size()))
+                && !matches!(operand.kind, ExprKind::Literal(_))
+    }
+
+    /// The right operand of `op`. Operators see through `&` as they do through any other reference.
+    pub(super) fn unborrowed_beside<'e>(&self, op: BinaryOp, left: &Node, right: &'e Expr) -> &'e Expr {
+        let operand = unborrowed(right);
+        let sees_through = is_reference(&left.ty) || op.is_comparison() && !self.means_address(operand, left);
+        if self.is_rust() && sees_through { operand } else { right }
+    }
+
+    /// `&left op right`, if that compares values.
+    pub(super) fn borrowed_comparison(
+        &mut self,
+        op: BinaryOp,
+        left: &Expr,
+        right: &Expr,
+    ) -> Result<Option<Node>> {
+        if !self.is_rust() || !op.is_comparison() || !is_borrow(left) {
+            return Ok(None);
+        }
+        // What needs the other side's type to make sense is no address.
+        if !is_borrow(right)
+            && self.expression(right).is_ok_and(|right| self.means_address(unborrowed(left), &right))
+        {
+            return Ok(None);
+        }
+        self.binary_expression(op, unborrowed(left), unborrowed(right)).map(Some)
+    }
+
     /// `&node`. A temporary is placed in the program.
     pub(super) fn borrow(&self, node: Node) -> Node {
         let is_slicing = matches!(node.op, Op::Intrinsic(..)) && Slice::of(&node.ty).is_some();
         match &node.op {
             _ if is_slicing => node,
-            Op::Constant(_) | Op::Aggregate(_) | Op::Binary(..) | Op::Call(..) => self.address_of_copy(node),
+            Op::Constant(_)
+            | Op::Aggregate(_)
+            | Op::Binary(..)
+            | Op::Convert(_)
+            | Op::Negate(_)
+            | Op::Call(..) => self.address_of_copy(node),
             _ => self.address_of(node),
         }
     }
 
     /// What a slice, a string or a trait object points to.
     pub(super) fn deref_wide_pointer(&mut self, pointer: &Node) -> Result<Option<Node>> {
-        if is_trait_object(&pointer.ty) {
-            return self.computed(vec![pointer.clone()], |cx, object| object[0].concrete(cx)).map(Some);
-        }
-        if unsized_tail(&pointer.ty).is_some() {
-            return self.computed(vec![pointer.clone()], |cx, pointer| pointer[0].with_tail(cx)).map(Some);
+        if wide_target(&pointer.ty).is_some() {
+            if views::is_string(self.cx, pointer) {
+                return Ok(Some(pointer.clone()));
+            }
+            return self.computed(vec![pointer.clone()], |cx, pointer| pointer[0].deref_wide(cx)).map(Some);
         }
         match Slice::of(&pointer.ty) {
             Some(slice) if slice.is_text => Ok(Some(pointer.clone())),
@@ -96,15 +148,16 @@ impl Checker<'_> {
         if node.ty.pointee().is_some() {
             return self.deref(node.clone()).map(Some);
         }
-        if Slice::of(&node.ty).is_some() { Ok(None) } else { self.deref_object(node) }
+        let is_last = Slice::of(&node.ty).is_some() || views::is_string(self.cx, node);
+        if is_last { Ok(None) } else { self.deref_object(node) }
     }
 
-    /// The first answer that `attempt` has for `node`, or for what it dereferences to.
-    fn auto_deref<T>(
+    /// The first answer that `attempt` has for `node` or for what it dereferences to, or else the last of those.
+    pub(super) fn auto_deref<T>(
         &mut self,
         mut node: Node,
         mut attempt: impl FnMut(&mut Self, &Node) -> Result<Option<T>>,
-    ) -> Result<std::result::Result<T, Type>> {
+    ) -> Result<std::result::Result<T, Node>> {
         for _ in 0..INDIRECTION_LIMIT {
             if let Some(answer) = attempt(self, &node)? {
                 return Ok(Ok(answer));
@@ -114,29 +167,66 @@ impl Checker<'_> {
                 None => break,
             }
         }
-        Ok(Err(node.ty))
+        Ok(Err(node))
     }
 
+    /// The same, going on through the program's own `Deref`.
+    pub(super) fn deep_auto_deref<T>(
+        &mut self,
+        mut node: Node,
+        mut attempt: impl FnMut(&mut Self, &Node) -> Result<Option<T>>,
+    ) -> Result<std::result::Result<T, Node>> {
+        for _ in 0..INDIRECTION_LIMIT {
+            match self.auto_deref(node, &mut attempt)? {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(last) => match self.user_deref(&last)? {
+                    Some(next) => node = next,
+                    None => return Ok(Err(last)),
+                },
+            }
+        }
+        Ok(Err(node))
+    }
+
+    /// Whether `object` is one of the library's pointers, cells or guards, whose fields are private.
+    fn is_rust_wrapper(&mut self, object: &Node) -> bool {
+        abi::is_standard(object.ty.full_name())
+            && matches!(views::operate(self, Operation::Deref, object, &[]), Ok(Some(_)))
+    }
+
+    /// Whether the name of a wrapper's field means a field of its target instead.
+    pub(crate) fn is_hidden(&mut self, object: Node, field: &Field) -> bool {
+        self.is_rust_wrapper(&object)
+            && !self.rust_field(object, &field.name).is_ok_and(|found| found.ty == field.ty)
+    }
+
+    /// A field of `object` or of what it dereferences to. That of a wrapper is the last resort.
     pub(super) fn rust_field(&mut self, object: Node, name: &str) -> Result<Node> {
-        let found = self.auto_deref(object, |this, object| {
+        let mut private = None;
+        let found = self.deep_auto_deref(object, |this, object| {
             let holder = match object.ty.stripped().members().variants {
                 Some(_) => this.live_variant(object)?,
                 None => object.clone(),
             };
             match this.static_member(holder.clone(), name)? {
+                Some(Meaning::Value(field)) if this.is_rust_wrapper(&holder) => {
+                    private.get_or_insert(field);
+                    Ok(None)
+                }
                 Some(Meaning::Value(field)) => Ok(Some(field)),
                 _ if holder.ty == object.ty => Ok(None),
                 _ if holder.ty.name() == Some(name) => Ok(Some(holder)),
+                _ if private.is_some() && !has_variant_field(&object.ty, name) => Ok(None),
                 _ => bail!(
                     "The value is the variant {}, which has no field {name}.",
                     holder.ty.name().unwrap_or_default()
                 ),
             }
         })?;
-        found.map_err(|ty| self.no_member(&ty, name))
+        found.or_else(|last| private.ok_or_else(|| self.no_member(&last.ty, name)))
     }
 
-    fn live_variant(&mut self, object: &Node) -> Result<Node> {
+    pub(super) fn live_variant(&mut self, object: &Node) -> Result<Node> {
         self.computed(vec![object.clone()], |cx, object| match object[0].variant(cx) {
             Some(variant) => Ok(variant?.1),
             None => Ok(object[0].clone()),
@@ -164,7 +254,7 @@ impl Checker<'_> {
 
     pub(super) fn rust_index(&mut self, object: Node, index: Node) -> Result<Node> {
         let index = self.peel_references(index)?;
-        let found = self.auto_deref(object, |this, object| {
+        let found = self.deep_auto_deref(object, |this, object| {
             if let Some(slice) = Slice::of(&object.ty) {
                 let element = this.sharing(object.clone(), |this, object| {
                     let index = this.bounded(index.clone(), object.clone().field(slice.length))?;
@@ -179,7 +269,8 @@ impl Checker<'_> {
             };
             this.index(object.clone(), index).map(Some)
         })?;
-        found.map_err(|ty| Error::new(format!("cannot subscript something of type `{}'", spelled(&ty))))
+        found
+            .map_err(|last| Error::new(format!("cannot subscript something of type `{}'", spelled(&last.ty))))
     }
 
     pub(super) fn slice(
@@ -220,6 +311,9 @@ impl Checker<'_> {
     pub(super) fn unsize(&mut self, pointer: Node, to: &Type) -> Result<Node> {
         let from = pointer.ty.clone();
         let object = self.deref(pointer)?;
+        let (Ok(object) | Err(object)) = self.deep_auto_deref(object, |_, object| {
+            Ok((object.ty.pointee().is_some() && !is_reference(&object.ty)).then(|| object.clone()))
+        })?;
         let (element, is_text) =
             Slice::of(to).map_or((to.clone(), false), |slice| (slice.element.clone(), slice.is_text));
         let to = to.clone();
@@ -231,102 +325,6 @@ impl Checker<'_> {
                 }
                 _ => bail!("Invalid cast from `{}' to `{}'.", spelled(&from), spelled(&to)),
             }
-        }))
-    }
-
-    /// `Type::name` or `Trait::name`, for a function in a trait's `impl`. The debug information files it under
-    /// `{impl#0}`, so only its symbol says whose it is.
-    pub(super) fn associated_function(&mut self, owner: &str, name: &str) -> Result<Option<Meaning>> {
-        let owner = format!("::{}", owner.split('<').next().unwrap_or_default());
-        let mut found = Vec::new();
-        for callee in self.functions(name, Reach::Functions)? {
-            let symbol = self.cx.symbol_at(callee.address).map(|(symbol, _)| symbol).unwrap_or_default();
-            if implemented(&symbol).any(|path| format!("::{path}").ends_with(&owner)) {
-                found.push(Candidate::function(callee));
-            }
-        }
-        Ok((!found.is_empty()).then_some(Meaning::Functions(found)))
-    }
-
-    pub(super) fn rust_method(&mut self, object: &Expr, name: &str, arguments: &[Expr]) -> Result<Node> {
-        let object = self.expression(object)?;
-        if let Ok(node) =
-            self.auto_deref(object.clone(), |this, object| this.builtin_method(object, name, arguments))?
-        {
-            return Ok(node);
-        }
-        let functions: Vec<_> =
-            self.functions(name, Reach::Functions)?.into_iter().map(Candidate::function).collect();
-        let found = self.auto_deref(object.clone(), |this, object| {
-            let mut methods: Vec<_> =
-                functions.iter().filter_map(|function| this.as_method_of(function, object)).collect();
-            if methods.iter().any(Candidate::is_inherent) {
-                methods.retain(Candidate::is_inherent);
-            }
-            match this.static_member(object.clone(), name)? {
-                _ if !methods.is_empty() => Ok(Some(Meaning::Functions(methods))),
-                Some(field @ Meaning::Value(_)) => Ok(Some(field)),
-                _ => Ok(None),
-            }
-        })?;
-        match found {
-            Ok(meaning) => self.call_meaning(meaning, name, arguments),
-            Err(ty) => {
-                let message = format!(
-                    "The program has no code for a method {name} of `{}'; it may be inlined or unused.",
-                    spelled(&object.ty)
-                );
-                Err(Error::of_kind(ErrorKind::UnknownName, message)
-                    .suggesting(name, members::member_names(self.cx, &ty)))
-            }
-        }
-    }
-
-    /// `function` bound to `object`, if its first parameter takes that by value or by reference.
-    fn as_method_of(&self, function: &Candidate, object: &Node) -> Option<Candidate> {
-        let this = function.ty.signature()?.parameters.first()?;
-        let receiver = match this.pointee() {
-            _ if types::same(this, &object.ty) => object.clone(),
-            Some(target) if types::same(target, &object.ty) => self.address_of_copy(object.clone()),
-            _ => return None,
-        };
-        let mut method = function.clone();
-        method.receiver = Some(receiver);
-        Some(method)
-    }
-
-    /// The methods of the language's own types that need no code in the program.
-    fn builtin_method(&mut self, object: &Node, name: &str, arguments: &[Expr]) -> Result<Option<Node>> {
-        if let Some(result) = self.view_method(object, name, arguments)? {
-            return Ok(Some(result));
-        }
-        if !arguments.is_empty() {
-            return Ok(None);
-        }
-        let is_std_enum = ["core::option::Option<", "core::result::Result<"]
-            .iter()
-            .any(|prefix| object.ty.full_name().starts_with(prefix));
-        Ok(Some(match name {
-            "is_null" if matches!(object.ty.shape(), TypeKind::Pointer(_)) => {
-                self.binary(BinaryOp::Eq, object.clone(), self.size_constant(0))?
-            }
-            "is_some" | "is_none" | "is_ok" | "is_err" if is_std_enum => {
-                let wanted = name["is_".len()..].to_owned();
-                self.predicate(vec![object.clone()], move |cx, object| {
-                    Ok(object[0]
-                        .variant(cx)
-                        .transpose()?
-                        .is_some_and(|(name, _)| name.eq_ignore_ascii_case(&wanted)))
-                })
-            }
-            "unwrap" if is_std_enum => {
-                let variant = self.live_variant(object)?;
-                match (variant.ty.name(), variant.ty.field("__0").cloned()) {
-                    (Some("Some" | "Ok"), Some(field)) => variant.field(&field),
-                    (other, _) => bail!("unwrap() of a value that is {}.", other.unwrap_or_default()),
-                }
-            }
-            _ => return Ok(None),
         }))
     }
 }

@@ -45,10 +45,27 @@ impl<'a> Written<'a> {
 }
 
 impl Checker<'_> {
+    /// Whether the path before a variant's name may mean `ty`, which need not be in scope.
+    pub(super) fn may_name(&mut self, scope: &str, ty: &Type) -> bool {
+        let plain =
+            |path: &str| format!("::{}", path.split('<').next().unwrap_or_default().trim_end_matches(':'));
+        let (written, own) = (plain(scope), plain(ty.full_name()));
+        own.ends_with(&written)
+            || match self.cx.lookup_type(scope, None) {
+                Ok(Some(named)) => plain(named.full_name()) == own,
+                // The debug information does not know what a module exports again, as `std` does.
+                _ => scope == "Self" || written.rsplit("::").next() == own.rsplit("::").next(),
+            }
+    }
+
+    fn written_variant(&mut self, written: &Written<'_>, ty: &Type) -> Option<Variant> {
+        written.variant_of(ty).filter(|_| written.scope.is_none_or(|scope| self.may_name(scope, ty)))
+    }
+
     /// The variant that `expr` writes, if it writes one.
     pub(super) fn variant_constructor(&mut self, expr: &Expr, wanted: Option<&Type>) -> Result<Option<Node>> {
         let Some(written) = Written::of(expr).filter(|_| self.is_rust()) else { return Ok(None) };
-        let ty = match (wanted.filter(|ty| written.variant_of(ty).is_some()), written.scope) {
+        let ty = match (wanted.filter(|ty| self.written_variant(&written, ty).is_some()), written.scope) {
             (Some(ty), _) => Some(ty.clone()),
             (None, Some(scope)) if written.name.starts_with(char::is_uppercase) => {
                 self.cx.lookup_type(scope, None)?
@@ -67,7 +84,7 @@ impl Checker<'_> {
     /// `value == Variant(fields)` as a match, so that a `String` in it can be compared with a literal.
     pub(super) fn variant_equality(&mut self, value: &Node, pattern: &Expr) -> Result<Option<Node>> {
         let Some(written) = Written::of(pattern) else { return Ok(None) };
-        let Some(variant) = written.variant_of(&value.ty) else { return Ok(None) };
+        let Some(variant) = self.written_variant(&written, &value.ty) else { return Ok(None) };
         let declared = &variant.field.ty.members().fields;
         if declared.len() != written.fields.len() {
             bail!(

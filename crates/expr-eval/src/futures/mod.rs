@@ -9,7 +9,7 @@ use scry_target_api::LoadAddress;
 pub use self::tokio::{Task, TaskState, awaited_local_sets, entered_local_set, tokio_runtime, tokio_tasks};
 use crate::present::{Contents, Presentation};
 use crate::types::TypeExt;
-use crate::value::rust::is_trait_object;
+use crate::value::wide::wide_target;
 use crate::{Context, Result, Value};
 
 const AWAITED: &str = "__awaitee";
@@ -49,7 +49,7 @@ fn unpinned(cx: &mut dyn Context, future: &Value) -> Option<Value> {
         let ty = future.ty().stripped().clone();
         future = match &ty.members().fields[..] {
             [pointer] if ty.full_name().starts_with("core::pin::Pin<") => future.field(pointer),
-            _ if is_trait_object(&ty) => future.concrete(cx).ok()?,
+            _ if wide_target(&ty).is_some() => future.deref_wide(cx).ok()?,
             _ => match ty.pointee() {
                 Some(target) => future.deref_as(cx, target.clone()).ok()?,
                 None => return Some(future),

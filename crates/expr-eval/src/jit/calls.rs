@@ -42,7 +42,7 @@ impl Lowering<'_, '_> {
         let parameters: Vec<_> = arguments.iter().map(|argument| argument.ty.clone()).collect();
         let plan = abi::plan(self.unit.cx, &code, &function.ty, &parameters, result)?;
         if plan.arguments.iter().chain([&plan.result]).any(|shape| plan.is_object(shape))
-            || parameters.iter().any(|ty| plan.consumes(ty))
+            || parameters.iter().any(|ty| plan.consumes(self.unit.cx, ty))
         {
             bail!("Compiled code cannot pass or receive an object that has a destructor.");
         }

@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
+use scry_symbols::Type;
+
 use super::Value;
 use super::number::Number;
-use super::rust::is_reference;
+use super::rust::{is_fieldless_enum, is_reference};
 use super::text::{End, Units};
 use crate::error::bail;
 use crate::present::Contents::{Array, Inner, Items, Parts, Text};
@@ -25,6 +27,14 @@ pub(crate) fn compare_text(cx: &mut dyn Context, a: &Value, b: &Value) -> Result
 
 pub(crate) fn equal(cx: &mut dyn Context, a: &Value, b: &Value) -> Result<bool> {
     equal_within(cx, a, b, DEPTH_LIMIT)
+}
+
+/// Refuses two of Rust's enums that are not the same, whose numbers have nothing to do with each other.
+pub(crate) fn ensure_comparable(a: &Type, b: &Type) -> Result<()> {
+    if is_fieldless_enum(a) && is_fieldless_enum(b) && !types::same(a, b) {
+        bail!("Cannot compare `{}' with `{}'.", spelled(a), spelled(b));
+    }
+    Ok(())
 }
 
 fn contents(cx: &mut dyn Context, value: &Value) -> Result<Option<Presentation>> {
@@ -68,6 +78,7 @@ fn equal_within(cx: &mut dyn Context, a: &Value, b: &Value, depth: usize) -> Res
     }
     let machine = cx.machine();
     if let (Some(scalar), Some(_)) = (machine.scalar(a.ty()), machine.scalar(b.ty())) {
+        ensure_comparable(a.ty(), b.ty())?;
         return Ok(match (a.number(cx)?, b.number(cx)?) {
             (Number::Integer { value: a, .. }, Number::Integer { value: b, .. }) => a == b,
             (Number::Integer { .. }, Number::Float(_)) => equal_within(cx, b, a, depth)?,

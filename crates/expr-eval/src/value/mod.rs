@@ -15,6 +15,7 @@ pub(crate) mod number;
 pub(crate) mod rust;
 pub(crate) mod storage;
 pub(crate) mod text;
+pub(crate) mod wide;
 
 use std::rc::Rc;
 

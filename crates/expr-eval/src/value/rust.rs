@@ -1,11 +1,10 @@
-//! What Rust's own types look like in the debug information: enums, tuples, slices and trait objects.
+//! What Rust's own types look like in the debug information: enums, tuples, references and slices.
 
-use scry_symbols::{Field, Type};
-use scry_target_api::LoadAddress;
+use scry_symbols::{Field, Language, Type, TypeKind};
 
 use super::Value;
 use crate::error::bail;
-use crate::types::TypeExt;
+use crate::types::{self, DEPTH_LIMIT, TypeExt};
 use crate::{Context, Result};
 
 /// A field's name as the source writes it: `0` for `__0`.
@@ -20,24 +19,36 @@ pub(crate) fn is_tuple_like(ty: &Type) -> bool {
 
 /// Whether `ty` is a thin pointer that is known to be valid: a reference or a box.
 pub(crate) fn is_reference(ty: &Type) -> bool {
-    let name = ty.full_name();
-    ty.pointee().is_some() && (name.starts_with('&') || name.starts_with("alloc::boxed::Box<"))
+    ty.pointee().is_some() && (ty.full_name().starts_with('&') || is_box(ty))
 }
 
-/// Whether `ty` is a pointer with a vtable.
-pub(crate) fn is_trait_object(ty: &Type) -> bool {
-    ty.full_name().contains("dyn ") && ty.field("pointer").is_some() && ty.field("vtable").is_some()
+pub(crate) fn is_fieldless_enum(ty: &Type) -> bool {
+    matches!(ty.shape(), TypeKind::Enum(_)) && ty.language() == Language::Rust
 }
 
-/// For a pointer to a structure that ends in a slice: that structure, whose last field rustc describes
-/// as one element.
-pub(crate) fn unsized_tail(pointer: &Type) -> Option<(&Type, &Field)> {
-    let structure = pointer.field("length").and(pointer.field("data_ptr"))?.ty.pointee()?;
-    let tail = structure.members().fields.last()?;
-    let is_slice = !structure.full_name().contains('<') && !tail.ty.is_composite()
-        || structure.full_name().contains(&format!("[{}]", tail.ty.full_name()));
-    (is_slice && pointer.full_name().starts_with(['&', '*']) && Slice::of(pointer).is_none())
-        .then_some((structure, tail))
+/// Whether `ty` is a box, of a sized type or not.
+pub(crate) fn is_box(ty: &Type) -> bool {
+    ty.full_name().starts_with("alloc::boxed::Box<")
+}
+
+/// Whether Rust takes `given` for a `wanted`. Unlike C, it tells kinds of pointer apart, and two blocks of one
+/// function may each have a type of one name. A pointer with no name is one that `&` made.
+pub(crate) fn is_identical(given: &Type, wanted: &Type) -> bool {
+    let kind = |ty: &Type| ["&mut ", "&", "*"].into_iter().find(|kind| ty.full_name().starts_with(kind));
+    let pairs = std::iter::successors(Some((given, wanted)), |(a, b)| a.pointee().zip(b.pointee()));
+    let agree = |(a, b): (&Type, &Type)| {
+        let [first, second] = [a, b].map(|ty| {
+            ty.stripped()
+                .members()
+                .fields
+                .iter()
+                .map(|field| (&field.name, field.bit_offset, field.ty.size()))
+        });
+        is_box(a) == is_box(b)
+            && kind(a).zip(kind(b)).is_none_or(|(a, b)| a == b)
+            && (a.size().is_none() || b.size().is_none() || a.size() == b.size() && first.eq(second))
+    };
+    types::same(given, wanted) && pairs.take(DEPTH_LIMIT).all(agree)
 }
 
 /// The fields of a pointer with a length.
@@ -100,25 +111,6 @@ impl Value {
             ))
         };
         Some(live())
-    }
-
-    /// What a pointer with an [`unsized_tail`] points to.
-    pub(crate) fn with_tail(&self, cx: &mut dyn Context) -> Result<Value> {
-        let Some((structure, tail)) = unsized_tail(&self.ty) else { bail!("The value is not a pointer.") };
-        let elements = tail.ty.array(self.field_named("length")?.to_bits(cx)? as u64);
-        let size = tail.offset().saturating_add(elements.known_size()?);
-        let mut fields = structure.members().fields.clone();
-        fields.splice(fields.len() - 1.., [Field { ty: elements, ..tail.clone() }]);
-        self.field_named("data_ptr")?.deref_as(cx, Type::structure(structure.full_name(), size, fields))
-    }
-
-    /// The concrete value behind a trait object.
-    pub(crate) fn concrete(&self, cx: &mut dyn Context) -> Result<Value> {
-        let vtable = LoadAddress(self.field_named("vtable")?.to_bits(cx)? as u64);
-        let Some(ty) = cx.vtable_type(vtable) else {
-            bail!("The debug information does not say which type the vtable at {vtable} is for.");
-        };
-        self.field_named("pointer")?.deref_as(cx, ty)
     }
 }
 

@@ -239,6 +239,19 @@ impl Type {
         self.derive(TypeKind::Qualified(qualifier, self.clone()), None)
     }
 
+    /// A type like this one, but with this name, size and members.
+    pub fn altered(&self, rename: impl Fn(&str) -> String, size: Option<u64>, members: Members) -> Type {
+        let info = TypeInfo {
+            kind: self.kind().clone(),
+            name: self.name().map(&rename),
+            qualified_name: self.qualified_name().map(&rename),
+            size,
+            declared_at: self.declared_at().cloned(),
+            ..*self.info()
+        };
+        Type::complete(info, members)
+    }
+
     fn derive(&self, kind: TypeKind, size: Option<u64>) -> Type {
         let info = TypeInfo { language: self.language(), ..TypeInfo::new(kind, None, size) };
         Type::complete(info, Members::default())

@@ -54,6 +54,9 @@ pub(super) fn recognise(probe: &mut Probe, object: &Node) -> Option<View> {
         "Ref" | "RefMut" | "MutexGuard" | "RwLockReadGuard" | "RwLockWriteGuard" => {
             wrappers::guard(probe, object, name)
         }
+        "Storage" if object.ty.full_name().contains("::thread_local::") => {
+            wrappers::thread_local(probe, object)
+        }
         "Pin" => wrappers::pin(probe, object),
         "NonZero" => wrappers::number(probe, object, name),
         "Duration" => wrappers::duration(probe, object),

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use scry_symbols::Type;
+use scry_symbols::{Field, Type, TypeKind};
 
+use crate::Value;
 use crate::ir::{Filling, Node, Op};
 use crate::present::{Contents, Presentation};
 use crate::types::TypeExt;
+use crate::value::wide::wide_target;
+use crate::views::operate::require;
 use crate::views::probe::{Probe, Word};
 use crate::views::{ADDRESS_SPACE, View, ensure, number_of, value_of};
 
@@ -19,7 +22,7 @@ pub(super) fn counted(probe: &mut Probe, object: &Node, name: &str) -> Option<Vi
     let inner = block.ty.field("value").or(block.ty.field("data"))?.clone();
     let start = Word::of(probe.machine, thin);
     let target = match pointer.ty.is_composite() {
-        true => unsized_target(probe, &pointer, start.clone(), &inner)?,
+        true => tail_reference(probe, &pointer, &inner)?,
         false => block.field(&inner),
     };
     // Together the strong references count as one more weak one.
@@ -44,32 +47,26 @@ pub(super) fn counted(probe: &mut Probe, object: &Node, name: &str) -> Option<Vi
     Some(if is_weak { view } else { view.leading_to(target) })
 }
 
-/// A reference to the slice, string or trait object in the allocation at `block`.
-fn unsized_target(
-    probe: &mut Probe,
-    pointer: &Node,
-    block: Word,
-    inner: &scry_symbols::Field,
-) -> Option<Node> {
+/// A reference to the slice, string or trait object that is the field `tail` of what `pointer` points to.
+/// That is a generic structure, whose one argument is the tail's type.
+fn tail_reference(probe: &mut Probe, pointer: &Node, tail: &Field) -> Option<Node> {
     let word = probe.word_size();
+    let thin = probe.first(pointer, |ty| ty.pointee().is_some())?;
+    let start = Word::of(probe.machine, thin);
     let (ty, start, metadata) = match probe.part(pointer, &["vtable"]) {
         Some(vtable) => {
             let alignment = (Word::of(probe.machine, vtable.clone()) + 2 * word).load();
-            let offset = (alignment.clone() + (2 * word - 1)) / alignment.clone() * alignment;
-            let fields =
-                [("pointer", probe.machine.pointer_to(&inner.ty), 0), ("vtable", vtable.ty.clone(), word)];
-            let fields = fields.map(|(name, ty, offset)| scry_symbols::Field::new(name, ty, offset));
-            (
-                Type::structure(&format!("&{}", inner.ty.full_name()), 2 * word, fields.into()),
-                block + offset,
-                vtable,
-            )
+            let offset = (alignment.clone() + tail.offset() - 1) / alignment.clone() * alignment;
+            let fields = vec![
+                Field::new("pointer", probe.machine.pointer_to(&tail.ty), 0),
+                Field::new("vtable", vtable.ty.clone(), word),
+            ];
+            (Type::structure(&format!("&{}", tail.ty.full_name()), 2 * word, fields), start + offset, vtable)
         }
         None => {
             let target = pointer.ty.full_name().split_once('<')?.1.strip_suffix('>')?;
-            let target = if matches!(target.rsplit("::").next()?, "Path" | "OsStr") { "str" } else { target };
-            let ty = probe.machine.rust_slice(&format!("&{target}"), &inner.ty);
-            (ty, block + inner.offset(), probe.part(pointer, &["length"])?)
+            let ty = probe.machine.rust_slice(&format!("&{target}"), &tail.ty);
+            (ty, start + tail.offset(), probe.part(pointer, &["length"])?)
         }
     };
     Some(Node::new(Op::Aggregate(vec![Filling::at(0, start.node), Filling::at(word, metadata)]), ty))
@@ -90,7 +87,9 @@ pub(super) fn cell(probe: &mut Probe, object: &Node, name: &str) -> Option<View>
         "OnceCell" => interior(object, "inner")?,
         _ => object.clone().at(0, probe.argument(&object.ty, 0)?),
     };
-    Some(View::holding(name, inner.clone()).leading_to(inner.clone()).with(&["get"], inner))
+    let view = View::holding(name, inner.clone()).leading_to(inner.clone());
+    // Any `get` of a `ManuallyDrop` is that of its value.
+    Some(if name == "ManuallyDrop" { view } else { view.with(&["get"], inner) })
 }
 
 pub(super) fn ref_cell(probe: &mut Probe, object: &Node) -> Option<View> {
@@ -137,9 +136,52 @@ pub(super) fn guard(probe: &mut Probe, object: &Node, name: &str) -> Option<View
     }
     let inner = match probe.pointee(&pointer) {
         Some(lock) if holder.name == "lock" => interior(&lock, "data")?,
-        target => target?,
+        Some(target) => target,
+        None if holder.name == "lock" => {
+            let cell = wide_target(&pointer.ty)?.field("data")?;
+            tail_reference(
+                probe,
+                &pointer,
+                &Field { ty: cell.ty.field("value")?.ty.clone(), ..cell.clone() },
+            )?
+        }
+        None => {
+            let ty = &pointer.ty;
+            let as_reference = |name: &str| name.replacen("*const ", "&", 1);
+            pointer.clone().at(0, ty.altered(as_reference, ty.size(), ty.members().clone()))
+        }
     };
     Some(View::holding(name, inner.clone()).leading_to(inner))
+}
+
+/// What `thread_local!` keeps a value in, if that is made on first use or must be dropped.
+pub(super) fn thread_local(probe: &mut Probe, object: &Node) -> Option<View> {
+    let place = object.ty.field("value").or(object.ty.field("val"))?;
+    let inner = object.clone().at(place.offset(), probe.argument(&object.ty, 0)?);
+    // A constant is there from the start.
+    let is_constant = place.name == "val";
+    let state = interior(&object.clone().field(object.ty.field("state")?), "value")?;
+    let truth = probe.machine.named("bool");
+    let is_alive = Node::intrinsic(truth.clone(), vec![state], move |cx, state| {
+        let name = match state[0].ty().shape() {
+            TypeKind::Enum(states) => {
+                let number = state[0].to_integer(cx)?;
+                states.enumerators.iter().find(|each| each.value == number).map(|each| each.name.clone())
+            }
+            _ => state[0].variant(cx).transpose()?.map(|(name, _)| name),
+        };
+        let is_alive = name.is_some_and(|name| name == "Alive" || is_constant && name == "Initial");
+        Ok(Value::from_bits(cx, truth.clone(), is_alive.into()))
+    });
+    let target =
+        require(is_alive.clone(), "The thread-local variable has no value in this thread.", inner.clone());
+    let view = View::wrapper("LocalKey", move |cx, name| {
+        Ok(match number_of(cx, &is_alive)? {
+            0 => Presentation::new(format!("{name}(no value in this thread)"), Contents::Parts(Vec::new())),
+            _ => Presentation::new("", Contents::Inner(value_of(cx, &inner)?)),
+        })
+    });
+    Some(view.leading_to(target))
 }
 
 pub(super) fn pin(probe: &mut Probe, object: &Node) -> Option<View> {
@@ -155,7 +197,7 @@ pub(super) fn number(probe: &mut Probe, object: &Node, name: &str) -> Option<Vie
         None if name == "AtomicBool" => object.clone().at(0, probe.machine.named("bool")),
         None => probe.scalar(object, &["v", "p"])?,
     };
-    Some(View::holding(name, inner.clone()).with(&["get", "load"], inner))
+    Some(View::holding(name, inner.clone()).leading_to(inner.clone()).with(&["get", "load"], inner))
 }
 
 pub(super) fn duration(probe: &mut Probe, object: &Node) -> Option<View> {
