@@ -238,13 +238,18 @@ def test_the_source_says_which_rust_functions_follow_c(scry, tmp_path):
 @pytest.mark.parametrize("command", ["g++", "clang++-19 -stdlib=libc++"])
 def test_cpp_chooses_the_function_that_the_program_would(scry, build, command):
     compiler, *flags = command.split()
-    program, setup = build("calls/choices.cpp", *flags, compiler=compiler), run_to("calls/choices.cpp")
+    program, setup = (
+        build("calls/choices.cpp", "-std=c++17", *flags, compiler=compiler),
+        run_to("calls/choices.cpp"),
+    )
     table = dict(reported(execute([program], program.parent)))
     assert len(table) > 15
     at_end = ["*list_end", "*tricky_end", "*empty_end", "*map_end", "*set_end", "*tricky.end()"]
     table |= dict.fromkeys(at_end, "…The iterator is at the end.…")
     table |= {"first[1]": "cannot subscript…", "*(first + 1)": "…not a number…"}
     table |= {"faces[0]->whole": "1", "faces[1]->part": "2.5", "faces[2]->count": "3"}
+    table |= {"plains[0]->own + plains[1]->own": "11", "unused.next()": "…never instantiated."}
+    table |= {"dynamic_cast<void *>(plains[3])": "The dynamic type of this `Plain' is not known."}
     check(scry, program, setup, table)
 
 

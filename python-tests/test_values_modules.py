@@ -5,15 +5,17 @@ import pytest
 from answers import check, run_to
 from harness import PROGRAMS, compile_program
 
-CLIENT, LIBRARY = "values/client.cpp", "values/library.cpp"
+CLIENT, NEIGHBOUR, LIBRARY = "values/client.cpp", "values/neighbour.cpp", "values/library.cpp"
 
 
-@pytest.fixture(scope="module", params=["g++", "clang++-19"])
+@pytest.fixture(scope="module", params=["g++", "g++ -fdebug-types-section", "clang++-19"])
 def program(request, tmp_path_factory):
+    compiler, *options = request.param.split()
     directory = tmp_path_factory.mktemp("modules")
     library, client = directory / "liblibrary.so", directory / "client"
-    compile_program(PROGRAMS / LIBRARY, library, ["-shared", "-fPIC"], request.param)
-    compile_program(PROGRAMS / CLIENT, client, ["-std=c++17", "-fno-pie", "-no-pie", library], request.param)
+    compile_program(PROGRAMS / LIBRARY, library, ["-shared", "-fPIC"], compiler)
+    flags = [PROGRAMS / NEIGHBOUR, "-std=c++17", "-fno-pie", "-no-pie", library]
+    compile_program(PROGRAMS / CLIENT, client, flags + options, compiler)
     return client
 
 
@@ -31,6 +33,8 @@ def test_types_that_the_program_only_declares(scry, program):
         "ptype secret": "struct Secret {\n    int code;\n} *",
         "left + right + limits[1]": "10",
         "twin": "101",
+        "(int) RED * 100 + BUSY": "1012",
+        "object.unit() + scaled(1L)": "101",
         "'library.cpp'::twin": "201",
     }
     check(scry, program, run_to(CLIENT), table)
@@ -38,7 +42,18 @@ def test_types_that_the_program_only_declares(scry, program):
 
 def test_a_library_sees_the_live_copy_of_its_variables(scry, program):
     table = {"copied": "77", "in_library": "6", "twin": "200", "'client.cpp'::twin": "100"}
+    table |= {"in_both": "100", "guarded": "300", "per_thread::count": "450"}
     check(scry, program, ["set breakpoint pending on", *run_to(LIBRARY)], table)
+
+
+def test_a_unit_sees_its_own_private_names(scry, program):
+    table = {"(int) RED": "21", "(int) Colour::BLUE": "20", "BUSY": "9", "sizeof(Private)": "16"}
+    table |= {"object.unit()": "2", "scaled(1)": "200"}
+    check(scry, program, run_to(NEIGHBOUR), table)
+
+
+def test_the_programs_function_hides_what_is_private_to_libc(scry, program):
+    check(scry, program, [*run_to(NEIGHBOUR), "break malloc", "continue"], {"whatis one": "int (void)"})
 
 
 def test_an_inline_function_has_one_static_for_all_modules(scry, program):

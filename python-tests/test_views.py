@@ -129,6 +129,13 @@ def test_corrupt_cpp_containers_say_so(scry, build, library):
     assert noise.startswith("{string = ")
 
 
+def test_rust_types_have_only_their_own_methods(scry, build):
+    """The program could mean a trait's method by any other name."""
+    calls = ["numbers.size()", "numbers.at(0)", "numbers.front()", "list.first()", "no_map.contains(&1)"]
+    out = scry(build(COLLECTIONS), *to_ready(COLLECTIONS), *(f"print {call}" for call in calls))
+    assert out.text.count("has no code for a method") == len(calls)
+
+
 def test_corrupt_rust_containers_say_so(scry, build):
     out = scry(build(COLLECTIONS), *to_ready(COLLECTIONS), "print *broken")
     assert out.values[0].count("is uninitialised or corrupt") == 6

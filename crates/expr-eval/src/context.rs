@@ -149,6 +149,9 @@ pub trait Context {
     /// The class of the member function whose code is at `address`.
     fn class_of_code(&mut self, address: LoadAddress) -> Option<Type>;
 
+    /// The class called `name` in the module that holds `vtable`, unless several are.
+    fn only_class(&mut self, vtable: LoadAddress, name: &str) -> Option<Type>;
+
     /// Whether a function of this name has code only where it was inlined, or in copies that take other arguments.
     fn is_optimized_away(&mut self, name: &str) -> bool;
 

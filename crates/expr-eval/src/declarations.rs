@@ -56,11 +56,32 @@ pub(crate) fn is_repr_c(cx: &mut dyn Context, structure: &Type) -> Option<bool> 
     if let [answer] = answers[..] { Some(answer) } else { None }
 }
 
+/// Whether a C++ enumeration is declared with an underlying type, which compilers describe either way.
+pub(crate) fn has_fixed_type(cx: &mut dyn Context, enumeration: &Type) -> Option<bool> {
+    let place = enumeration.declared_at()?;
+    let code = code_from(&cx.source_lines(&place.file)?, place.line).take(2).collect::<Vec<_>>().join(" ");
+    let name = escape(enumeration.name().unwrap_or_default());
+    Some(&Regex::new(&format!(r"\benum\s*{name}\s*([:{{])")).ok()?.captures(&code)?[1] == ":")
+}
+
+/// Whether a data member of a C++ class is declared `mutable`.
+pub(crate) fn is_mutable(cx: &mut dyn Context, class: &Type, member: &str) -> Option<bool> {
+    let pattern = format!(r"\bmutable\s[^;]*\b{}\s*[;,=\[]", escape(member));
+    let body = class_body(cx, class)?;
+    Some(body.contains("mutable") && Regex::new(&pattern).ok()?.is_match(&body))
+}
+
 /// The classes from which a C++ class brings in `member` with `using`, by their last names.
 pub(crate) fn bases_used_for(cx: &mut dyn Context, class: &Type, member: &str) -> Option<Vec<String>> {
+    let body = class_body(cx, class)?;
+    let pattern = format!(r"\busing\s[^;=]*?(\w+)\s*(?:<[^;]*>)?\s*::\s*{}\s*;", escape(member));
+    Some(Regex::new(&pattern).ok()?.captures_iter(&body).map(|found| found[1].to_owned()).collect())
+}
+
+/// What is directly in a class's braces.
+fn class_body(cx: &mut dyn Context, class: &Type) -> Option<String> {
     let place = class.declared_at()?;
     let lines = cx.source_lines(&place.file)?;
-    // What is directly in the class's braces.
     let (mut body, mut depth) = (String::new(), 0usize);
     for character in code_from(&lines, place.line).flat_map(|line| line.chars().chain([' '])) {
         match character {
@@ -71,6 +92,5 @@ pub(crate) fn bases_used_for(cx: &mut dyn Context, class: &Type, member: &str) -
             _ => {}
         }
     }
-    let pattern = format!(r"\busing\s[^;=]*?(\w+)\s*(?:<[^;]*>)?\s*::\s*{}\s*;", escape(member));
-    Some(Regex::new(&pattern).ok()?.captures_iter(&body).map(|found| found[1].to_owned()).collect())
+    Some(body)
 }

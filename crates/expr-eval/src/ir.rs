@@ -207,6 +207,11 @@ impl Node {
         }
     }
 
+    /// The same, but `const` if `is_const`.
+    pub(crate) fn const_if(self, is_const: bool) -> Node {
+        if is_const { Node { ty: crate::types::constant(&self.ty), ..self } } else { self }
+    }
+
     /// Makes this the operand of `op`.
     pub(crate) fn wrap(self, op: fn(Box<Node>) -> Op, ty: Type) -> Node {
         Node::new(op(Box::new(self)), ty)

@@ -61,6 +61,11 @@ pub(crate) trait DebugInfo: Send + Sync {
     /// The program's own `main`, where the symbol of that name belongs to a language's runtime.
     fn marked_main(&self) -> Option<String>;
 
+    /// An enumerator that the unit at `address` itself describes, where units have types of their own.
+    fn enumerator_at(&self, _query: &Query, _address: FileAddress) -> Option<(Type, Enumerator)> {
+        None
+    }
+
     /// The linker's symbols, where they are kept here and not in the binary.
     fn symbols(&self) -> Option<&SymbolTable> {
         None

@@ -3,6 +3,8 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -51,7 +53,7 @@ struct Owner {
 };
 
 struct Left { int left; };
-struct Right { int right; };
+struct Right { int right; int get() { return right; } };
 struct Both : Left, Right {};
 
 struct Empty {};
@@ -62,6 +64,40 @@ struct Face { virtual ~Face() {} };
 Face *first_face() { struct Local : Face { int whole = 1; }; return new Local; }
 Face *second_face() { struct Local : Face { float part = 2.5; }; return new Local; }
 template <unsigned N> struct Counted : Face { unsigned count = N; };
+
+namespace {
+struct Probe {
+    int which() { return 1; }
+    int which() const { return 2; }
+};
+}
+
+struct Plain { virtual int kind() { return 0; } };
+namespace {
+struct Overrides : Plain { int kind() override { return 1; } };
+struct Inherits : Overrides { int own = 5; };
+}
+Plain *local_plain(int) { struct Quiet : Plain { int own = 6; }; return new Quiet; }
+Plain *twin_plain(int) { struct Twin : Plain { int whole = 7; }; return new Twin; }
+Plain *twin_plain(char) { struct Twin : Plain { float part = 8; }; return new Twin; }
+
+struct Holder {
+    Probe one, row[2];
+    mutable Probe loose;
+    int number;
+};
+struct Unused {
+    int count = 0;
+    int next() { return ++count; }
+    int next() const { return count; }
+};
+int refer(int &) { return 1; }
+int refer(const int &) { return 2; }
+int refer(int &&) { return 3; }
+int literal(void *) { return 1; }
+int literal(bool) { return 2; }
+enum Loose { LOOSE = 1 };
+enum Fixed : unsigned { FIXED = 1 };
 
 int main() {
     Day day = SUNDAY;
@@ -119,5 +155,33 @@ int main() {
     SHOW((part = padded, filled.number + filled.own)); SHOW((no_part = nothing, filled.number));
 
     Face *faces[] = {first_face(), second_face(), new Counted<3>};
+    Plain *plains[] = {new Inherits, local_plain(0), twin_plain(0), twin_plain('a')};
+    SHOW((int)(dynamic_cast<Overrides *>(plains[0]) != nullptr)); SHOW((int)(dynamic_cast<Overrides *>(plains[1]) != nullptr));
+
+    Holder holder{};
+    const Holder &held = holder, *to_held = &holder;
+    const std::vector<Probe> probes(1);
+    const std::list<Probe> chain(1);
+    const std::optional<Probe> maybe = Probe();
+    const std::unique_ptr<Probe> owned(new Probe);
+    const std::map<int, int> fixed_map{{1, 2}};
+    const Unused unused;
+    Unused().next();
+    SHOW(holder.one.which()); SHOW(held.one.which()); SHOW(to_held->row[1].which()); SHOW(held.row->which());
+    SHOW(held.loose.which()); SHOW(probes[0].which()); SHOW(probes.data()->which()); SHOW(chain.front().which());
+    SHOW(maybe->which()); SHOW(owned->which()); SHOW(refer(held.number)); SHOW(refer(fixed_map.at(1))); SHOW(refer(map.at(1)));
+    SHOW(refer(1 ? number : number)); SHOW(refer(1 ? number : held.number)); SHOW(refer(1 ? number : 2));
+    SHOW(literal("text")); SHOW(literal(name));
+
+    Loose loose = LOOSE;
+    Fixed fixed = FIXED;
+    SHOW((int)(loose - 5 < 0)); SHOW((int)(-1 < LOOSE)); SHOW((int)(fixed - 5 < 0));
+
+    Right *to_right = &both;
+    std::map<const Right *, int> by_base{{&both, 5}};
+    int (Right::*get_right)() = &Right::get, (Both::*get_both)() = get_right, (Both::*get_none)() = nullptr;
+    SHOW(by_base.count(&both)); SHOW(by_base[&both]); SHOW((char *)(1 ? &both : to_right) - (char *)&both);
+    SHOW((int)(get_both == get_right)); SHOW((int)(get_right != get_both)); SHOW((int)(get_none == nullptr));
+    SHOW((int)((get_both = &Right::get) == get_right)); SHOW((both.*get_both)());
     return 0; // here
 }

@@ -22,10 +22,25 @@ struct Meter {
 
 namespace {
 struct Hidden : Widget { int across = 1, down = 2; };
+enum Colour { RED = 10, BLUE, BUSY };
+struct Private {
+    int unit() { return 1; }
+};
 }
+
+static int scaled(int) { return 100; }
+int neighbour();
+int guarded = 100;
+thread_local int in_both = 100;
+// glibc has private constants of this name.
+extern "C" int one() { return 1; }
 
 int main() {
     tally() = 41;
+    per_thread() = 50;
+    Colour colour = RED;
+    Private object;
+    scaled(colour + object.unit() + neighbour());
     Widget *mine = new Hidden, *theirs = make_hidden();
     Secret *secret = make_secret();
     Widget *widget = make_widget();

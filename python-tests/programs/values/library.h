@@ -15,6 +15,11 @@ Widget *make_widget();
 int library_work();
 Widget *make_hidden();
 
+inline int &per_thread() {
+    static thread_local int count = 1;
+    return count;
+}
+
 inline int &tally() {
     static int count;
     return count; // tally

@@ -63,7 +63,12 @@ impl Scope<'_> {
         let program = target.modules.executable().filter(|_| interposable);
         (bound.filter(|&pointer| pointer != 0).map(LoadAddress))
             .or_else(|| {
-                program.and_then(|program| Some(exported_data(program, name)?.address.loaded(program.bias)))
+                let (program, rival) = (program?, exported_data(program?, name)?);
+                // With no slot, a protected variable or `-Bsymbolic` has bound the library to its own.
+                let gives_way = slot.is_some()
+                    || rival.is_copy
+                    || exported_data(loaded, name)?.binding == scry_symbols::Binding::Weak;
+                gives_way.then(|| rival.address.loaded(program.bias))
             })
             .unwrap_or(address.loaded(loaded.bias))
     }
@@ -74,6 +79,45 @@ impl Scope<'_> {
         let loaded = self.debugger.target.modules.at(variable.module)?.clone();
         let name = interposable_name(&loaded, address)?;
         Some(Value::in_memory(variable.symbol.ty.clone(), self.live_copy(&loaded, &name, address)))
+    }
+
+    /// The program's thread-local variable, if the loader has bound a library to that in place of `variable`.
+    pub(super) fn shared_thread_local(&self, variable: &Variable) -> expr::Result<Option<Variable>> {
+        let modules = &self.debugger.target.modules;
+        let bound = || {
+            let SimpleLocation::ThreadLocal(offset) = variable.symbol.location.simple(None)? else {
+                return None;
+            };
+            let loaded = modules.at(variable.module).filter(|loaded| loaded.role != Role::Executable)?;
+            let (segment, _) = loaded.module.tls_segment()?;
+            // With split debug information, gcc gives the variable's address in the segment instead.
+            let offset = if offset > segment.end - segment.start {
+                FileAddress(offset) - segment.start
+            } else {
+                offset
+            };
+            let name = loaded.module.exported_thread_local(offset)?.name;
+            loaded.module.address_slot(&name)?;
+            let earlier = modules.iter().take_while(|other| !other.is(loaded));
+            modules.executable().into_iter().chain(earlier).find_map(|other| {
+                Some((
+                    other,
+                    other.module.exported_symbol(&name).filter(|it| it.kind == SymbolKind::ThreadLocal)?,
+                ))
+            })
+        };
+        let Some((holder, rival)) = bound() else { return Ok(None) };
+        // Whether one library's names are in another's scope depends on how it was opened.
+        if holder.role != Role::Executable {
+            return Err(expr::Error::new(format!(
+                "The thread-local variable {} is in {} too, and which one is in use is not known.",
+                variable.symbol.name,
+                holder.path.display()
+            )));
+        }
+        let location = Location::thread_local(rival.address.0, self.target().arch, self.target().byte_order);
+        let symbol = scry_symbols::Variable { location, ..variable.symbol.clone() };
+        Ok(Some(Variable { symbol, module: holder.range().start, owner: None }))
     }
 
     /// Compilers for aarch64 give a thread-local variable no location, but the linker knows its offset.

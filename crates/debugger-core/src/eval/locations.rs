@@ -208,6 +208,9 @@ impl Scope<'_> {
             let symbol = scry_symbols::Variable { location, ..variable.symbol.clone() };
             return self.locate(&Variable { symbol, module: variable.module, owner: None });
         }
+        if let Some(live) = self.shared_thread_local(variable)? {
+            return self.locate(&live);
+        }
         if let Some(value) = self.shared_static(variable) {
             return Ok(value);
         }

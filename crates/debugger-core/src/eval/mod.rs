@@ -24,6 +24,7 @@ pub(crate) use self::locations::is_yet_to_be_stored;
 use self::position::Position;
 pub(crate) use self::thread_local::unallocated;
 use crate::stack::Frame;
+use crate::target::LoadedModule;
 
 use crate::{Debugger, Error, FrameId, Result, arch};
 
@@ -264,6 +265,14 @@ impl Context for Scope<'_> {
     fn class_of_code(&mut self, address: LoadAddress) -> Option<Type> {
         let loaded = self.debugger.target.modules.at(address)?;
         loaded.module.function_at(address.in_file(loaded.bias))?.subprogram.class.clone()
+    }
+
+    fn only_class(&mut self, vtable: LoadAddress, name: &str) -> Option<Type> {
+        let LoadedModule { module, bias, .. } = self.debugger.target.modules.at(vtable)?;
+        // A second vtable of this name may be from a unit with no debug information.
+        let symbol = module.symbol_at(vtable.in_file(*bias))?;
+        let mut classes = module.find_types(&format!("::{name}")).ok()?;
+        classes.pop().filter(|_| classes.is_empty() && module.symbols_named(&symbol.name).len() == 1)
     }
 
     fn is_optimized_away(&mut self, name: &str) -> bool {

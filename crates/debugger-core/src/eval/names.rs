@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use scry_expr_eval::{self as expr, Binding, Callee, Context, ErrorKind, Reach, Result, Value};
-use scry_symbols::{Import, Language, NameKind, ScopeId, SymbolKind, Type, TypeKind};
+use scry_symbols::{
+    CompileUnit, Enumerator, Import, Language, NameKind, ScopeId, SourcePosition, SymbolKind, Type, TypeKind,
+};
 
 use super::{Position, Scope};
-use crate::target::LoadedModule;
+use crate::target::{LoadedModule, Role};
 
 /// How many namespaces one level of the search may bring in through using-directives.
 const IMPORT_LIMIT: usize = 64;
@@ -137,15 +139,31 @@ impl Scope<'_> {
         let described =
             modules.iter().filter(|loaded| indirect.as_ref().is_none_or(|(holder, _)| !holder.is(loaded)));
         for group in queries {
+            // What is private to another unit is in scope nowhere here, so it is the last resort.
+            let mut private: Option<(&LoadedModule, Vec<Binding>)> = None;
             for loaded in described.clone() {
-                let found = group
-                    .iter()
-                    .map(|query| self.in_module(loaded, query))
-                    .collect::<Result<Vec<_>>>()?
-                    .concat();
-                if !found.is_empty() {
-                    return Ok(found);
+                let may_win = |(holder, _): &(&LoadedModule, _)| {
+                    !loaded.is_system()
+                        && (holder.is_system()
+                            || loaded.role == Role::Executable
+                            || loaded.module.exported_symbol(name).is_some())
+                };
+                if !private.as_ref().is_none_or(may_win) {
+                    continue;
                 }
+                let each = group.iter().map(|query| self.in_module(loaded, query));
+                let (found, visible): (Vec<_>, Vec<_>) =
+                    each.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+                let found = found.concat();
+                if visible.contains(&true) {
+                    return Ok(found);
+                } else if !found.is_empty() && private.as_ref().is_none_or(|(holder, _)| holder.is_system()) {
+                    private = Some((loaded, found));
+                }
+            }
+            if let Some((holder, found)) = private {
+                let own = modules.iter().filter(|loaded| holder.is_system() && !loaded.is_system());
+                return Ok(self.linker_symbol(own, name).map_or(found, |symbol| vec![symbol]));
             }
         }
         if let Some(symbol) = self.linker_symbol(modules.iter(), name) {
@@ -202,7 +220,7 @@ impl Scope<'_> {
             let enumerator = |ty: &Type| match ty.kind() {
                 TypeKind::Enum(enumeration) if !enumeration.is_scoped => {
                     let found = enumeration.enumerators.iter().find(|enumerator| enumerator.name == name)?;
-                    Some(Binding::Value(Value::from_bits(self, ty.clone(), found.value as u128)))
+                    Some(self.enumerator((ty.clone(), found.clone())))
                 }
                 _ => None,
             };
@@ -213,21 +231,29 @@ impl Scope<'_> {
         })
     }
 
-    /// What one module has for a query. What this frame's unit defines hides the rest.
-    fn in_module(&mut self, loaded: &LoadedModule, query: &str) -> Result<Vec<Binding>> {
+    /// What one module has for a query, and whether this frame's unit can see it. What that defines hides the rest.
+    fn in_module(&mut self, loaded: &LoadedModule, query: &str) -> Result<(Vec<Binding>, bool)> {
         let position = self.position.as_ref().filter(|position| position.module.is(loaded));
         let unit = position.and_then(|position| loaded.module.unit_at(position.pc));
-        let is_here = |other: &Arc<_>| unit.as_ref().is_some_and(|unit| Arc::ptr_eq(unit, other));
         let (globals, mut functions) =
             (loaded.module.find_globals(query)?, loaded.module.find_callable(query)?);
         let anchored = query.starts_with("::");
+        if let Some(own) =
+            position.filter(|_| anchored).and_then(|at| loaded.module.enumerator_at(query, at.pc))
+        {
+            return Ok((vec![self.enumerator(own)], true));
+        }
+        let is_here = |other: &Arc<_>| unit.as_ref().is_some_and(|unit| Arc::ptr_eq(unit, other));
         functions.retain(|function| query.contains("::") || function.subprogram.class.is_none());
         functions.sort_by_key(|function| (!is_here(&function.unit), !function.subprogram.is_external));
         let function_is_here = functions.first().is_some_and(|function| is_here(&function.unit));
-        if let Some(global) = globals
-            .iter()
-            .find(|global| is_here(&global.unit))
-            .or(globals.first().filter(|_| !function_is_here))
+        let function_is_external = functions.first().is_some_and(|function| function.subprogram.is_external);
+        // Much that a system library's units share is hidden from the program.
+        let is_offered =
+            || !loaded.is_system() || loaded.module.exported_symbol(query.trim_start_matches("::")).is_some();
+        if let Some(global) = globals.iter().find(|global| is_here(&global.unit)).or(globals
+            .first()
+            .filter(|global| !function_is_here && (global.is_external || !function_is_external)))
         {
             if let Some(other) =
                 globals.iter().find(|other| !anchored && other.qualified_name != global.qualified_name)
@@ -238,21 +264,44 @@ impl Scope<'_> {
                 );
                 return Err(expr::Error::new(message));
             }
-            return Ok(vec![self.global(loaded, global)]);
+            let is_visible = is_here(&global.unit) || global.is_external && is_offered();
+            return Ok((vec![self.global(loaded, global)], is_visible));
+        }
+        if unit.is_some() && (function_is_here || function_is_external) {
+            // Another unit's own function is no overload here. One from a header may be.
+            functions.retain(|function| {
+                let own = &function.subprogram;
+                own.language != Language::Cpp
+                    || own.is_external
+                    || is_here(&function.unit)
+                    || !is_written_in(own.declared_at.as_ref(), &function.unit)
+            });
         }
         if !functions.is_empty() {
-            return Ok(functions.iter().map(|function| callee(loaded, function)).collect());
+            let is_visible = function_is_here || function_is_external && is_offered();
+            return Ok((functions.iter().map(|function| callee(loaded, function)).collect(), is_visible));
         }
-        let enumerator = loaded.module.find_enumerators(query)?.into_iter().next();
-        Ok(enumerator
-            .map(|(ty, found)| Binding::Value(Value::from_bits(self, ty, found.value as u128)))
-            .into_iter()
-            .collect())
+        let found = loaded.module.find_enumerators(query)?;
+        let own = unit.and_then(|unit| found.iter().find(|(ty, _)| is_written_in(ty.declared_at(), &unit)));
+        if own.is_none()
+            && !loaded.is_system()
+            && found.iter().any(|(_, other)| other.value != found[0].1.value)
+        {
+            let name = query.trim_start_matches("::");
+            return Err(expr::Error::new(format!(
+                "\"{name}\" is ambiguous: enumerations give it different values."
+            )));
+        }
+        Ok((own.or(found.first()).map(|it| self.enumerator(it.clone())).into_iter().collect(), own.is_some()))
+    }
+
+    fn enumerator(&self, (ty, enumerator): (Type, Enumerator)) -> Binding {
+        Binding::Value(Value::from_bits(self, ty, enumerator.value as u128))
     }
 
     /// `place::name`, where `place` is a source file or a function.
     fn within(&mut self, place: &str, name: &str) -> Result<Vec<Binding>> {
-        let in_file = |unit: &scry_symbols::CompileUnit| unit.file.path.ends_with(Path::new(place));
+        let in_file = |unit: &CompileUnit| unit.file.path.ends_with(Path::new(place));
         let (likely, others) = self.modules_for(name);
         for loaded in likely.iter().chain(others.iter().filter(|_| place.contains('.'))) {
             if let Some(global) =
@@ -336,6 +385,11 @@ fn relative_to_module<'n>(path: &mut Vec<String>, name: &'n str) -> &'n str {
         name = rest;
     }
     name
+}
+
+/// Whether `place` is in the unit's main file, which no other unit includes.
+fn is_written_in(place: Option<&SourcePosition>, unit: &CompileUnit) -> bool {
+    place.is_some_and(|place| place.file.path == unit.file.path)
 }
 
 fn callee(loaded: &LoadedModule, function: &scry_symbols::Function) -> Binding {

@@ -14,7 +14,7 @@ use crate::types::{self, TypeExt, spelled};
 use crate::value::MemoryOnly;
 use crate::value::member_pointer::{MethodPointer, MethodTarget};
 use crate::views::{self, Operation};
-use crate::{Error, ErrorKind, Reach, Result, Value};
+use crate::{Error, ErrorKind, Reach, Result, Value, declarations};
 
 /// How many pointers, smart or not, one `.` or `->` goes through.
 pub(super) const INDIRECTION_LIMIT: usize = 16;
@@ -113,7 +113,8 @@ impl Checker<'_> {
         let TypeKind::MemberPointer { class, target } = pointer.ty.shape().clone() else {
             bail!("non-pointer-to-member value used in pointer-to-member construct");
         };
-        Ok((self.convert(object, &class)?, pointer, target))
+        let is_const = self.passes_const(&object);
+        Ok((self.convert(object, &class)?.const_if(is_const), pointer, target))
     }
 
     pub(super) fn through_member(&mut self, object: &Expr, pointer: &Expr) -> Result<Node> {
@@ -122,7 +123,8 @@ impl Checker<'_> {
             bail!("A pointer to a member function can only be called.");
         }
         let offset = self.numeric(pointer, &self.machine.word(true));
-        Ok(self.offset(self.address_of(object), offset).wrap(Op::Deref, target))
+        let is_const = self.passes_const(&object);
+        Ok(self.offset(self.address_of(object), offset).wrap(Op::Deref, target).const_if(is_const))
     }
 
     /// `{type} address`
@@ -156,7 +158,9 @@ impl Checker<'_> {
             TypeKind::Array(array) => {
                 let index = self.integer_operand(index)?;
                 let element = types::completed(self.cx, &array.element);
-                Ok(Node::new(Op::Element(Box::new(self.complete(object)), Box::new(index)), element))
+                let is_const = self.passes_const(&object);
+                Ok(Node::new(Op::Element(Box::new(self.complete(object)), Box::new(index)), element)
+                    .const_if(is_const))
             }
             TypeKind::Pointer(_) => {
                 let index = self.integer_operand(index)?;
@@ -176,9 +180,15 @@ impl Checker<'_> {
         }
     }
 
+    /// Whether the parts of `object` are `const`, which matters only to C++'s overloads.
+    pub(crate) fn passes_const(&self, object: &Node) -> bool {
+        self.dialect == Dialect::Cpp && object.ty.is_const()
+    }
+
     /// The part of `object` that `path` leads to.
     pub(crate) fn follow(&self, object: Node, path: &[Step]) -> Node {
-        path.iter().fold(object, |object, step| match step {
+        let is_const = self.passes_const(&object);
+        let part = path.iter().fold(object, |object, step| match step {
             Step::Field(field) => object.field(field),
             Step::Base(base) => match base.offset {
                 BaseOffset::Fixed(offset) => object.at(offset, base.ty.clone()),
@@ -186,7 +196,8 @@ impl Checker<'_> {
                     Node::new(Op::VirtualBase(Box::new(object), base.clone()), base.ty.clone())
                 }
             },
-        })
+        });
+        part.const_if(is_const)
     }
 
     /// The object to the left of `.` or `->`. As in GDB, either goes through any plain pointers.
@@ -247,12 +258,13 @@ impl Checker<'_> {
         }
         let mut ty = object.ty.clone();
         if members::is_polymorphic(self.cx, &ty) {
+            let is_const = self.passes_const(&object);
             let whole = self.computed(vec![object], |cx, object| {
                 Ok(object[0].most_derived(cx).unwrap_or_else(|| object[0].clone()))
             });
             if let Ok(whole) = whole {
                 ty = whole.ty.clone();
-                if let Some(meaning) = self.member_or_base(whole, name)? {
+                if let Some(meaning) = self.member_or_base(whole.const_if(is_const), name)? {
                     return Ok(meaning);
                 }
             }
@@ -286,7 +298,11 @@ impl Checker<'_> {
         let constant = object.ty.is_const();
         let object = self.follow(object, &holder.path);
         Ok(Some(match member {
-            Member::Field(field) => Meaning::Value(self.complete(object.field(&field))),
+            Member::Field(field) => {
+                let is_const = self.passes_const(&object)
+                    && declarations::is_mutable(self.cx, &holder.ty, name) != Some(true);
+                Meaning::Value(self.complete(object.field(&field)).const_if(is_const))
+            }
             Member::Static(member) => Meaning::Value(self.static_data(&holder.ty, &member)?),
             Member::Enumerator(ty, value) => Meaning::Value(self.integer(&ty, value)),
             Member::Methods(methods) => {

@@ -31,6 +31,11 @@ pub(super) enum Source {
     },
 }
 
+fn has_const_this(function: &Type) -> bool {
+    let this = function.signature().filter(|it| it.has_this).and_then(|it| it.parameters.first()?.pointee());
+    this.is_some_and(TypeExt::is_const)
+}
+
 impl Candidate {
     pub(super) fn function(callee: Callee) -> Candidate {
         // A function written in assembly is described, but not its result.
@@ -93,6 +98,10 @@ impl Candidate {
             return false;
         };
         name.strip_prefix("_ZN").is_some_and(|rest| rest.trim_start_matches(['r', 'V', 'K']).starts_with('O'))
+    }
+
+    pub(super) fn is_const(&self) -> bool {
+        has_const_this(&self.ty)
     }
 
     pub(super) fn is_template(&self) -> bool {
@@ -160,7 +169,14 @@ impl Checker<'_> {
         } else {
             format!("{}::{name}", class.full_name())
         };
-        Ok(self.functions(&query, Reach::Functions)?.into_iter().filter(of_class).collect())
+        let mut found: Vec<_> =
+            self.functions(&query, Reach::Functions)?.into_iter().filter(of_class).collect();
+        // Each unit has its own copy of a header's private class.
+        found.sort_by_key(|callee| {
+            let own = callee.subprogram.as_ref().and_then(|function| function.class.as_ref());
+            types::is_private(class) && own.is_none_or(|own| own.stripped() != class.stripped())
+        });
+        Ok(found)
     }
 
     pub(super) fn functions(&mut self, name: &str, reach: Reach<'_>) -> Result<Vec<Callee>> {
@@ -201,6 +217,13 @@ impl Checker<'_> {
             Some(name) => self.functions(name, Reach::Linker)?,
             None => Vec::new(),
         };
+        // The linker has one name for the methods of all private classes of one name.
+        if types::is_private(class) {
+            found.retain(|callee| {
+                let own = callee.subprogram.as_ref().and_then(|function| function.class.as_ref());
+                own.is_none_or(|own| own.stripped() == class.stripped())
+            });
+        }
         if found.is_empty() {
             found = self.functions_of_class(class, &method.name)?;
             let parameters = |ty: &Type| {
@@ -211,10 +234,10 @@ impl Checker<'_> {
                 )
             };
             found.retain(|callee| {
-                callee
-                    .subprogram
-                    .as_ref()
-                    .is_some_and(|function| types::same(&parameters(&function.ty), &parameters(&method.ty)))
+                callee.subprogram.as_ref().is_some_and(|function| {
+                    types::same(&parameters(&function.ty), &parameters(&method.ty))
+                        && has_const_this(&function.ty) == has_const_this(&method.ty)
+                })
             });
         }
         match found.into_iter().next() {

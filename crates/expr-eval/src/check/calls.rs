@@ -200,7 +200,9 @@ impl Checker<'_> {
                 // A program often has the code of only one of a const and a non-const twin.
                 _ => this.function_of(&chosen).or_else(|error| {
                     let is_twin = |other: &&Candidate| types::same(&other.ty, &chosen.ty) && other.is_for_rvalues() == chosen.is_for_rvalues();
-                    let twin = candidates.iter().find(is_twin).ok_or(error)?;
+                    // Outside the library, the one that is not const may change the object.
+                    let may_swap = !chosen.is_const() || receiver.ty.pointee().is_some_and(|class| class.full_name().starts_with("std::"));
+                    let twin = candidates.iter().find(is_twin).filter(|_| may_swap).ok_or(error)?;
                     this.function_of(twin)
                 })?,
             };

@@ -7,9 +7,10 @@ use crate::error::bail;
 use crate::ir::{Filling, Node, Op};
 use crate::syntax::ast::{BinaryOp, CastKind, Expr, ExprKind, TypeExpr};
 use crate::types::{self, Scalar, TypeExt, members, spelled};
+use crate::value::member_pointer::MethodPointer;
 use crate::value::rust::Slice;
 use crate::views::{self, Operation};
-use crate::{Result, Value};
+use crate::{Result, Value, declarations};
 
 impl Checker<'_> {
     /// What a C++ reference refers to. Anything else stays as it is.
@@ -36,7 +37,9 @@ impl Checker<'_> {
         let node = self.referent(node);
         Ok(match node.ty.shape().clone() {
             TypeKind::Array(array) if !array.is_vector => {
-                Node { ty: self.machine.pointer_to(&array.element), ..self.address_of_copy(node) }
+                let element =
+                    if self.passes_const(&node) { types::constant(&array.element) } else { array.element };
+                Node { ty: self.machine.pointer_to(&element), ..self.address_of_copy(node) }
             }
             TypeKind::Function(_) => self.address_of(node),
             TypeKind::Unknown(why) => bail!("{why}"),
@@ -83,11 +86,14 @@ impl Checker<'_> {
     }
 
     /// The type that the integer promotions give `node`.
-    pub(super) fn promoted_type(&self, node: &Node) -> Type {
+    pub(super) fn promoted_type(&mut self, node: &Node) -> Type {
         let narrow = matches!(node.op, Op::Part { bit_size: Some(..32), .. });
         match self.machine.scalar(&node.ty) {
             _ if self.rust_integer(&node.ty).is_some() => node.ty.stripped().clone(),
             Some(Scalar::Integer { bits, .. }) if bits < 32 || narrow => self.either("int", "i32"),
+            Some(Scalar::Integer { bits: 32, signed: false }) if self.promotes_to_int(node) => {
+                self.machine.named("int")
+            }
             Some(Scalar::Integer { bits, signed })
                 if node.ty.is_character() || node.ty.encoding().is_none() =>
             {
@@ -97,8 +103,22 @@ impl Checker<'_> {
         }
     }
 
+    /// Whether `node` is an enumeration that counts as `int`, though compilers hold it in an `unsigned`.
+    fn promotes_to_int(&mut self, node: &Node) -> bool {
+        let TypeKind::Enum(enumeration) = node.ty.shape() else { return false };
+        let fits = enumeration.enumerators.iter().all(|it| i32::try_from(it.value).is_ok());
+        fits && !enumeration.is_scoped
+            && match node.ty.stripped().language() {
+                Language::Cpp => declarations::has_fixed_type(self.cx, node.ty.stripped()) != Some(true),
+                // In C only the enumerators do.
+                Language::C => matches!(&node.op, Op::Constant(value) if value.address().is_none()),
+                _ => false,
+            }
+    }
+
     /// The type that the usual arithmetic conversions give two numbers.
-    pub(super) fn common_type(&self, left: &Node, right: &Node) -> Type {
+    pub(super) fn common_type(&mut self, left: &Node, right: &Node) -> Type {
+        let (left, right) = (self.promoted_type(left), self.promoted_type(right));
         let rank = |ty: &Type| match self.machine.scalar(ty) {
             Some(Scalar::Float(format)) => (Some(format), 0, false, 0),
             Some(Scalar::Integer { bits, signed }) => {
@@ -106,7 +126,6 @@ impl Checker<'_> {
             }
             None => (None, 0, false, 0),
         };
-        let (left, right) = (self.promoted_type(left), self.promoted_type(right));
         self.widened_for_both(&left, &right).unwrap_or(if rank(&right) > rank(&left) { right } else { left })
     }
 
@@ -193,7 +212,6 @@ impl Checker<'_> {
         }
         if let (TypeKind::MemberPointer { class: from, .. }, TypeKind::MemberPointer { class, .. }) =
             (node.ty.shape().clone(), to.shape())
-            && is_data_member_pointer(to)
         {
             return self.convert_member_pointer(node, &from, class, to);
         }
@@ -222,7 +240,7 @@ impl Checker<'_> {
         })
     }
 
-    /// A pointer to a data member is an offset, and so counts from the start of another class.
+    /// A pointer to a member holds an offset, which now counts from the start of another class.
     fn convert_member_pointer(&mut self, node: Node, from: &Type, class: &Type, to: &Type) -> Result<Node> {
         let distance = match (self.only_base(class, from)?, self.only_base(from, class)?) {
             (Some(base), _) => base.fixed_offset().map(i128::from),
@@ -231,6 +249,21 @@ impl Checker<'_> {
         };
         let Some(distance) = distance else { return invalid_cast(&node.ty, to) };
         let long = self.machine.word(true);
+        if distance == 0 {
+            return Ok(self.numeric(node, to));
+        } else if !is_data_member_pointer(to) {
+            if !MethodPointer::fits(self.machine, &node.ty) || !MethodPointer::fits(self.machine, to) {
+                return invalid_cast(&node.ty, to);
+            }
+            let step = self.integer(&long, distance * MethodPointer::adjustment_unit(self.machine));
+            return self.sharing(node, |this, node| {
+                let word = this.machine.pointer_size();
+                let moved =
+                    Node::binary(BinaryOp::Add, node.clone().at(word, long.clone()), step, long.clone());
+                let words = vec![Filling::at(0, node.at(0, long)), Filling::at(word, moved)];
+                Ok(Node::new(Op::Aggregate(words), to.clone()))
+            });
+        }
         self.sharing(node, |this, node| {
             let offset = this.numeric(node, &long);
             let is_null =
@@ -299,7 +332,11 @@ impl Checker<'_> {
             let mut address = None;
             if pointer[0].truth(cx)? {
                 let object = pointer[0].deref(cx)?;
-                let whole = object.most_derived(cx).unwrap_or(object);
+                let whole = match object.complete_object(cx) {
+                    _ if members::find_bases(cx, object.ty(), &target).len() == 1 => object,
+                    Some(whole) => whole,
+                    None => bail!("The dynamic type of this `{}' is not known.", spelled(object.ty())),
+                };
                 address = match &members::find_bases(cx, whole.ty(), &target)[..] {
                     _ if target.is_void() => whole.address(),
                     [only] => whole.follow(cx, &only.path)?.address(),

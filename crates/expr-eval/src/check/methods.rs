@@ -1,6 +1,6 @@
 //! Rust's methods: which one a call means, and those that need no code in the program.
 
-use scry_symbols::{Language, Method, TypeKind};
+use scry_symbols::{Language, Method, Type, TypeKind};
 
 use super::Checker;
 use super::access::INDIRECTION_LIMIT;
@@ -14,9 +14,22 @@ use crate::value::rust::{is_box, is_identical, is_reference};
 use crate::value::wide::dynamic_methods;
 use crate::{Error, ErrorKind, Reach, Result, abi};
 
-/// What views offer under names that Rust's library lacks, and that a trait of the program may therefore use.
-const CPP_NAMES: [&str; 10] =
-    ["size", "length", "empty", "at", "count", "test", "data", "c_str", "begin", "end"];
+/// Whether views offer `name` though this Rust type lacks it. A call then means a trait of the program.
+fn is_borrowed_name(ty: &Type, name: &str) -> bool {
+    let kind = ty.full_name().split('<').next().unwrap_or_default();
+    let is_any = |endings: &[&str]| endings.iter().any(|ending| kind.ends_with(ending));
+    ty.stripped().language() != Language::Cpp
+        && match name {
+            "size" | "length" | "empty" | "at" | "count" | "test" | "data" | "c_str" | "begin" | "end" => {
+                true
+            }
+            "front" | "back" => !is_any(&["::VecDeque", "::LinkedList"]),
+            "first" | "last" => is_any(&["::VecDeque", "::LinkedList", "::HashSet", "::BinaryHeap"]),
+            "contains" => is_any(&["Map", "::BinaryHeap"]),
+            "contains_key" => !is_any(&["Map"]),
+            _ => false,
+        }
+}
 
 /// The type and the trait in a symbol such as `<Type<T> as Trait>::name` or `m::<impl Trait for Type>::name`.
 fn implemented(symbol: &str) -> impl Iterator<Item = &str> {
@@ -85,16 +98,12 @@ impl Checker<'_> {
         let mut object = self.expression(object)?;
         let written = object.ty.clone();
         for _ in 0..INDIRECTION_LIMIT {
-            let builtin = self.library_method(object.clone(), name, arguments)?;
-            if let Some(builtin) = builtin.clone().filter(|_| !CPP_NAMES.contains(&name)) {
+            if let Some(builtin) = self.library_method(object.clone(), name, arguments)? {
                 return Ok(builtin);
             }
-            let last = match (self.program_method(object, name)?, builtin) {
-                (Ok(meaning @ Meaning::Functions(_)), _) | (Ok(meaning), None) => {
-                    return self.call_meaning(meaning, name, arguments);
-                }
-                (_, Some(builtin)) => return Ok(builtin),
-                (Err(last), None) => last,
+            let last = match self.program_method(object, name)? {
+                Ok(meaning) => return self.call_meaning(meaning, name, arguments),
+                Err(last) => last,
             };
             match self.user_deref(&last)? {
                 Some(next) => object = next,
@@ -229,7 +238,9 @@ impl Checker<'_> {
 
     /// The methods of the language's own types that need no code in the program.
     fn builtin_method(&mut self, object: &Node, name: &str, arguments: &[Expr]) -> Result<Option<Node>> {
-        if let Some(result) = self.view_method(object, name, arguments)? {
+        if !is_borrowed_name(&object.ty, name)
+            && let Some(result) = self.view_method(object, name, arguments)?
+        {
             return Ok(Some(result));
         }
         if !arguments.is_empty() {

@@ -11,12 +11,13 @@ use crate::syntax::Dialect;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Literal, UnaryOp};
 use crate::types::{self, TypeExt, members, spelled};
 use crate::value::compare::{compare_text, ensure_comparable, equal};
+use crate::value::member_pointer::MethodPointer;
 use crate::value::rust::is_reference;
 use crate::value::text::is_c_string;
 use crate::views::{self, Operation};
 use crate::{Result, Value};
 
-fn is_string_literal(node: &Node) -> bool {
+pub(super) fn is_string_literal(node: &Node) -> bool {
     matches!(&node.op, Op::Constant(value) if value.address().is_none())
         && node.ty.as_array().is_some()
         && is_c_string(&node.ty)
@@ -149,6 +150,16 @@ impl Checker<'_> {
             let ty = if is_data_member_pointer(&left.ty) { &left.ty } else { &right.ty }.clone();
             let (left, right) = (self.convert(left, &ty)?, self.convert(right, &ty)?);
             self.arithmetic(op, left, right)
+        } else if let Some(ty) =
+            [left.ty.clone(), right.ty.clone()].into_iter().find(|ty| MethodPointer::fits(self.machine, ty))
+            && matches!(op, BinaryOp::Eq | BinaryOp::Ne)
+        {
+            let sides = vec![self.convert(left, &ty)?, self.convert(right, &ty)?];
+            Ok(self.predicate(sides, move |cx, sides| {
+                let (left, right) =
+                    (MethodPointer::read(cx, &sides[0])?, MethodPointer::read(cx, &sides[1])?);
+                Ok(left.equals(&right) == (op == BinaryOp::Eq))
+            }))
         } else if left.ty.pointee().is_some() || right.ty.pointee().is_some() {
             self.pointer_operation(op, left, right)
         } else {
@@ -282,8 +293,9 @@ impl Checker<'_> {
         let condition = self.condition_of(condition)?;
         let (then, otherwise) = (self.expression(then)?, self.expression(otherwise)?);
         let (then, otherwise) = (self.referent(then), self.referent(otherwise));
+        let is_const = self.passes_const(&then) || self.passes_const(&otherwise);
         if types::same(&then.ty, &otherwise.ty) && (self.dialect != Dialect::C || !then.ty.is_arithmetic()) {
-            return Ok(Node::choice(condition, then, otherwise));
+            return Ok(Node::choice(condition, then, otherwise).const_if(is_const));
         }
         if is_string_literal(&then) && is_string_literal(&otherwise) {
             // Padding the shorter spares placing both in the program.
@@ -297,7 +309,11 @@ impl Checker<'_> {
                 self.common_type(&then, &otherwise)
             }
             (target, Some(_)) if target.is_none_or(TypeExt::is_void) => otherwise.ty.clone(),
-            _ => then.ty.clone(),
+            (from, to) => {
+                let (from, to) = from.zip(to).unwrap_or((&then.ty, &otherwise.ty));
+                let to_base = from.is_composite() && !members::find_bases(self.cx, from, to).is_empty();
+                if to_base { otherwise.ty.clone() } else { then.ty.clone() }
+            }
         };
         Ok(Node::choice(condition, self.convert(then, &ty)?, self.convert(otherwise, &ty)?))
     }

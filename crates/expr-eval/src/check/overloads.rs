@@ -4,6 +4,7 @@ use scry_symbols::{Language, Type, TypeKind};
 
 use super::Checker;
 use super::callees::Candidate;
+use super::operators::is_string_literal;
 use crate::Result;
 use crate::error::bail;
 use crate::ir::{Node, Op};
@@ -141,6 +142,9 @@ impl Checker<'_> {
             TypeKind::Function(_) => Some(from),
             _ => from.pointee().or(from.as_array().map(|array| &array.element)),
         };
+        let is_const = from.as_array().is_some() && (from.is_const() || is_string_literal(argument));
+        let pointee = pointee.map(|ty| if is_const { types::constant(ty) } else { ty.clone() });
+        let pointee = pointee.as_ref();
         let is_null = matches!(&argument.op, Op::Constant(value) if value.address().is_none() && matches!(value.truth(self.cx), Ok(false)));
         let is_nullptr = is_null_type(from) || is_null && pointee.is_some_and(TypeExt::is_void);
         match (pointee, parameter.pointee()) {
@@ -150,9 +154,9 @@ impl Checker<'_> {
             (_, Some(to)) if is_nullptr => Some(if to.is_void() { Fit::Qualified } else { Fit::Conversion }),
             (Some(from), Some(to)) if types::same(from, to) => Some(qualification(from, to)),
             (_, Some(_)) if is_null => Some(Fit::Conversion),
-            (Some(_), Some(to)) if to.is_void() => Some(Fit::Conversion),
+            (Some(from), Some(to)) if to.is_void() => Some(Fit::Conversion.max(qualification(from, to))),
             (Some(from), Some(_)) if from.is_void() => Some(Fit::Lenient),
-            (Some(from), Some(to)) => self.base_fit(from, to),
+            (Some(from), Some(to)) => Some(self.base_fit(from, to)?.max(qualification(from, to))),
             (None, Some(_)) => from.is_integral().then_some(Fit::Lenient),
             _ if types::same(from, parameter) => Some(Fit::Exact),
             (Some(_), None) if self.becomes_string(argument, parameter) => Some(Fit::Constructed),
@@ -164,7 +168,7 @@ impl Checker<'_> {
         }
     }
 
-    fn arithmetic_fit(&self, argument: &Node, parameter: &Type) -> Fit {
+    fn arithmetic_fit(&mut self, argument: &Node, parameter: &Type) -> Fit {
         let promoted = match argument.ty.is_float() {
             true if argument.ty.size() < Some(8) => self.machine.named("double"),
             _ => self.promoted_type(argument),
@@ -202,6 +206,7 @@ fn is_lvalue(node: &Node) -> bool {
         }
         Op::Variable(_) | Op::Local(_) | Op::Deref(_) | Op::VirtualBase(..) | Op::Assign(..) => true,
         Op::Part { object, .. } | Op::Element(object, _) => is_lvalue(object),
+        Op::If(_, then, otherwise) => is_lvalue(then) && is_lvalue(otherwise),
         Op::Block(nodes) => nodes.last().is_some_and(is_lvalue),
         Op::Constant(value) => value.address().is_some(),
         _ => false,

@@ -166,7 +166,20 @@ pub(crate) fn completed(cx: &mut dyn Context, ty: &Type) -> Type {
         })??;
         arrays.iter().rev().try_fold(definition, |element, array| Some(element.array(array.length()?)))
     });
-    definition.unwrap_or_else(|| ty.clone())
+    definition.map_or_else(
+        || ty.clone(),
+        |definition| if ty.is_const() { constant(&definition) } else { definition },
+    )
+}
+
+/// `ty` as a part of a `const` object. A reference stays as it is.
+pub(crate) fn constant(ty: &Type) -> Type {
+    if ty.is_const() || ty.referent().is_some() { ty.clone() } else { ty.qualified(Qualifier::Const) }
+}
+
+/// Whether its name means another type in each unit.
+pub(crate) fn is_private(ty: &Type) -> bool {
+    ty.full_name().contains("(anonymous namespace)")
 }
 
 /// Whether two types mean the same but for qualifiers, though different units may describe them.
@@ -196,7 +209,17 @@ fn same_within(a: &Type, b: &Type, depth: usize) -> bool {
                     && same(&x.result, &y.result)
             }
             (Composite(_), Composite(_)) | (Enum(_), Enum(_)) => match a.name() {
-                Some(_) => same_name(a.full_name(), b.full_name()),
+                Some(_) if !same_name(a.full_name(), b.full_name()) => false,
+                Some(_) if !is_private(a) || a.is_declaration() || b.is_declaration() => true,
+                Some(_) => {
+                    let mut arguments =
+                        a.members().template_arguments.iter().zip(&b.members().template_arguments);
+                    a.size() == b.size()
+                        && a.declared_at().zip(b.declared_at()).is_none_or(|(x, y)| {
+                            x.line == y.line && x.file.path.file_name() == y.file.path.file_name()
+                        })
+                        && arguments.all(|(x, y)| same(&x.ty, &y.ty))
+                }
                 None => b.name().is_none() && a.size() == b.size() && a.declared_at() == b.declared_at(),
             },
             _ => false,

@@ -11,6 +11,11 @@ use crate::{Context, Result, Tag};
 impl Value {
     /// The complete object that this one is a base of, unless it is itself complete or its vtable does not say.
     pub(crate) fn most_derived(&self, cx: &mut dyn Context) -> Option<Value> {
+        self.complete_object(cx).filter(|whole| !types::same(whole.ty(), &self.ty))
+    }
+
+    /// The complete object, which may be this one, if its vtable says.
+    pub(crate) fn complete_object(&self, cx: &mut dyn Context) -> Option<Value> {
         let address = self.address().filter(|_| members::is_polymorphic(cx, &self.ty))?;
         let machine = cx.machine();
         let word = machine.c_integer(machine.pointer_size(), true);
@@ -23,14 +28,17 @@ impl Value {
             .strip_prefix("vtable for ")
             .or(symbol.strip_prefix("{vtable(").and_then(|rest| rest.strip_suffix(")}")))?;
         if types::same_name(name, self.ty.full_name()) {
-            return None;
+            return Some(self.clone());
         }
         // Classes of one name may be in many functions and anonymous namespaces, and the demangler spells some
         // template arguments as no compiler does.
         let is_unique = !name.contains(")::");
         let named =
             is_unique.then(|| cx.lookup_type(&format!("::{name}"), Some(Tag::Struct)).ok()?).flatten();
-        let ty = named.or_else(|| owner_of_functions(cx, vtable - 1 - offset, &symbol, name))?;
+        let start = vtable - 1 - offset;
+        let ty = named
+            .or_else(|| owner_of_functions(cx, start, &symbol, name))
+            .or_else(|| cx.only_class(start, &without_parameters(name)))?;
         let offset_to_top =
             Value::in_memory(word, vtable - 2 * machine.pointer_size()).to_integer(cx).ok()?;
         let whole = Value::in_memory(ty, address + offset_to_top as u64);
@@ -39,7 +47,7 @@ impl Value {
         let fits = ways
             .iter()
             .any(|way| whole.follow(cx, &way.path).is_ok_and(|part| part.address() == Some(address)));
-        (fits && !types::same(whole.ty(), &self.ty)).then_some(whole)
+        fits.then_some(whole)
     }
 
     /// The object of `class` around this one. Microsoft's ABI keeps the offset only with run-time type
@@ -47,8 +55,11 @@ impl Value {
     fn within(&self, cx: &mut dyn Context, class: &str, address: LoadAddress) -> Option<Value> {
         const MAX_OFFSET: u64 = 1 << 16;
         let ty = cx.lookup_type(&format!("::{class}"), Some(Tag::Struct)).ok()??;
-        let ways =
-            if types::same(&ty, &self.ty) { return None } else { members::find_bases(cx, &ty, &self.ty) };
+        let ways = if types::same(&ty, &self.ty) {
+            return Some(self.clone());
+        } else {
+            members::find_bases(cx, &ty, &self.ty)
+        };
         let machine = cx.machine();
         let word = machine.c_integer(machine.pointer_size(), true);
         let offsets = (0..ty.size()?.min(MAX_OFFSET)).step_by(machine.pointer_size() as usize);
@@ -77,6 +88,20 @@ impl Value {
             Step::Field(field) => Ok(object.field(field)),
         })
     }
+}
+
+/// `f(int) const::Local` as the debug information has it, which is `f::Local`.
+fn without_parameters(name: &str) -> String {
+    let (mut plain, mut depth) = (String::new(), 0);
+    for character in name.replace("(anonymous namespace)::", "").replace(") const::", ")::").chars() {
+        match character {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ if depth == 0 => plain.push(character),
+            _ => {}
+        }
+    }
+    plain
 }
 
 /// The class called `name`, from one of its own functions in the vtable that starts at `start`.

@@ -1,13 +1,14 @@
 //! Pointers to member functions, as the Itanium ABI encodes them.
 
+use scry_symbols::{Type, TypeKind};
 use scry_target_api::{Arch, LoadAddress};
 
 use super::Value;
-use crate::types::Machine;
+use crate::types::{Machine, TypeExt};
 use crate::{Context, Result};
 
 /// Which function a pointer to a member names.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum MethodTarget {
     /// Zero is the null pointer.
     Address(LoadAddress),
@@ -27,6 +28,23 @@ fn marks_adjustment(machine: Machine) -> bool {
 }
 
 impl MethodPointer {
+    /// Whether `ty` is such a pointer. Microsoft's have other sizes.
+    pub(crate) fn fits(machine: Machine, ty: &Type) -> bool {
+        matches!(ty.shape(), TypeKind::MemberPointer { target, .. } if target.signature().is_some())
+            && ty.size() == Some(2 * machine.pointer_size())
+    }
+
+    /// What one byte of adjustment adds to the second word.
+    pub(crate) fn adjustment_unit(machine: Machine) -> i128 {
+        1 << u8::from(marks_adjustment(machine))
+    }
+
+    /// Null pointers are equal whatever their adjustments.
+    pub(crate) fn equals(&self, other: &MethodPointer) -> bool {
+        self.target == other.target
+            && (self.adjustment == other.adjustment || self.target == MethodTarget::Address(LoadAddress(0)))
+    }
+
     pub(crate) fn read(cx: &mut dyn Context, value: &Value) -> Result<MethodPointer> {
         let machine = cx.machine();
         let word = machine.pointer_size();

@@ -12,7 +12,7 @@ use crate::error::bail;
 use crate::ir::{Node, Op};
 use crate::present::{Contents, present};
 use crate::syntax::Dialect;
-use crate::types::{DEPTH_LIMIT, TypeExt};
+use crate::types::{self, DEPTH_LIMIT, TypeExt};
 use crate::value::text::Units;
 use crate::{Context, Error, FormatOptions, Result, Style, Value, format_or_error};
 
@@ -72,7 +72,9 @@ pub(crate) fn operate(
     object: &Node,
     arguments: &[Node],
 ) -> Result<Option<Node>> {
-    let Some(object) = viewed_part(checker, object, operation.member(), DEPTH_LIMIT) else { return Ok(None) };
+    let Some(part) = viewed_part(checker, object, operation.member(), DEPTH_LIMIT) else { return Ok(None) };
+    let object = part.const_if(checker.passes_const(object));
+    let is_const = checker.dialect == Dialect::Cpp && super::cpp::has_const_contents(&object.ty);
     let arguments: Vec<_> = arguments.iter().map(|argument| unborrowed(checker, argument)).collect();
     let mut is_offered = false;
     let node = checker.sharing(object, |checker, object| {
@@ -82,7 +84,18 @@ pub(crate) fn operate(
         is_offered = lowered.is_some();
         Ok(lowered.unwrap_or(object))
     })?;
-    Ok(is_offered.then_some(node))
+    Ok(is_offered.then(|| if is_const { read_only(checker, operation, node) } else { node }))
+}
+
+/// The result of an operation on a container whose contents are `const`.
+fn read_only(checker: &Checker, operation: Operation, result: Node) -> Node {
+    match (operation.member(), result.ty.pointee()) {
+        ("data" | "begin" | "end", Some(element)) => {
+            Node { ty: checker.machine.pointer_to(&types::constant(element)), ..result }
+        }
+        ("operator[]" | "operator*" | "at" | "front" | "back" | "top" | "value", _) => result.const_if(true),
+        (name, _) => result.const_if(name.starts_with("get<")),
+    }
 }
 
 /// Whether `object` is of a C++ library type whose equality involves none of the program's own code.
@@ -184,11 +197,19 @@ fn lower(
     })
 }
 
-/// A number or an array as C++ passes it for a key of type `ty`. A literal is still matched by its characters.
+/// A number, a pointer or an array as C++ passes it for a key of type `ty`. A literal is still matched by its characters.
 fn as_key(checker: &mut Checker, key: Node, ty: &Type) -> Result<Node> {
     let is_literal = matches!(&key.op, Op::Constant(value) if value.address().is_none());
     let decays = key.ty.as_array().is_some() && ty.pointee().is_some() && !is_literal;
-    if decays || key.ty.is_arithmetic() && ty.is_arithmetic() { checker.convert(key, ty) } else { Ok(key) }
+    let is_class_pointer = |ty: &Type| ty.pointee().is_some_and(TypeExt::is_composite);
+    if decays
+        || is_class_pointer(&key.ty) && is_class_pointer(ty)
+        || key.ty.is_arithmetic() && ty.is_arithmetic()
+    {
+        checker.convert(key, ty)
+    } else {
+        Ok(key)
+    }
 }
 
 fn query_span(
@@ -317,7 +338,11 @@ fn query_collection(
         let is_position = matches!(query, Query::At(_)) && !is_keyed;
         operands.push(if is_position { checker.integer_operand(key.clone())? } else { key.clone() });
     }
-    Ok(Some(match query {
+    // Bits have no address.
+    let is_place = matches!(query, Query::First | Query::Last | Query::At(_))
+        && checker.dialect == Dialect::Cpp
+        && !element.is_bool();
+    let result = match query {
         Query::Length => counting(checker, operands, move |cx, values| Ok(items(cx, values)?.count)),
         Query::IsEmpty => checker.predicate(operands, move |cx, values| Ok(items(cx, values)?.count == 0)),
         Query::Contains(_) => checker.predicate(operands, move |cx, values| {
@@ -348,7 +373,9 @@ fn query_collection(
             let (items, index) = (items(cx, values)?, values[last].to_integer(cx)?);
             nth(cx, &items, index)
         }),
-    }))
+    };
+    let ty = result.ty.clone();
+    Ok(Some(if is_place { checker.address_of(result).wrap(Op::Deref, ty) } else { result }))
 }
 
 /// C++'s `begin`, `end` and `find`.

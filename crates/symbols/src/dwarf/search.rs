@@ -9,7 +9,7 @@ use gimli::constants::*;
 use rustc_hash::FxHashSet;
 use scry_target_api::FileAddress;
 
-use super::{DieId, Dwarf, FileId, UnitId, cached, die::Die, file::SectionId};
+use super::{DieId, Dwarf, FileId, UnitId, cached, die::Die, file::SectionId, unit::UnitRef};
 use crate::{
     Enumerator, Error, Global, Import, Language, NameKind, Result, SimpleLocation, Type, TypeKind,
     names::{self, Key, Lister, Query},
@@ -190,22 +190,38 @@ impl Dwarf {
         let mut types: Vec<_> = self.matching(query, NameKind::Type)?.collect();
         if let Some(unit) = near.filter(|_| types.len() > 1).and_then(|address| self.source_unit_at(address))
         {
-            types.sort_by_key(|die| die.unit.id != unit.id);
+            types.sort_by_cached_key(|die| die.unit.id != unit.id && !die.is_in_type_unit_of(unit));
         }
         let mut seen = FxHashSet::default();
-        types.retain(|die| seen.insert((die.qualified_name(), die.tag(), die.number(DW_AT_byte_size))));
+        types.retain(|die| {
+            let place = die.is_private().then(|| die.declared_at()).flatten();
+            let place = place.map(|at| (at.file.path.clone(), at.line));
+            seen.insert((die.qualified_name(), die.tag(), die.number(DW_AT_byte_size), place))
+        });
         Ok(types.iter().map(Die::as_type).collect())
     }
 
     pub(crate) fn enumerators(&self, query: &Query) -> Result<Vec<(Type, Enumerator)>> {
         let mut seen = FxHashSet::default();
-        let lower = |die: Die<'_>| {
-            let owner = die.container()?;
-            let enumerator = Enumerator { name: die.owned_name(), value: die.integer(&owner)? };
-            let ty = seen.insert((owner.qualified_name(), enumerator.value)).then(|| owner.as_type())?;
-            matches!(ty.kind(), TypeKind::Enum(_)).then_some((ty, enumerator))
-        };
-        Ok(self.matching(query, NameKind::Enumerator)?.filter_map(lower).collect())
+        let mut found: Vec<_> =
+            self.matching(query, NameKind::Enumerator)?.filter_map(|die| die.enumerator()).collect();
+        found.retain(|(ty, enumerator)| {
+            seen.insert((ty.qualified_name().map(String::from), enumerator.value))
+        });
+        Ok(found)
+    }
+
+    pub(crate) fn enumerator_at(&self, query: &Query, address: FileAddress) -> Option<(Type, Enumerator)> {
+        let unit = self.source_unit_at(address)?;
+        let offsets = unit.outline().offsets_of(Key::new(query.stem().as_bytes(), NameKind::Enumerator));
+        let entries = offsets.filter_map(|offset| unit.die(offset as usize));
+        let own = entries.filter(|die| query.matches(die.components())).find_map(|die| die.enumerator());
+        own.or_else(|| {
+            // Type units are not worth indexing for this alone.
+            self.indexed.get()?;
+            let mut all = self.matching(query, NameKind::Enumerator).ok()?;
+            all.find(|die| die.container().is_some_and(|owner| owner.is_in_type_unit_of(unit)))?.enumerator()
+        })
     }
 
     pub(crate) fn has_namespace(&self, query: &Query) -> Result<bool> {
@@ -285,6 +301,25 @@ impl Dwarf {
 }
 
 impl Die<'_> {
+    fn enumerator(&self) -> Option<(Type, Enumerator)> {
+        let owner = self.container().filter(|owner| owner.tag() == DW_TAG_enumeration_type)?;
+        let enumerator = Enumerator { name: self.owned_name(), value: self.integer(&owner)? };
+        Some((owner.as_type(), enumerator)).filter(|(ty, _)| matches!(ty.kind(), TypeKind::Enum(_)))
+    }
+
+    /// Whether it is in a type unit, and written in the main file of `unit`. A type unit names no directory.
+    fn is_in_type_unit_of(&self, unit: UnitRef<'_>) -> bool {
+        self.unit.root_die().is_some_and(|root| root.tag() == DW_TAG_type_unit)
+            && self.declared_at().is_some_and(|at| unit.description().file.path.ends_with(&at.file.path))
+    }
+
+    /// Whether it is in a function or an anonymous namespace, so that something else may have its name.
+    fn is_private(&self) -> bool {
+        self.enclosing().iter().any(|outer| {
+            outer.tag() == DW_TAG_subprogram || outer.tag() == DW_TAG_namespace && outer.name().is_none()
+        })
+    }
+
     fn global(&self) -> Global {
         Global {
             variable: self.variable(),

@@ -78,6 +78,10 @@ impl DebugInfo for Dwarf {
         Dwarf::enumerators(self, query)
     }
 
+    fn enumerator_at(&self, query: &Query, address: FileAddress) -> Option<(Type, Enumerator)> {
+        Dwarf::enumerator_at(self, query, address)
+    }
+
     fn has_namespace(&self, query: &Query) -> Result<bool> {
         Dwarf::has_namespace(self, query)
     }

@@ -40,10 +40,16 @@ impl ObjectFile {
     }
 
     pub(crate) fn address_slot(&self, linker_name: &str) -> Option<FileAddress> {
-        let got = self.section_data(".got")?;
-        let got = got.address..got.address + got.bytes.len() as u64;
         let named = || {
-            let slots = self.relocations().filter(|it| it.symbol != 0 && got.contains(&it.place));
+            // The descriptors of thread-local variables are in the second.
+            let tables = [".got", ".got.plt"].map(|name| self.section_data(name));
+            let is_slot = |place: FileAddress| {
+                tables
+                    .iter()
+                    .flatten()
+                    .any(|got| (got.address..got.address + got.bytes.len() as u64).contains(&place))
+            };
+            let slots = self.relocations().filter(|it| it.symbol != 0 && is_slot(it.place));
             slots.filter_map(|slot| Some((self.target_name(&slot)?, slot.place))).collect()
         };
         self.address_slots.get_or_init(named).get(linker_name).copied()

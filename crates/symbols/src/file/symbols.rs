@@ -126,6 +126,12 @@ impl<'a> Symbols<'a> {
         self.table.entries.iter().map(move |entry| self.symbol(entry))
     }
 
+    /// The thread-local variable that starts `offset` bytes into the module's block.
+    pub(crate) fn thread_local_at(self, offset: u64) -> Option<Symbol> {
+        let is_it = |entry: &&Entry| entry.kind == Kind::ThreadLocal && entry.address.0 == offset;
+        self.table.entries.iter().find(is_it).map(|entry| self.symbol(entry))
+    }
+
     /// The symbols of this name, with the current version first.
     pub(crate) fn named(self, name: &str) -> impl Iterator<Item = Symbol> {
         let (strings, mark) = (self.strings(), self.version_mark());

@@ -185,6 +185,10 @@ impl DebugInfo for DebugMap {
         Ok(found)
     }
 
+    fn enumerator_at(&self, query: &Query, address: FileAddress) -> Option<(Type, Enumerator)> {
+        self.at(address, |input| input.enumerator_at(query, address))
+    }
+
     fn has_namespace(&self, query: &Query) -> Result<bool> {
         Ok(self.search(|input| Ok(vec![input.has_namespace(query)?]))?.contains(&true))
     }

@@ -151,7 +151,8 @@ impl Module {
         self.search(|info| info.global_at(address))
     }
 
-    /// The definitions of types of this name: one for each qualified name, kind and size.
+    /// The definitions of types of this name: one for each qualified name, kind and size, and for each
+    /// place where a function or an anonymous namespace defines it.
     pub fn find_types(&self, query: &str) -> Result<Vec<Type>> {
         self.search(|info| info.types(&Query::parse_type(query), None))
     }
@@ -164,6 +165,11 @@ impl Module {
     /// The enumerators of this name, each with its enumeration.
     pub fn find_enumerators(&self, query: &str) -> Result<Vec<(Type, Enumerator)>> {
         self.search(|info| info.enumerators(&Query::parse_type(query)))
+    }
+
+    /// The enumerator of this name in the unit at `address`. Nothing is indexed for this.
+    pub fn enumerator_at(&self, query: &str, address: FileAddress) -> Option<(Type, Enumerator)> {
+        self.debug_info()?.enumerator_at(&Query::parse_type(query), address)
     }
 
     /// Whether it has a namespace of this name.

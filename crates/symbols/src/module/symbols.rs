@@ -76,6 +76,11 @@ impl Module {
         crate::cached(&self.exports, linker_name.to_owned(), find)
     }
 
+    /// The thread-local variable that it offers to other modules at this offset in its block.
+    pub fn exported_thread_local(&self, offset: u64) -> Option<Symbol> {
+        self.binary.dynamic_symbols().thread_local_at(offset)
+    }
+
     /// Whether an ELF binary may define a symbol of this name, which is told without reading its tables.
     /// `None` if that takes a search of over `limit` bytes of names.
     pub fn mentions_symbol(&self, linker_name: &str, limit: usize) -> Option<bool> {

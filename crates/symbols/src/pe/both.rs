@@ -97,6 +97,10 @@ impl DebugInfo for Both {
         self.try_all(|source| source.enumerators(query))
     }
 
+    fn enumerator_at(&self, query: &Query, address: FileAddress) -> Option<(Type, Enumerator)> {
+        self.0.iter().find_map(|source| source.enumerator_at(query, address))
+    }
+
     fn has_namespace(&self, query: &Query) -> Result<bool> {
         Ok(self.0[0].has_namespace(query)? || self.0[1].has_namespace(query)?)
     }

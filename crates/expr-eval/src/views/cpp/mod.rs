@@ -28,6 +28,18 @@ fn standard_name(ty: &Type) -> Option<&str> {
     (is_standard && is_outermost).then_some(name)
 }
 
+/// Whether what a library type gives access to is `const`. What a pointer or a span refers to is no part of it.
+pub(super) fn has_const_contents(ty: &Type) -> bool {
+    standard_name(ty).is_some_and(|name| {
+        let refers =
+            name.ends_with("_ptr") || name.contains("iter") || matches!(name, "span" | "reference_wrapper");
+        name.contains("const_iterator")
+            || name.ends_with("set")
+            || name == "initializer_list"
+            || ty.is_const() && !refers
+    })
+}
+
 /// Whether a type is built only from the language's own types and the library's.
 pub(super) fn is_wholly_standard(ty: &Type) -> bool {
     const VISIT_LIMIT: usize = 10_000;
