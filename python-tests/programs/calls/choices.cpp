@@ -96,6 +96,7 @@ int refer(const int &) { return 2; }
 int refer(int &&) { return 3; }
 int literal(void *) { return 1; }
 int literal(bool) { return 2; }
+struct Tally { static inline int count = 1; };
 enum Loose { LOOSE = 1 };
 enum Fixed : unsigned { FIXED = 1 };
 
@@ -171,6 +172,10 @@ int main() {
     SHOW(held.loose.which()); SHOW(probes[0].which()); SHOW(probes.data()->which()); SHOW(chain.front().which());
     SHOW(maybe->which()); SHOW(owned->which()); SHOW(refer(held.number)); SHOW(refer(fixed_map.at(1))); SHOW(refer(map.at(1)));
     SHOW(refer(1 ? number : number)); SHOW(refer(1 ? number : held.number)); SHOW(refer(1 ? number : 2));
+    SHOW(chain.begin()->which()); SHOW(refer(fixed_map.find(1)->second)); SHOW(refer(map.find(1)->second));
+    Tally tally;
+    tally.count = 9;
+    SHOW(tally.count); SHOW(Tally::count);
     SHOW(literal("text")); SHOW(literal(name));
 
     Loose loose = LOOSE;

@@ -231,7 +231,8 @@ impl Scope<'_> {
         })
     }
 
-    /// What one module has for a query, and whether this frame's unit can see it. What that defines hides the rest.
+    /// What one module has for a query, and whether this frame's unit can see it.
+    /// What that unit defines hides the rest.
     fn in_module(&mut self, loaded: &LoadedModule, query: &str) -> Result<(Vec<Binding>, bool)> {
         let position = self.position.as_ref().filter(|position| position.module.is(loaded));
         let unit = position.and_then(|position| loaded.module.unit_at(position.pc));

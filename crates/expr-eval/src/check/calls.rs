@@ -201,7 +201,8 @@ impl Checker<'_> {
                 _ => this.function_of(&chosen).or_else(|error| {
                     let is_twin = |other: &&Candidate| types::same(&other.ty, &chosen.ty) && other.is_for_rvalues() == chosen.is_for_rvalues();
                     // Outside the library, the one that is not const may change the object.
-                    let may_swap = !chosen.is_const() || receiver.ty.pointee().is_some_and(|class| class.full_name().starts_with("std::"));
+                    let is_standard = |class: &Type| class.full_name().starts_with("std::");
+                    let may_swap = !chosen.is_const() || receiver.ty.pointee().is_some_and(is_standard);
                     let twin = candidates.iter().find(is_twin).filter(|_| may_swap).ok_or(error)?;
                     this.function_of(twin)
                 })?,

@@ -94,6 +94,7 @@ fn read_only(checker: &Checker, operation: Operation, result: Node) -> Node {
             Node { ty: checker.machine.pointer_to(&types::constant(element)), ..result }
         }
         ("operator[]" | "operator*" | "at" | "front" | "back" | "top" | "value", _) => result.const_if(true),
+        ("begin" | "find", _) if result.ty.is_composite() => result.const_if(true),
         (name, _) => result.const_if(name.starts_with("get<")),
     }
 }
@@ -197,7 +198,8 @@ fn lower(
     })
 }
 
-/// A number, a pointer or an array as C++ passes it for a key of type `ty`. A literal is still matched by its characters.
+/// A number, a pointer or an array as C++ passes it for a key of type `ty`.
+/// A literal is still matched by its characters.
 fn as_key(checker: &mut Checker, key: Node, ty: &Type) -> Result<Node> {
     let is_literal = matches!(&key.op, Op::Constant(value) if value.address().is_none());
     let decays = key.ty.as_array().is_some() && ty.pointee().is_some() && !is_literal;

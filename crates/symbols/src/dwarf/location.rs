@@ -212,6 +212,13 @@ impl Die<'_> {
                 .filter(|at| !self.was_dropped(at))
                 .unwrap_or_default();
         };
+        // clang gives the declaration of any inline static member its initial value.
+        let mut layers = std::iter::successors(owner.type_entry(), Die::type_entry).take(64);
+        let outermost = layers
+            .find(|die| !matches!(die.tag(), DW_TAG_typedef | DW_TAG_volatile_type | DW_TAG_array_type));
+        if owner.is_declaration() && outermost.is_some_and(|die| die.tag() != DW_TAG_const_type) {
+            return Location::default();
+        }
         let constant = match value {
             Value::Block(bytes) => Some(Constant::Bytes(bytes.into())),
             _ => (self

@@ -28,11 +28,13 @@ fn standard_name(ty: &Type) -> Option<&str> {
     (is_standard && is_outermost).then_some(name)
 }
 
-/// Whether what a library type gives access to is `const`. What a pointer or a span refers to is no part of it.
+/// Whether what a library type gives access to is `const`.
+/// What a pointer or a span refers to is no part of it.
 pub(super) fn has_const_contents(ty: &Type) -> bool {
     standard_name(ty).is_some_and(|name| {
+        // The iterator that a view makes is marked `const` to stand for a `const_iterator`.
         let refers =
-            name.ends_with("_ptr") || name.contains("iter") || matches!(name, "span" | "reference_wrapper");
+            name.ends_with("_ptr") || name.contains("_iter") || matches!(name, "span" | "reference_wrapper");
         name.contains("const_iterator")
             || name.ends_with("set")
             || name == "initializer_list"
