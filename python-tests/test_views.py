@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import execute, line_of
+from harness import compile_program, execute, line_of
 
 CONTAINERS, CORRUPT, COLLECTIONS = "views/containers.cpp", "views/corrupt.cpp", "views/collections.rs"
 LIBRARIES = {
@@ -129,11 +129,16 @@ def test_corrupt_cpp_containers_say_so(scry, build, library):
     assert noise.startswith("{string = ")
 
 
-def test_rust_types_have_only_their_own_methods(scry, build):
-    """The program could mean a trait's method by any other name."""
-    calls = ["numbers.size()", "numbers.at(0)", "numbers.front()", "list.first()", "no_map.contains(&1)"]
-    out = scry(build(COLLECTIONS), *to_ready(COLLECTIONS), *(f"print {call}" for call in calls))
-    assert out.text.count("has no code for a method") == len(calls)
+def test_a_name_that_a_rust_type_lacks_gives_way_to_an_inlined_trait(scry, tmp_path):
+    (tmp_path / "sized.rs").write_text(
+        "trait Bytes { fn size(&self) -> usize; }\n"
+        "impl Bytes for Vec<u32> { #[inline(always)] fn size(&self) -> usize { 4 * self.len() } }\n"
+        "fn main() { let numbers = vec![7u32, 8];\n"
+        "    std::process::exit(numbers.size() as i32); }\n"
+    )
+    compile_program(tmp_path / "sized.rs", tmp_path / "sized", [], None)
+    out = scry(tmp_path / "sized", "break sized.rs:4", "run", "print numbers.size()", "print numbers.front()")
+    assert out.expect("has no code for a method size").values == ["7"]
 
 
 def test_corrupt_rust_containers_say_so(scry, build):

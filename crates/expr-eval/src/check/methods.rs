@@ -14,7 +14,7 @@ use crate::value::rust::{is_box, is_identical, is_reference};
 use crate::value::wide::dynamic_methods;
 use crate::{Error, ErrorKind, Reach, Result, abi};
 
-/// Whether views offer `name` though this Rust type lacks it. A call then means a trait of the program.
+/// Whether views offer `name` though this Rust type lacks it. A trait of the program may then have it.
 fn is_borrowed_name(ty: &Type, name: &str) -> bool {
     let kind = ty.full_name().split('<').next().unwrap_or_default();
     let is_any = |endings: &[&str]| endings.iter().any(|ending| kind.ends_with(ending));
@@ -96,7 +96,7 @@ impl Checker<'_> {
 
     pub(super) fn rust_method(&mut self, object: &Expr, name: &str, arguments: &[Expr]) -> Result<Node> {
         let mut object = self.expression(object)?;
-        let written = object.ty.clone();
+        let written = object.clone();
         for _ in 0..INDIRECTION_LIMIT {
             if let Some(builtin) = self.library_method(object.clone(), name, arguments)? {
                 return Ok(builtin);
@@ -113,12 +113,27 @@ impl Checker<'_> {
                 }
             }
         }
+        if let Some(result) = self.borrowed_method(written.clone(), name, arguments)? {
+            return Ok(result);
+        }
         let message = format!(
             "The program has no code for a method {name} of `{}'; it may be inlined or unused.",
-            spelled(&written)
+            spelled(&written.ty)
         );
         let known = members::member_names(self.cx, &object.ty);
         Err(Error::of_kind(ErrorKind::UnknownName, message).suggesting(name, known))
+    }
+
+    /// A view's method under a borrowed name, unless the program has one of its own that was inlined.
+    fn borrowed_method(&mut self, object: Node, name: &str, arguments: &[Expr]) -> Result<Option<Node>> {
+        let found = self.auto_deref(object, |this, object| {
+            let owner = object.ty.full_name().split('<').next().unwrap_or_default();
+            if this.cx.is_optimized_away(&format!("{owner}::{name}")) {
+                return Ok(Some(None));
+            }
+            Ok(this.view_method(object, name, arguments)?.map(Some))
+        })?;
+        Ok(found.ok().flatten())
     }
 
     fn named_functions(&mut self, name: &str) -> Result<Vec<Candidate>> {
