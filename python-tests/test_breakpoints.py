@@ -224,3 +224,10 @@ def test_catch_syscall_stops_on_entry_and_return(scry, build):
 def test_catch_signal_stops_for_one_that_is_otherwise_silent(scry, build):
     out = scry(build(STEPS), "handle SIGUSR1 nostop noprint", "catch signal SIGUSR1", "run", "continue")
     out.expect(r"Catchpoint 1 \(signal SIGUSR1\)", "sink=10$")
+
+
+def test_a_closing_brace_in_rust_is_not_taken_for_its_cleanup_after_a_panic(scry, build):
+    source, marks = "control/drops.rs", ["block", "loop", "function", "main"]
+    traces = [f'dprintf drops.rs:{line_of(source, f"// {mark}")},"at {mark}\\n"' for mark in marks]
+    out = scry(build(source), *traces, "run")
+    assert re.findall(r"^at (\w+)$", out.text, re.MULTILINE) == ["block", "loop", "loop", "function", "main"]

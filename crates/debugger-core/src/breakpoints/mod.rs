@@ -5,6 +5,7 @@
 
 mod bind;
 mod catch;
+mod cleanup;
 mod hit;
 mod model;
 mod resolve;

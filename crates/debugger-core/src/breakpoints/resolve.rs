@@ -7,6 +7,7 @@ use scry_symbols::{NameKind, ScopeId, SourcePosition};
 use scry_target_api::{FileAddress, LoadAddress};
 
 use super::LocationSpec;
+use super::cleanup::cleanup_code;
 use crate::plans::Place;
 use crate::target::LoadedModule;
 use crate::{Debugger, Error, Result};
@@ -257,7 +258,11 @@ fn find_in_module(spec: &LocationSpec, loaded: &LoadedModule) -> Result<Vec<scry
             let regex = compile_regex(pattern)?;
             (module.find_functions_matching(&|name| regex.is_match(name))?, file)
         }
-        LocationSpec::Line { file: Some(file), line } => return Ok(module.find_line(Path::new(file), *line)),
+        LocationSpec::Line { file: Some(file), line } => {
+            return Ok(
+                module.find_line_avoiding(Path::new(file), *line, &|function| cleanup_code(module, function))
+            );
+        }
         _ => return Ok(Vec::new()),
     };
     if let Some(file) = file.as_ref().filter(|_| !found.is_empty()) {

@@ -1,6 +1,6 @@
 //! From a line of source to the places to stop for it.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::HashSet, path::Path, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use scry_target_api::FileAddress;
@@ -19,6 +19,16 @@ impl Module {
     /// Where to stop for the first line, at or after `line`, that has code: once in each function,
     /// inlined copy and separate block that has any, and in each copy that an optimiser made.
     pub fn find_line(&self, path: &Path, line: u32) -> Vec<CodeLocation> {
+        self.find_line_avoiding(path, line, &|_| HashSet::new())
+    }
+
+    /// The same, but in the instructions that `unusual` gives for a function only if the line has no others there.
+    pub fn find_line_avoiding(
+        &self,
+        path: &Path,
+        line: u32,
+        unusual: &dyn Fn(&Function) -> HashSet<FileAddress>,
+    ) -> Vec<CodeLocation> {
         let Some(info) = self.debug_info() else { return Vec::new() };
         let (mut locations, mut frames) = (Vec::new(), FxHashMap::default());
         for LineRow { range, position, .. } in info.statements_from(&PathPattern::new(path), line.max(1)) {
@@ -39,6 +49,10 @@ impl Module {
             // The code that resumes an `.await` comes first too, and is not how the line is reached.
             if !starts.iter().all(|start| resumes_await(&function, start.address, &start.position)) {
                 starts.retain(|start| !resumes_await(&function, start.address, &start.position));
+            }
+            let unusual = if starts.len() > 1 { unusual(&function) } else { HashSet::new() };
+            if !starts.iter().all(|start| unusual.contains(&start.address)) {
+                starts.retain(|start| !unusual.contains(&start.address));
             }
             locations.extend(self.choose_starts(&function, frame, &starts));
         }
