@@ -38,6 +38,11 @@ def test_a_thread_that_runs_alone_outlasts_the_vfork_of_another(scry, build):
     scry(build(SOURCE), *commands, "jump *shared", args=["vfork"]).expect("Breakpoint 1, .*shared")
 
 
+def test_a_thread_in_vfork_makes_no_call(scry, build):
+    commands = ["run", "thread 2", "print shared(1)", "set var released = 1", "continue"]
+    scry(build(SOURCE), *commands, args=["vfork"]).expect("in the middle of a fork", "^child status 0x700$")
+
+
 def test_a_call_is_not_abandoned_inside_vfork(scry, build):
     out = scry(build(SOURCE), "start", "print interrupted_in_vfork()", "continue", args=["call"])
     out.expect("abandoned", "^blocked: 0 0$", "exited normally")

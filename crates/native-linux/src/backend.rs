@@ -125,7 +125,7 @@ impl Backend for NativeLinux {
     }
 
     fn restore_registers(&mut self, thread: ThreadId, saved: &[u8]) -> Result<()> {
-        if self.stopped_thread(thread)?.caller.is_some() {
+        if self.stopped_thread(thread)?.caller.as_ref().is_some_and(|caller| caller.has_started) {
             // The result of a system call that it is abandoned in would overwrite a register.
             self.leave_syscall_stop(thread).map_err(thread_error(thread, "restore the registers"))?;
         }

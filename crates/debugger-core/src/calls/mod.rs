@@ -161,8 +161,7 @@ impl Debugger {
         if !self.target.is_live() {
             return Err(Error::other("You can't do that without a process to debug."));
         }
-        self.pause_threads()?;
-        self.await_vfork(thread)?;
+        self.prepare_for_call(thread)?;
         let id = self.target.thread(thread)?.id;
         let note =
             CallNote { back: self.return_address()?, errno: errors.first().map(|&(address, _)| address) };

@@ -59,6 +59,19 @@ impl Debugger {
         self.run.call.is_some()
     }
 
+    /// Pauses the program, and fails unless `thread` can then make a call. This comes before it is touched.
+    pub(crate) fn prepare_for_call(&mut self, thread: ThreadNumber) -> Result<()> {
+        self.pause_threads()?;
+        self.await_vfork(thread)?;
+        if self.control(thread)?.fork.is_some() || self.run.solo.is_some() {
+            return Err(Error::other("Cannot call a function in the middle of a fork."));
+        }
+        if self.control(thread)?.enters_syscall {
+            return Err(Error::other("Cannot call a function while the thread is entering a system call."));
+        }
+        Ok(())
+    }
+
     /// Runs `thread`, whose registers are set up for a call, until it comes to `back` or one of `also`.
     /// Its place in any step, and any signal that it is stopped with, are kept for afterwards. Restoring
     /// its registers is the caller's job.
@@ -73,12 +86,6 @@ impl Debugger {
             return Err(Error::other("Cannot call a function while another call is in progress."));
         }
         self.pause_threads()?;
-        if self.control(thread)?.fork.is_some() || self.run.solo.is_some() {
-            return Err(Error::other("Cannot call a function in the middle of a fork."));
-        }
-        if self.control(thread)?.enters_syscall {
-            return Err(Error::other("Cannot call a function while the thread is entering a system call."));
-        }
         let arrived_at = Some(self.target.pc(thread)?);
         let (id, hidden_inlines) =
             self.target.thread(thread).map(|thread| (thread.id, thread.hidden_inlines))?;

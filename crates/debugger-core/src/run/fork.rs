@@ -45,7 +45,7 @@ impl Debugger {
     }
 
     /// Waits a moment for any vfork of another thread's, so that `caller` can have traps for a call.
-    pub(crate) fn await_vfork(&mut self, caller: ThreadNumber) -> Result<()> {
+    pub(super) fn await_vfork(&mut self, caller: ThreadNumber) -> Result<()> {
         const PATIENCE: Duration = Duration::from_secs(3);
         let Some(Solo::UntilVforkDone(forker)) = self.run.solo else { return Ok(()) };
         if forker != caller && !self.control(forker)?.queued {
