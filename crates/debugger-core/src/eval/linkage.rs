@@ -15,6 +15,16 @@ fn explain_emulation(loaded: &LoadedModule, name: &str) -> Option<Unavailable> {
     )))
 }
 
+/// How far into its module's thread-local storage the variable is that the debug information puts at `given`.
+pub(super) fn thread_local_offset(loaded: &LoadedModule, given: u64) -> Option<u64> {
+    let (segment, _) = loaded.module.tls_segment()?;
+    if given <= segment.end - segment.start {
+        return Some(given);
+    }
+    // With split debug information, gcc gives the variable's address in the segment instead.
+    segment.contains(&FileAddress(given)).then(|| FileAddress(given) - segment.start)
+}
+
 fn exported_data(loaded: &LoadedModule, name: &str) -> Option<Symbol> {
     loaded.module.exported_symbol(name).filter(|symbol| symbol.kind == SymbolKind::Data)
 }
@@ -89,13 +99,7 @@ impl Scope<'_> {
                 return None;
             };
             let loaded = modules.at(variable.module).filter(|loaded| loaded.role != Role::Executable)?;
-            let (segment, _) = loaded.module.tls_segment()?;
-            // With split debug information, gcc gives the variable's address in the segment instead.
-            let offset = if offset > segment.end - segment.start {
-                FileAddress(offset) - segment.start
-            } else {
-                offset
-            };
+            let offset = thread_local_offset(loaded, offset)?;
             let name = loaded.module.exported_thread_local(offset)?.name;
             loaded.module.address_slot(&name)?;
             let earlier = modules.iter().take_while(|other| !other.is(loaded));

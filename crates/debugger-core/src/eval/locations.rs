@@ -9,6 +9,7 @@ use scry_symbols::{
 use scry_target_api::{FileAddress, LoadAddress};
 
 use super::Scope;
+use super::linkage::thread_local_offset;
 use crate::stack::Frame;
 use crate::target::{LoadedModule, Target};
 use crate::{FrameId, FrameKind, ThreadNumber};
@@ -128,12 +129,8 @@ impl LocationContext for Locator<'_> {
         if self.module.module.os() == scry_target_api::Os::Darwin {
             return self.target.darwin_thread_local(thread, &self.module, FileAddress(offset)).map_err(other);
         }
-        let offset = match self.module.module.tls_segment() {
-            Some((range, _)) if offset <= range.end - range.start => offset,
-            // With split debug information, gcc gives the variable's address in the segment instead.
-            Some((range, _)) if range.contains(&FileAddress(offset)) => FileAddress(offset) - range.start,
-            _ => return Err(other("The variable's offset lies outside its module's thread-local storage.")),
-        };
+        let offset = thread_local_offset(&self.module, offset)
+            .ok_or_else(|| other("The variable's offset lies outside its module's thread-local storage."))?;
         Ok(self.target.thread_local_block(thread, &self.module).map_err(other)? + offset)
     }
 

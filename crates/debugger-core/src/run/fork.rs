@@ -48,7 +48,10 @@ impl Debugger {
     pub(super) fn await_vfork(&mut self, caller: ThreadNumber) -> Result<()> {
         const PATIENCE: Duration = Duration::from_secs(3);
         let Some(Solo::UntilVforkDone(forker)) = self.run.solo else { return Ok(()) };
-        if forker != caller && !self.control(forker)?.queued {
+        if forker == caller {
+            return Ok(());
+        }
+        if !self.control(forker)?.queued {
             self.resume_alone(forker)?;
             let deadline = Instant::now() + PATIENCE;
             while self.is_executing()
@@ -61,7 +64,7 @@ impl Debugger {
                 self.host.program_stopped();
             }
         }
-        if forker == caller { Ok(()) } else { self.end_finished_vfork(forker).map(drop) }
+        self.end_finished_vfork(forker).map(drop)
     }
 
     /// Sees to the end of a vfork, if that has been reported, for a thread whose stops are not being dispatched.
